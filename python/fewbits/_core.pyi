@@ -1,0 +1,133 @@
+"""The C++ core.
+
+It checks dtypes and shapes, so that no call touches memory that it should not. That values are
+field elements is the caller's promise.
+"""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias, TypeVar, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Array: TypeAlias = np.ndarray[Any, Any]
+_A = TypeVar("_A", bound=_Array)
+_Words: TypeAlias = NDArray[np.uint64]
+_Indices: TypeAlias = NDArray[np.int64]
+
+__version__: str
+
+def available_simd() -> list[str]:
+    """The tiers that this build and processor can run, slowest first."""
+
+def get_simd() -> str: ...
+def set_simd(name: str) -> None: ...
+def get_num_threads() -> int: ...
+def set_num_threads(count: int) -> None: ...
+
+@final
+class Field:
+    """Arithmetic on arrays of the field's smallest unsigned dtype.
+
+    A new array has the Python type of the first operand.
+    """
+
+    @staticmethod
+    def binary(degree: int, polynomial: int) -> Field:
+        """GF(2^degree); `polynomial` is irreducible and lacks its leading term."""
+
+    @staticmethod
+    def prime(order: int) -> Field: ...
+
+    # Elementwise. These return None unless every array is aligned, C-contiguous and of the
+    # field's dtype, `a` and `b` have one Python type, and they have one shape or one is 0-d.
+    # `out` is writable, has the result's shape, and is an operand or overlaps none.
+    # A zero divisor raises ZeroDivisionError before anything is written.
+    def add(self, a: _A, b: object, out: _A | None = None, /) -> _A | None: ...
+    def subtract(self, a: _A, b: object, out: _A | None = None, /) -> _A | None: ...
+    def multiply(self, a: _A, b: object, out: _A | None = None, /) -> _A | None: ...
+    def divide(self, a: _A, b: object, out: _A | None = None, /) -> _A | None: ...
+    def negative(self, a: _A, out: _A | None = None, /) -> _A | None: ...
+    def reciprocal(self, a: _A, out: _A | None = None, /) -> _A | None: ...
+    def power(self, a: _A, exponents: _Words, out: _A | None = None, /) -> _A | None:
+        """`exponents` is uint64, 0-d or shaped like `a`; 0**0 is 1."""
+
+    # From here on any strides will do; another dtype is a TypeError.
+    def sum(self, a: _A, /) -> _A:
+        """(outer, n, inner) -> (outer, inner)."""
+
+    def product(self, a: _A, /) -> _A: ...
+
+    # Linear algebra on the last two axes. Leading axes are a stack, and are equal in two
+    # operands (broadcast views cost nothing). GF(2) is packed on the way in.
+    def matmul(self, a: _A, b: _Array, /) -> _A: ...
+    def rank(self, a: _Array, /) -> _Indices: ...
+    def determinant(self, a: _A, /) -> _A: ...
+    def row_reduce(self, a: _A, pivot_columns: int, /) -> _A:
+        """Reduced row echelon form, with pivots in the first `pivot_columns` columns only."""
+
+    def inverse(self, a: _A, /) -> _A:
+        """Raises LinAlgError if a matrix is singular."""
+
+    def solve(self, a: _A, b: _Array, /) -> _A:
+        """(m, n), (m, k) -> (n, k) with free unknowns 0; LinAlgError if there is no solution."""
+
+    def plu(self, a: _A, /) -> tuple[_Indices, _A, _A]:
+        """(order, L, U) with a[order] = L @ U, L square unit lower triangular, U in echelon form.
+
+        A pivot is the first non-zero entry of its column, and is swapped into place.
+        """
+
+    def null_space(self, a: _A, /) -> _A:
+        """The reduced basis, as rows, of one matrix's null space."""
+
+def rebuild_shards(
+    field: Field,
+    known: Sequence[int],
+    shards: NDArray[np.uint8] | Sequence[Any],
+    wanted: Sequence[int],
+    out: NDArray[np.uint8],
+    /,
+) -> None:
+    """Write the `wanted` shards of the Cauchy code with len(known) data shards to rows of `out`.
+
+    `field` is GF(2^8) or GF(2^16), and `known` names the distinct shards given. `shards` is a 2-D
+    array or a list of contiguous buffers. Rows are contiguous, and `out` overlaps no shard.
+    """
+
+# A packed GF(2) matrix is a C-contiguous (rows, ceil(columns / 64)) array of words and its number
+# of columns. Column j is bit j % 64 of word j // 64; bits past the last column are 0.
+def bits_pack(bits: NDArray[np.uint8], /) -> _Words | None:
+    """Pack a 2-D array of any strides; None if an entry is above 1."""
+
+def bits_unpack(a: _Words, columns: int, /) -> NDArray[np.uint8]: ...
+def bits_transpose(a: _Words, columns: int, /) -> _Words: ...
+def bits_place(target: _Words, start: int, a: _Words, columns: int, /) -> None:
+    """XOR `a` into `target`, which has as many rows, from column `start` on."""
+
+def bits_select(a: _Words, columns: int, chosen: _Indices, /) -> _Words:
+    """The `chosen` columns, in any order and with repeats."""
+
+def bits_matmul(a: _Words, b: _Words, b_columns: int, /) -> _Words: ...
+def bits_pivots(a: _Words, columns: int, /) -> _Indices: ...
+def bits_row_reduce(a: _Words, columns: int, /) -> _Words: ...
+def bits_inverse(a: _Words, columns: int, /) -> _Words: ...
+def bits_solve(a: _Words, columns: int, b: _Words, b_columns: int, /) -> _Words: ...
+def bits_null_space(a: _Words, columns: int, /) -> _Words: ...
+
+@final
+class RowSpace:
+    """A growing subspace of packed rows. The caller lets in one thread at a time."""
+
+    def __init__(self, columns: int) -> None: ...
+    @property
+    def rank(self) -> int: ...
+    def add(self, row: _Words, /) -> bool:
+        """`row` is a packed matrix of one row."""
+
+    def contains(self, row: _Words, /) -> bool: ...
+    def extend(self, rows: _Words, /) -> _Indices:
+        """The indices of the rows that grew the space. Ctrl-C leaves the space as it was."""
+
+    def basis(self) -> _Words:
+        """In reduced row echelon form."""

@@ -1,0 +1,104 @@
+"""Turns what users pass into exact values, or raises an error that names the cause."""
+
+import math
+import numbers
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+MAX_BYTES = 1 << 36
+"""The largest array that a call will allocate: 64 GiB."""
+
+
+def as_count(value: object, name: str, *, minimum: int = 0, maximum: int | None = None) -> int:
+    """`value` as a Python integer within the bounds."""
+    if isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be an integer, got {value!r}")
+    count = _exact_integer(value, name)
+    if count < minimum:
+        raise ValueError(f"{name} must be at least {minimum}, got {count}")
+    if maximum is not None and count > maximum:
+        raise ValueError(f"{name} must be at most {maximum}, got {count}")
+    return count
+
+
+def as_integers(values: object, name: str) -> NDArray[Any]:
+    """`values` as a plain array of a native integer dtype, or of Python integers if none fits.
+
+    The result may share memory with `values`.
+    """
+    array = _as_array(values, name)
+    kind = array.dtype.kind
+    if kind in "iu":
+        return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+    if kind == "b":
+        return array.astype(np.uint8)
+    if kind == "f":
+        whole = np.isfinite(array) & (array == np.floor(array))
+        if not whole.all():
+            raise ValueError(f"{name} must hold whole numbers, got {array[~whole].flat[0]}")
+        if array.size == 0 or int(np.abs(array).max()) < 1 << 63:
+            return array.astype(np.int64)
+    elif kind != "O":
+        raise TypeError(f"{name} must hold integers, got dtype {array.dtype}")
+    exact = [value if type(value) is int else _exact_integer(value, name) for value in array.flat]
+    return np.array(exact, dtype=object).reshape(array.shape)
+
+
+def as_unsigned(values: object, name: str, bound: int, dtype: DTypeLike) -> NDArray[Any]:
+    """`values`, all in [0, bound), as a plain array of `dtype`; it may share their memory."""
+    array = as_integers(values, name)
+    if array.size:
+        unsigned = array.dtype.kind == "u"
+        if not unsigned and (least := int(array.min())) < 0:
+            raise ValueError(f"{name} must lie in [0, {bound}), got {least}")
+        all_fit = unsigned and 1 << 8 * array.itemsize <= bound
+        if not all_fit and (greatest := int(array.max())) >= bound:
+            raise ValueError(f"{name} must lie in [0, {bound}), got {greatest}")
+    return array.astype(dtype, copy=False)
+
+
+def check_size(shape: Sequence[int], itemsize: int, name: str) -> None:
+    """Refuse an array past `MAX_BYTES`, before it is allocated."""
+    size = math.prod(shape) * itemsize
+    if size > MAX_BYTES:
+        raise ValueError(f"{name} would take {size} bytes; the limit is {MAX_BYTES >> 30} GiB")
+
+
+def _as_array(values: object, name: str) -> NDArray[Any]:
+    if _has_masked_entries(values):
+        raise ValueError(f"{name} must not have masked entries; fill them first")
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} must be rectangular: {error}") from None
+    # NumPy rounds [2**63, -1] and [2**60 + 1, 2.0] to floats, and so does a mixed DataFrame.
+    if array.dtype.kind == "f" and not isinstance(values, np.ndarray):
+        exact_below = 2.0 ** (np.finfo(array.dtype).nmant + 1)
+        if (np.abs(array) >= exact_below).any():
+            convert = getattr(values, "astype", None)
+            return np.array(convert(object) if convert else values, dtype=object)
+    return array
+
+
+def _has_masked_entries(values: object) -> bool:
+    if isinstance(values, list | tuple):
+        nested = bool(values) and isinstance(values[0], list | tuple | np.ndarray)
+        return nested and any(map(_has_masked_entries, values))
+    # Asking numpy.ma would import it.
+    return isinstance(values, np.ndarray) and hasattr(values, "mask") and bool(np.any(values.mask))
+
+
+def _exact_integer(value: Any, name: str) -> int:
+    if isinstance(value, np.ndarray) and value.ndim == 0 and not _has_masked_entries(value):
+        value = value.item()
+    if isinstance(value, numbers.Integral | np.bool_):
+        return int(value)
+    if not isinstance(value, numbers.Number) or isinstance(value, complex | np.complexfloating):
+        raise TypeError(f"{name} must be integer-valued, got {value!r}")
+    real: Any = value
+    if not math.isfinite(real) or real != int(real):
+        raise ValueError(f"{name} must be a whole number, got {value}")
+    return int(real)
