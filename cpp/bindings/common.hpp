@@ -1,0 +1,117 @@
+// What the binding files share: arrays in and out, and releasing the GIL.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "field/field.hpp"
+#include "linalg/view.hpp"
+#include "runtime/parallel.hpp"
+
+namespace fewbits::bindings {
+
+namespace py = pybind11;
+
+using Shape = std::vector<py::ssize_t>;
+
+void bind_erasure(py::module_& module);
+py::class_<Field> bind_field(py::module_& module);
+void bind_gf2(py::module_& module);
+void bind_linalg(py::class_<Field>& field);
+
+inline void require(bool condition, const char* rule) {
+  if (!condition) throw py::value_error(rule);
+}
+
+// Runs `work`, which touches no Python object. If it may take longer than handing over the GIL
+// does, the GIL is released and Ctrl-C stops it.
+template <class Work>
+decltype(auto) run_released(double cycles, const Work& work) {
+  std::optional<py::gil_scoped_release> release;
+  if (cycles > 2e4) release.emplace();
+  const Cancellable call([] {
+    const py::gil_scoped_acquire acquire;
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+  });
+  return work();
+}
+
+inline uint8_t* bytes_of(const py::array& array) {
+  return static_cast<uint8_t*>(const_cast<void*>(array.data()));
+}
+
+inline std::span<const py::ssize_t> shape_of(const py::array& array) {
+  return {array.shape(), static_cast<size_t>(array.ndim())};
+}
+
+inline bool has_flags(const py::array& array, int flags) { return (array.flags() & flags) == flags; }
+
+inline constexpr int aligned = py::detail::npy_api::NPY_ARRAY_ALIGNED_;
+inline constexpr int contiguous = aligned | py::array::c_style;
+
+// Whether the dtype is the native unsigned integer of `size` bytes.
+inline bool holds_unsigned(const py::array& array, size_t size) {
+  const py::dtype dtype = array.dtype();
+  return dtype.kind() == 'u' && static_cast<size_t>(dtype.itemsize()) == size &&
+         dtype.byteorder() != '>';
+}
+
+inline void require_unsigned(const py::array& array, size_t size) {
+  if (holds_unsigned(array, size)) return;
+  throw py::type_error("expected an array of uint" + std::to_string(8 * size) + ", got " +
+                       std::string(py::str(array.dtype())));
+}
+
+// An uninitialised array of the model's Python type and dtype.
+inline py::array new_like(const py::array& model, std::span<const py::ssize_t> shape) {
+  auto bytes = static_cast<double>(model.itemsize());
+  for (const py::ssize_t extent : shape) bytes *= static_cast<double>(extent);
+  check_size(bytes, "the result");
+  PyObject* array = py::detail::npy_api::get().PyArray_NewFromDescr_(
+      Py_TYPE(model.ptr()), model.dtype().release().ptr(), static_cast<int>(shape.size()),
+      const_cast<py::ssize_t*>(shape.data()), nullptr, nullptr, 0, nullptr);
+  if (array == nullptr) throw py::error_already_set();
+  return py::reinterpret_steal<py::array>(array);
+}
+
+// A plain C-contiguous array with the same values: a copy only if need be.
+inline py::array contiguous_copy(const py::array& array) {
+  if (has_flags(array, contiguous)) return array;
+  check_size(static_cast<double>(array.size()) * static_cast<double>(array.itemsize()), "a copy");
+  py::array copy = py::array::ensure(array, contiguous);
+  if (!copy) throw std::bad_alloc();
+  return copy;
+}
+
+// The last two axes of an array whose rows are contiguous.
+inline View last_matrix(const py::array& array) {
+  const py::ssize_t axis = array.ndim() - 2;
+  return {bytes_of(array), array.strides()[axis], static_cast<size_t>(array.shape()[axis]),
+          static_cast<size_t>(array.shape()[axis + 1]), static_cast<uint32_t>(8 * array.itemsize())};
+}
+
+inline bool has_contiguous_rows(const py::array& array) {
+  const py::ssize_t axis = array.ndim() - 1;
+  return has_flags(array, aligned) &&
+         (array.shape()[axis] <= 1 || array.strides()[axis] == array.itemsize() || array.size() == 0);
+}
+
+inline py::array with_contiguous_rows(const py::array& array) {
+  return has_contiguous_rows(array) ? array : contiguous_copy(array);
+}
+
+inline py::array_t<int64_t> to_indices(const std::vector<size_t>& indices) {
+  return py::array_t<int64_t>(static_cast<py::ssize_t>(indices.size()),
+                              reinterpret_cast<const int64_t*>(indices.data()));
+}
+
+// A generous count, for deciding whether to release the GIL.
+inline double cubic_cycles(size_t rows, size_t depth, size_t columns) {
+  return static_cast<double>(rows + 1) * static_cast<double>(depth + 1) * static_cast<double>(columns + 1);
+}
+
+}  // namespace fewbits::bindings

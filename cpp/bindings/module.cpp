@@ -1,0 +1,56 @@
+#include <pybind11/stl.h>
+
+#include <string>
+
+#include "bindings/common.hpp"
+#include "field/elementwise.hpp"
+#include "linalg/product.hpp"
+#include "linalg/solvers.hpp"
+
+namespace fewbits::bindings {
+namespace {
+
+std::vector<std::string> available_simd() {
+  std::vector<std::string> names;
+  for (size_t tier = 0; tier < tier_count; ++tier) {
+    if (is_available(static_cast<Tier>(tier))) names.emplace_back(name_of(static_cast<Tier>(tier)));
+  }
+  return names;
+}
+
+void set_simd(const std::string& name) {
+  for (size_t tier = 0; tier < tier_count; ++tier) {
+    if (name == name_of(static_cast<Tier>(tier))) return activate(static_cast<Tier>(tier));
+  }
+  throw py::value_error("there is no instruction set named " + name);
+}
+
+void translate(std::exception_ptr failure) {
+  try {
+    std::rethrow_exception(std::move(failure));
+  } catch (const DivisionByZero& error) {
+    py::set_error(PyExc_ZeroDivisionError, error.what());
+  } catch (const NoSolution& error) {
+    py::set_error(py::module_::import("numpy.linalg").attr("LinAlgError"), error.what());
+  }
+}
+
+}  // namespace
+
+PYBIND11_MODULE(_core, module) {
+  module.attr("__version__") = FEWBITS_VERSION;
+  py::register_local_exception_translator(translate);
+  module.def("available_simd", available_simd);
+  module.def("get_simd", [] { return name_of(active_tier()); });
+  module.def("set_simd", set_simd, py::arg("name"));
+  module.def("get_num_threads", thread_limit);
+  module.def("set_num_threads", set_thread_limit, py::arg("count"));
+  module.def("set_strassen_cutoff", set_strassen_cutoff, py::arg("size"));
+  module.def("check_size", check_size, py::arg("size"), py::arg("name"));
+  py::class_<Field> field = bind_field(module);
+  bind_linalg(field);
+  bind_gf2(module);
+  bind_erasure(module);
+}
+
+}  // namespace fewbits::bindings

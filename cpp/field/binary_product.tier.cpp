@@ -1,0 +1,236 @@
+// Matrix products over GF(2^m).
+#include "field/byte_maps.hpp"
+#include "field/kernels.hpp"
+#include "field/reduction.hpp"
+
+namespace fewbits::FEWBITS_TIER {
+namespace {
+
+// Multiplying by an element is linear over GF(2), so it is Size x Size byte maps between the
+// planes that hold byte 0, byte 1, ... of the other operand's elements.
+template <size_t Size>
+struct Planes {
+  static constexpr size_t row_step = 1;
+  static constexpr size_t rows = tile_rows / Size;
+  static constexpr size_t columns = tile_width * vector_size;
+  static constexpr size_t depth_step = 1;
+  static constexpr size_t max_depth = map_depth / Size;
+  static constexpr size_t max_area = cache_budget / (digit_count * Size);
+  static constexpr double cycles = map_cycles * Size * Size;
+  static constexpr size_t maps_per_step = rows * Size;
+  static constexpr size_t left_size = map_depth * maps_per_step * sizeof(ByteMap);
+  static constexpr size_t right_size(size_t depth) {
+    return depth * Size * step_vectors * vector_size;
+  }
+
+  // The maps from one plane to all planes, as words that add.
+  using MapRow = Vector<uint64_t, smaller(Size * sizeof(ByteMap), vector_size)>;
+  static constexpr size_t element_size = Size * Size * sizeof(ByteMap);
+  // An element's maps are the sum of those of its bytes: [byte][value][from plane][to plane].
+  static constexpr size_t maps_size = Size * 256 * element_size;
+
+  FieldConstants field;
+
+  static void fill_maps(const FieldConstants& field, uint8_t* maps) {
+    uint64_t powers[16 * Size] = {1};  // Of x.
+    for (size_t i = 1; i < 16 * Size; ++i) {
+      const bool overflows = (powers[i - 1] >> (field.degree - 1)) != 0;
+      powers[i] = (powers[i - 1] << 1 & low_bits(field.degree)) ^ (overflows ? field.modulus : 0);
+    }
+    for (size_t byte = 0; byte < Size; ++byte) {
+      uint8_t* table = maps + byte * 256 * element_size;
+      __builtin_memset(table, 0, element_size);
+      for (size_t bit = 0; bit < 8; ++bit) {
+        uint8_t* single = table + (element_size << bit);
+        for (size_t i = 0; i < Size * Size; ++i) {
+          make_map(reinterpret_cast<ByteMap*>(single)[i],
+                   matrix_of(powers + 8 * byte + bit + 8 * (i / Size), i % Size));
+        }
+        for (size_t i = element_size; i < element_size << bit; i += 8) {
+          store(single + i, load<uint64_t>(table + i) ^ load<uint64_t>(single + i % element_size));
+        }
+      }
+    }
+  }
+
+  // The matrix whose columns are one byte of each of eight images.
+  static uint64_t matrix_of(const uint64_t* images, size_t byte) {
+    uint64_t matrix = 0;
+    for (size_t column = 0; column < 8; ++column) {
+      for (size_t row = 0; row < 8; ++row) {
+        const size_t place = map_takes_rows ? 8 * (7 - row) + column : 8 * column + row;
+        matrix |= (images[column] >> (8 * byte + row) & 1) << place;
+      }
+    }
+    return matrix;
+  }
+
+  void pack_left(uint8_t* out, const View& a) const {
+    constexpr size_t row_size = Size * sizeof(ByteMap);
+    const uint8_t* const table = field.maps;
+    for (size_t i = 0; i < a.rows; ++i) {
+      const uint8_t* element = a.row(i);
+      uint8_t* target = out + i * row_size;
+      for (size_t k = a.columns; k > 0; --k, element += Size) {
+        const uint8_t* parts[Size];
+        for (size_t byte = 0; byte < Size; ++byte) {
+          parts[byte] = table + (byte * 256 + element[byte]) * element_size;
+        }
+        for (size_t plane = 0; plane < Size; ++plane, target += rows * row_size) {
+          for (size_t offset = 0; offset < row_size; offset += sizeof(MapRow)) {
+            MapRow sum{};
+            for (const uint8_t* part : parts) sum ^= load<MapRow>(part + plane * row_size + offset);
+            store(target + offset, sum);
+          }
+        }
+      }
+    }
+  }
+
+  FEWBITS_INLINE static void load_planes(Words (&planes)[tile_width][Size], const uint8_t* row,
+                                         size_t size) {
+    FEWBITS_UNROLL
+    for (size_t vector = 0; vector < tile_width; ++vector) {
+      FEWBITS_UNROLL
+      for (size_t i = 0; i < Size; ++i) {
+        planes[vector][i] = load_clipped(row, (vector * Size + i) * vector_size, size);
+      }
+      transpose_fields<8>(planes[vector]);
+    }
+  }
+
+  template <size_t Height>
+  FEWBITS_INLINE static void store_planes(const View& c, size_t size, const Sums<Height>& sums,
+                                          Update update) {
+    FEWBITS_UNROLL
+    for (size_t i = 0; i < Height / Size; ++i) {
+      uint8_t* row = c.row(i);
+      FEWBITS_UNROLL
+      for (size_t vector = 0; vector < tile_width; ++vector) {
+        Words planes[Size];
+        FEWBITS_UNROLL
+        for (size_t j = 0; j < Size; ++j) planes[j] = sums[i * Size + j][vector];
+        transpose_fields<8>(planes);
+        FEWBITS_UNROLL
+        for (size_t j = 0; j < Size; ++j) {
+          update_xor(row, (vector * Size + j) * vector_size, size, planes[j], update);
+        }
+      }
+    }
+  }
+
+  static void pack_right(uint8_t* out, const View& b) {
+    auto* step = reinterpret_cast<Words*>(out);
+    for (size_t k = 0; k < b.rows; ++k) {
+      Words planes[tile_width][Size];
+      load_planes(planes, b.row(k), b.columns * Size);
+      for (size_t plane = 0; plane < Size; ++plane, step += step_vectors) {
+        for (size_t i = 0; i < tile_width; ++i) store_digits(step, i, planes[i][plane]);
+      }
+    }
+  }
+
+  template <size_t Height>
+  static void tile(const View& c, const uint8_t* left, const uint8_t* right, size_t depth,
+                   Update update) {
+    Sums<Height * Size> sums{};
+    apply_panel<maps_per_step>(sums, reinterpret_cast<const ByteMap*>(left),
+                               reinterpret_cast<const Words*>(right), depth * Size);
+    store_planes(c, c.columns * Size, sums, update);
+  }
+
+  // When one tile spans all the rows, nothing would read a packed panel twice.
+  template <size_t Height>
+  static void stream(const Product& product, const uint8_t* left) {
+    const View c = product.c;
+    const size_t depth = product.b.rows;
+    const Update update = product.update;
+    const uint8_t* sources[max_depth];
+    for (size_t k = 0; k < depth; ++k) sources[k] = product.b.row(k);
+    const auto run = [&](size_t column, size_t width) FEWBITS_LAMBDA {
+      Sums<Height * Size> sums{};
+      const auto* maps = reinterpret_cast<const ByteMap*>(left);
+      for (size_t k = 0; k < depth; ++k) {
+        Words planes[tile_width][Size];
+        __builtin_prefetch(sources[k] + column * Size + 4 * cache_line);
+        load_planes(planes, sources[k] + column * Size, width * Size);
+        FEWBITS_UNROLL
+        for (size_t plane = 0; plane < Size; ++plane, maps += maps_per_step) {
+          apply_step(sums, maps, [&](size_t digit, size_t vector) FEWBITS_LAMBDA {
+            return digit_of(planes[vector][plane], digit);
+          });
+        }
+      }
+      store_planes(c.column_range(column, width), width * Size, sums, update);
+    };
+    size_t column = 0;
+    for (; column + columns <= c.columns; column += columns) run(column, columns);
+    if (column < c.columns) run(column, c.columns - column);
+  }
+
+  static void multiply(const FieldConstants& field, const Product& product, uint8_t* scratch) {
+    if (product.c.rows > rows) return multiply_tiled<Planes>(field, product, scratch);
+    Planes{field}.pack_left(scratch, product.a);
+    with_height<rows>(product.c.rows, [&]<size_t Height>() { stream<Height>(product, scratch); });
+  }
+
+  static constexpr BinaryProduct entry() { return {kernel_of<Planes>(multiply), maps_size, fill_maps}; }
+};
+
+// Above 32 bits: sums of carry-less products, reduced once.
+struct Carryless {
+  using V = CarrylessWords;
+  static constexpr size_t row_step = 1;
+  static constexpr size_t rows = 4;
+  static constexpr size_t columns = sizeof(V) / 8;
+  static constexpr size_t depth_step = 1;
+  static constexpr size_t max_depth = 256;
+  static constexpr size_t max_area = cache_budget / 8;
+  static constexpr double cycles = 4.0 / columns;
+  static constexpr size_t left_size = rows * max_depth * 8;
+  static constexpr size_t right_size(size_t depth) { return depth * sizeof(V); }
+
+  FieldConstants field;
+
+  void pack_left(uint8_t* out, const View& a) const {
+    for (size_t i = 0; i < a.rows; ++i) {
+      for (size_t k = 0; k < a.columns; ++k) {
+        store(out + (k * rows + i) * 8, a.words(i)[k] << (word_bits - field.degree));
+      }
+    }
+  }
+
+  static void pack_right(uint8_t* out, const View& b) {
+    for (size_t k = 0; k < b.rows; ++k) {
+      store(out + k * sizeof(V), load_clipped<V>(b.row(k), 0, b.columns * 8));
+    }
+  }
+
+  template <size_t Height>
+  void tile(const View& c, const uint8_t* left, const uint8_t* right, size_t depth,
+            Update update) const {
+    Halves<V> sums[Height]{};
+    for (size_t k = 0; k < depth; ++k) {
+      FEWBITS_UNROLL
+      for (size_t i = 0; i < Height; ++i) {
+        const auto product = multiply_carryless(V{} + load<uint64_t>(left + (k * rows + i) * 8),
+                                                load<V>(right + k * sizeof(V)));
+        sums[i].low ^= product.low;
+        sums[i].high ^= product.high;
+      }
+    }
+    FEWBITS_UNROLL
+    for (size_t i = 0; i < Height; ++i) {
+      update_xor(c.row(i), 0, c.columns * 8, reduce(field, sums[i]), update);
+    }
+  }
+};
+
+}  // namespace
+
+constinit const BinaryProducts binary_products{{Planes<1>::entry(),
+                                                Planes<2>::entry(),
+                                                Planes<4>::entry(),
+                                                {kernel_of<Carryless>(), 0, nullptr}}};
+
+}  // namespace fewbits::FEWBITS_TIER

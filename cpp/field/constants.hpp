@@ -1,0 +1,66 @@
+// What the kernels know of a field, and scalar arithmetic modulo a 64-bit prime.
+#pragma once
+
+#include "runtime/basics.hpp"
+
+namespace fewbits {
+
+// A wide prime's elements are cut into two or three limbs, and multiplied as polynomials by
+// evaluation at these points, given as (numerator, denominator).
+inline constexpr size_t toom_passes = 5;
+inline constexpr uint64_t toom_points[toom_passes][2] = {{0, 1}, {1, 0}, {1, 1}, {2, 1}, {1, 2}};
+// Sums of two evaluations stay below 2^26, so their products fit IFMA's 52 bits.
+FEWBITS_INLINE constexpr size_t limb_bits(size_t limbs) { return limbs == 2 ? 24 : 22; }
+
+// The largest prime whose balanced residues can be multiplied and summed 512 times in 32 bits.
+inline constexpr uint64_t max_short_prime = 4093;
+
+struct FieldConstants {
+  // A prime, or a polynomial without its leading term.
+  uint64_t modulus;
+
+  // GF(2^m)
+  uint32_t degree;
+  uint64_t barrett;     // x^(degree + 64) / polynomial, without its leading term.
+  const uint8_t* maps;  // The tier's byte maps of all elements; set for products only.
+
+  // GF(p)
+  double reciprocal;
+  uint64_t products_per_fold;  // Below 2^32: how many balanced products a word can sum.
+  uint64_t montgomery_inverse;  // 1 / p modulo 2^64.
+  uint64_t montgomery_square;   // 2^128 modulo p.
+  uint64_t toom_weights[toom_passes];  // Of each point's sum in the product, times 2^64.
+};
+
+// These two also take vectors.
+template <class T>
+FEWBITS_INLINE T subtract_modulo(T a, T b, T prime) {
+  // A mask, because compilers turn a choice into a branch that no processor can predict.
+  if constexpr (sizeof(T) <= sizeof(uint64_t)) {
+    return a - b + (prime & -static_cast<T>(a < b));
+  } else {
+    return a - b + (prime & T(a < b));
+  }
+}
+
+template <class T>
+FEWBITS_INLINE T add_modulo(T a, T b, T prime) {
+  return subtract_modulo<T>(a, prime - b, prime);
+}
+
+// value / 2^64 modulo p, for a value below p 2^64.
+FEWBITS_INLINE uint64_t montgomery_reduce(const FieldConstants& field, uint128_t value) {
+  const uint64_t multiple = static_cast<uint64_t>(value) * field.montgomery_inverse;
+  const auto excess = static_cast<uint64_t>(uint128_t{multiple} * field.modulus >> 64);
+  return subtract_modulo(static_cast<uint64_t>(value >> 64), excess, field.modulus);
+}
+
+FEWBITS_INLINE uint64_t to_montgomery(const FieldConstants& field, uint64_t a) {
+  return montgomery_reduce(field, uint128_t{a} * field.montgomery_square);
+}
+
+FEWBITS_INLINE uint64_t multiply_modulo(const FieldConstants& field, uint64_t a, uint64_t b) {
+  return montgomery_reduce(field, uint128_t{to_montgomery(field, a)} * b);
+}
+
+}  // namespace fewbits

@@ -1,0 +1,188 @@
+#include "field/elementwise.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
+
+#include "linalg/product.hpp"
+#include "runtime/parallel.hpp"
+
+namespace fewbits {
+namespace {
+
+constexpr size_t piece_size = 8192;  // In bytes.
+// From this length a scalar times an array is faster as a product of matrices, over GF(2^m).
+constexpr size_t min_scaling_product = 256;
+
+struct alignas(cache_line) Piece : std::array<uint8_t, piece_size> {};
+
+// `cycles` is a rough cost per byte.
+template <class Body>
+void for_pieces(const Field& field, size_t count, double cycles, const Body& body) {
+  const size_t size = field.element_size();
+  parallel_pieces(count, piece_size / size, cycles * static_cast<double>(size),
+                  [&](size_t first, size_t length) { body(first * size, length); });
+}
+
+const uint8_t* piece_of(const Field& field, Operand operand, size_t offset, size_t length,
+                        Piece& copies) {
+  if (!operand.is_scalar) return operand.data + offset;
+  const size_t size = field.element_size();
+  fill_elements(copies.data(), size, length, load_element(operand.data, size));
+  return copies.data();
+}
+
+ElementwiseKernel kernel_for(const Field& field, Operation operation) {
+  const Arithmetic& arithmetic = field.arithmetic();
+  if (operation == Operation::add) return arithmetic.add;
+  return operation == Operation::subtract ? arithmetic.subtract : arithmetic.multiply;
+}
+
+void prepare_divisors(const Field& field, const uint8_t* divisors, size_t count) {
+  if (field.has_zero(divisors, count)) throw DivisionByZero();
+  field.expect_inversions(count);
+}
+
+View row_of(const Field& field, const uint8_t* data, size_t count) {
+  return {const_cast<uint8_t*>(data), 0, 1, count, field.element_bits()};
+}
+
+// Combines `rows` > 0 rows of `width` elements into the first, by halves.
+void fold_in_place(const Field& field, ElementwiseKernel kernel, uint8_t* data, size_t rows,
+                   size_t width) {
+  const size_t row_size = width * field.element_size();
+  while (rows > 1) {
+    const size_t half = rows / 2;
+    rows -= half;
+    kernel(field.constants(), data, data, data + rows * row_size, half * width);
+  }
+}
+
+}  // namespace
+
+void combine(const Field& field, Operation operation, uint8_t* out, Operand a, Operand b,
+             size_t count) {
+  std::array<uint8_t, sizeof(uint64_t)> inverse{};
+  if (operation == Operation::divide && b.is_scalar) {
+    invert(field, inverse.data(), b.data, 1);
+    b.data = inverse.data();
+    operation = Operation::multiply;
+  }
+  if (operation == Operation::divide) prepare_divisors(field, b.data, count);
+  if (operation == Operation::multiply && (a.is_scalar || b.is_scalar) && field.is_binary() &&
+      !field.is_gf2() && count >= min_scaling_product) {
+    if (b.is_scalar) std::swap(a, b);
+    // Each piece of a one-row product is read before it is written.
+    return multiply(field, {row_of(field, out, count), row_of(field, a.data, 1),
+                            row_of(field, b.data, count), Update::assign});
+  }
+  const ElementwiseKernel kernel = kernel_for(field, operation);
+  for_pieces(field, count, 0.3, [&](size_t offset, size_t length) {
+    Piece left;
+    Piece right;
+    const uint8_t* second = piece_of(field, b, offset, length, right);
+    if (operation == Operation::divide) {
+      field.invert(right.data(), second, length);
+      second = right.data();
+    }
+    kernel(field.constants(), out + offset, piece_of(field, a, offset, length, left), second,
+           length);
+  });
+}
+
+void negate(const Field& field, uint8_t* out, const uint8_t* a, size_t count) {
+  constexpr std::array<uint8_t, sizeof(uint64_t)> zero{};
+  combine(field, Operation::subtract, out, {zero.data(), true}, {a}, count);
+}
+
+void invert(const Field& field, uint8_t* out, const uint8_t* a, size_t count) {
+  prepare_divisors(field, a, count);
+  for_pieces(field, count, 1,
+             [&](size_t offset, size_t length) { field.invert(out + offset, a + offset, length); });
+}
+
+void power(const Field& field, uint8_t* out, const uint8_t* a, Operand exponents, size_t count) {
+  const size_t size = field.element_size();
+  const ElementwiseKernel kernel = field.arithmetic().multiply;
+  for_pieces(field, count, 8.0 * static_cast<double>(size), [&](size_t offset, size_t length) {
+    const auto multiply = [&](Piece& target, const uint8_t* x, const uint8_t* y) {
+      kernel(field.constants(), target.data(), x, y, length);
+    };
+    const uint8_t* own = exponents.data + (exponents.is_scalar ? 0 : offset / size * 8);
+    uint64_t in_some = 0;
+    uint64_t in_all = ~uint64_t{0};
+    for (size_t i = 0; i < (exponents.is_scalar ? 1 : length); ++i) {
+      in_some |= load<uint64_t>(own + 8 * i);
+      in_all &= load<uint64_t>(own + 8 * i);
+    }
+    Piece result;
+    Piece factors;
+    const auto factors_at = [&](size_t bit) -> const uint8_t* {
+      if ((in_all >> bit & 1) != 0) return a + offset;
+      with_element_type(size, [&, bases = a + offset, length]<class T>(T) {
+        for (size_t i = 0; i < length; ++i) {
+          const auto chosen = static_cast<T>(-(load<uint64_t>(own + 8 * i) >> bit & 1));
+          store<T>(&factors[i * sizeof(T)], ((load<T>(bases + i * sizeof(T)) ^ 1) & chosen) ^ 1);
+        }
+      });
+      return factors.data();
+    };
+    if (in_some == 0) return fill_elements(out + offset, size, length, 1);
+    size_t bit = std::bit_width(in_some) - 1;
+    std::memcpy(result.data(), factors_at(bit), length * size);
+    while (bit-- > 0) {
+      multiply(result, result.data(), result.data());
+      if ((in_some >> bit & 1) != 0) multiply(result, result.data(), factors_at(bit));
+    }
+    std::memcpy(out + offset, result.data(), length * size);
+  });
+}
+
+void fold(const Field& field, Operation operation, uint8_t* out, const uint8_t* a, size_t outer,
+          size_t length, size_t inner) {
+  const size_t size = field.element_size();
+  if (length == 0 || inner == 0) {
+    return fill_elements(out, size, outer * inner, operation == Operation::multiply ? 1 : 0);
+  }
+  const ElementwiseKernel kernel = kernel_for(field, operation);
+  const size_t row_size = inner * size;
+  // Short rows go through the kernel several at a time.
+  const size_t group = std::clamp<size_t>(piece_size / row_size, 1, length);
+  const auto cycles = static_cast<double>(length * row_size);
+  parallel_pieces(outer, ceil_div(piece_size, length * row_size), cycles, [&](size_t first, size_t count) {
+    Piece partial;
+    for (size_t i = first; i < first + count; ++i) {
+      const uint8_t* rows = a + i * length * row_size;
+      uint8_t* result = out + i * row_size;
+      uint8_t* sums = group > 1 ? partial.data() : result;
+      std::memcpy(sums, rows, group * row_size);
+      for (size_t row = group; row < length; row += group) {
+        kernel(field.constants(), sums, sums, rows + row * row_size, smaller(group, length - row) * inner);
+        poll(static_cast<double>(group * row_size));
+      }
+      fold_in_place(field, kernel, sums, group, inner);
+      if (group > 1) std::memcpy(result, sums, row_size);
+    }
+  });
+}
+
+uint64_t dot(const Field& field, const uint8_t* a, const uint8_t* b, size_t count) {
+  if (count == 0) return 0;
+  const size_t size = field.element_size();
+  const Arithmetic& arithmetic = field.arithmetic();
+  const size_t piece = smaller(count, piece_size / size);
+  Piece sums;
+  Piece terms;
+  arithmetic.multiply(field.constants(), sums.data(), a, b, piece);
+  for (size_t first = piece; first < count; first += piece) {
+    const size_t length = smaller(piece, count - first);
+    arithmetic.multiply(field.constants(), terms.data(), a + first * size, b + first * size, length);
+    arithmetic.add(field.constants(), sums.data(), sums.data(), terms.data(), length);
+    poll(piece_size);
+  }
+  fold_in_place(field, arithmetic.add, sums.data(), piece, 1);
+  return load_element(sums.data(), size);
+}
+
+}  // namespace fewbits

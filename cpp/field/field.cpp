@@ -1,0 +1,244 @@
+#include "field/field.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <stdexcept>
+#include <utility>
+
+#include "gf2/kernels.hpp"
+
+namespace fewbits {
+namespace {
+
+// Larger tables fall out of the cache, and smaller prime fields multiply faster than they look up.
+constexpr uint64_t max_binary_table = uint64_t{1} << 20;
+constexpr uint64_t max_prime_table = uint64_t{1} << 17;
+constexpr size_t inversion_batch = 1024;
+
+size_t limbs_of(uint64_t prime) { return prime >> 2 * limb_bits(2) == 0 ? 2 : 3; }
+
+// Euclid's algorithm, keeping the magnitudes of a's cofactors, whose signs alternate.
+template <class T>
+uint64_t invert_modulo(T a, T prime) {
+  T previous = prime;
+  T previous_cofactor = 0;
+  T cofactor = 1;
+  bool negative = false;
+  while (a > 1) {
+    const T quotient = previous / a;
+    previous = std::exchange(a, previous % a);
+    previous_cofactor = std::exchange(cofactor, previous_cofactor + quotient * cofactor);
+    negative = !negative;
+  }
+  return negative ? prime - cofactor : cofactor;
+}
+
+// Euclid's algorithm on polynomials. The first step removes the modulus's leading term.
+uint64_t invert_polynomial(uint64_t a, uint32_t degree, uint64_t polynomial) {
+  if (a <= 1) return a;
+  uint64_t other_cofactor = uint64_t{1} << (degree + 1 - std::bit_width(a));
+  uint64_t other = (polynomial ^ a * other_cofactor) & low_bits(degree);
+  uint64_t cofactor = 1;
+  while (a > 1 && other != 0) {
+    const int shift = std::countl_zero(a) - std::countl_zero(other);
+    if (shift >= 0) {
+      other ^= a << shift;
+      other_cofactor ^= cofactor << shift;
+    }
+    if (other < a) {
+      std::swap(a, other);
+      std::swap(cofactor, other_cofactor);
+    }
+  }
+  return cofactor & low_bits(degree);
+}
+
+}  // namespace
+
+Field::Field(uint64_t largest)
+    : largest_(largest), storage_(std::bit_width(ceil_div(std::bit_width(largest), 8) - 1)) {}
+
+std::unique_ptr<Field> Field::binary(uint32_t degree, uint64_t polynomial) {
+  if (degree < 1 || degree > word_bits || polynomial > low_bits(degree)) {
+    throw std::invalid_argument("the degree must be 1 to 64, and above the polynomial's");
+  }
+  std::unique_ptr<Field> field(new Field(low_bits(degree)));
+  FieldConstants& constants = field->constants_;
+  constants.modulus = polynomial;
+  constants.degree = degree;
+  const uint64_t divisor = polynomial << (word_bits - degree);
+  uint64_t remainder = divisor;
+  for (size_t bit = 0; bit < word_bits; ++bit) {
+    const uint64_t top = remainder >> 63;
+    constants.barrett = constants.barrett << 1 | top;
+    remainder = remainder << 1 ^ top * divisor;
+  }
+  return field;
+}
+
+std::unique_ptr<Field> Field::prime(uint64_t order) {
+  if (order == 2) return binary(1, 1);
+  if (order < 3 || order % 2 == 0) throw std::invalid_argument("the order must be prime");
+  std::unique_ptr<Field> field(new Field(order - 1));
+  FieldConstants& constants = field->constants_;
+  constants.modulus = order;
+  constants.reciprocal = 1 / static_cast<double>(order);
+  uint64_t inverse = order;  // Right to 3 bits, which each Newton step doubles.
+  for (int step = 0; step < 5; ++step) inverse *= 2 - order * inverse;
+  constants.montgomery_inverse = inverse;
+  constants.montgomery_square = static_cast<uint64_t>(-uint128_t{order} % order);
+  if (field->element_size() == sizeof(uint64_t)) {
+    field->set_toom_weights();
+  } else {
+    constants.products_per_fold = (low_bits(63) - low_bits(32)) / (order / 2 * (order / 2));
+  }
+  return field;
+}
+
+const Field& Field::gf2() {
+  static const Field* const field = binary(1, 1).release();  // Outlives threads still at work.
+  return *field;
+}
+
+// Lagrange's formula, for the value at 2^limb_bits of a polynomial known at the Toom points.
+void Field::set_toom_weights() {
+  const size_t limbs = limbs_of(constants_.modulus);
+  const size_t passes = 2 * limbs - 1;
+  for (size_t j = 0; j < passes; ++j) {
+    uint64_t weight = 1;
+    for (size_t i = 0; i < passes; ++i) {
+      if (i == j) continue;
+      const auto distance = [&](uint64_t numerator, uint64_t denominator) {
+        return subtract(numerator * toom_points[i][1], denominator * toom_points[i][0]);
+      };
+      weight = multiply(multiply(weight, distance(uint64_t{1} << limb_bits(limbs), 1)),
+                        invert(distance(toom_points[j][0], toom_points[j][1])));
+    }
+    constants_.toom_weights[j] = to_montgomery(constants_, weight);
+  }
+}
+
+const Arithmetic& Field::arithmetic() const {
+  const ElementwiseKernels& kernels = elementwise_kernels();
+  return (is_binary() ? kernels.binary : kernels.prime)[storage_];
+}
+
+bool Field::has_zero(const uint8_t* elements, size_t count) const {
+  return elementwise_kernels().has_zero[storage_](elements, count);
+}
+
+Field::Multiplier Field::multiplier(bool packed) const {
+  const Tier tier = active_tier();
+  if (packed) return {bit_kernels(tier).product, constants_};
+  if (is_binary()) {
+    const BinaryProduct& product = binary_products(tier).by_storage[storage_];
+    FieldConstants constants = constants_;
+    if (product.maps_size != 0) {
+      constants.maps = maps_[static_cast<size_t>(tier)].get(
+          product.maps_size, [&](uint8_t* maps) { product.fill_maps(constants_, maps); });
+    }
+    return {product.kernel, constants};
+  }
+  const PrimeProducts& products = prime_products(tier);
+  const uint64_t prime = constants_.modulus;
+  const std::array by_storage{
+      &products.byte, prime <= max_short_prime ? &products.short_whole : &products.short_split,
+      &products.half_word, limbs_of(prime) == 2 ? &products.two_limbs : &products.three_limbs};
+  return {*by_storage[storage_], constants_};
+}
+
+uint64_t Field::subtract(uint64_t a, uint64_t b) const {
+  return is_binary() ? a ^ b : subtract_modulo(a, b, constants_.modulus);
+}
+
+uint64_t Field::multiply(uint64_t a, uint64_t b) const {
+  if (!is_binary()) return multiply_modulo(constants_, a, b);
+  std::array<uint8_t, 16> bytes{};
+  store(bytes.data(), a);
+  store(&bytes[8], b);
+  arithmetic().multiply(constants_, bytes.data(), bytes.data(), &bytes[8], 1);
+  return load_element(bytes.data(), element_size());
+}
+
+uint64_t Field::invert(uint64_t a) const {
+  if (inverses_.is_filled() && a <= largest_) {
+    return load_element(inverses() + a * element_size(), element_size());
+  }
+  if (is_binary()) return invert_polynomial(a & largest_, constants_.degree, constants_.modulus);
+  if (element_size() == sizeof(uint64_t)) return invert_modulo(a, constants_.modulus);
+  return invert_modulo<uint32_t>(a, constants_.modulus);
+}
+
+// Montgomery's trick as a tree, so that each level is a vector product: 1/x = y / (x y).
+void Field::invert_together(uint8_t* out, const uint8_t* a, size_t count) const {
+  const size_t size = element_size();
+  const ElementwiseKernel multiply = arithmetic().multiply;
+  alignas(cache_line) std::array<uint8_t, 2 * inversion_batch * sizeof(uint64_t)> tree;
+  const size_t leaves = std::bit_ceil(count);
+  // The level of n products starts at element n.
+  const auto level = [&](size_t n) { return tree.data() + n * size; };
+  std::memcpy(level(leaves), a, count * size);
+  fill_elements(level(leaves + count), size, leaves - count, 1);
+  for (size_t n = leaves / 2; n > 0; n /= 2) {
+    multiply(constants_, level(n), level(2 * n), level(3 * n), n);
+  }
+  fill_elements(level(1), size, 1, invert(load_element(level(1), size)));
+  for (size_t n = 1; n < leaves; n *= 2) {
+    // The level below is spent, and holds one half while the other is still needed.
+    multiply(constants_, level(0), level(n), level(3 * n), n);
+    multiply(constants_, level(3 * n), level(n), level(2 * n), n);
+    std::memcpy(level(2 * n), level(0), n * size);
+  }
+  std::memcpy(out, level(leaves), count * size);
+}
+
+// A power of two long, so that a mask keeps any look-up inside it.
+const uint8_t* Field::inverses() const {
+  const size_t size = element_size();
+  const size_t entries = std::bit_ceil(largest_ + 1);
+  return inverses_.get(entries * size, [&](uint8_t* table) {
+    with_element_type(size, [&]<class T>(T) {
+      for (size_t i = 0; i < entries; ++i) store(table + i * sizeof(T), static_cast<T>(i));
+    });
+    for (size_t first = 1; first <= largest_; first += inversion_batch) {
+      uint8_t* batch = table + first * size;
+      invert_together(batch, batch, smaller(inversion_batch, largest_ + 1 - first));
+    }
+  });
+}
+
+void Field::expect_inversions(size_t count) const {
+  if (largest_ >= (is_binary() ? max_binary_table : max_prime_table)) return;
+  if (inversions_.fetch_add(count, std::memory_order_relaxed) + count >= largest_ / 8) {
+    static_cast<void>(inverses());
+  }
+}
+
+void Field::invert(uint8_t* out, const uint8_t* a, size_t count) const {
+  const size_t size = element_size();
+  if (largest_ <= 2) {
+    std::memmove(out, a, count);
+  } else if (inverses_.is_filled()) {
+    with_element_type(size, [&, table = inverses()]<class T>(T) {
+      const uint64_t mask = low_bits(std::bit_width(largest_));
+      constexpr size_t per_word = sizeof(uint64_t) / sizeof(T);
+      const auto inverse_at = [=](size_t i) {
+        return load<T>(table + (load<T>(a + i * sizeof(T)) & mask) * sizeof(T));
+      };
+      size_t i = 0;
+      for (const size_t end = count - count % per_word; i < end; i += per_word) {
+        uint64_t word = 0;
+        for (size_t j = 0; j < per_word; ++j) word |= uint64_t{inverse_at(i + j)} << j * 8 * sizeof(T);
+        store(out + i * sizeof(T), word);
+      }
+      for (; i < count; ++i) store(out + i * sizeof(T), inverse_at(i));
+    });
+  } else {
+    for (size_t first = 0; first < count; first += inversion_batch) {
+      invert_together(out + first * size, a + first * size, smaller(inversion_batch, count - first));
+    }
+  }
+}
+
+}  // namespace fewbits

@@ -1,0 +1,25 @@
+// The kernels of each tier for packed bits.
+#pragma once
+
+#include "linalg/product_kernel.hpp"
+#include "runtime/tier.hpp"
+
+namespace fewbits {
+
+struct BitKernels {
+  // `b` and `c` start on a word, and are updated by whole words; unless `c` lies within one word,
+  // and is added to.
+  ProductKernel product;
+  // XORs `pivot` into each of the words that has bit `column`.
+  void (*clear_column)(uint64_t* words, size_t count, uint64_t pivot, size_t column);
+  // `target` ^= `source`, over `size` bytes.
+  void (*add_row)(uint8_t* target, const uint8_t* source, size_t size);
+  // Packs `count` bytes, and says whether all were 0 or 1.
+  bool (*pack)(uint64_t* words, const uint8_t* bytes, size_t count);
+  void (*unpack)(uint8_t* bytes, const uint64_t* words, size_t count);
+  // Both start on a word.
+  void (*transpose)(const View& target, const View& source);
+};
+FEWBITS_KERNEL_TABLE(BitKernels, bit_kernels)
+
+}  // namespace fewbits

@@ -1,0 +1,60 @@
+// Owned matrices, and the small operations on views that do not depend on the field.
+#pragma once
+
+#include "field/field.hpp"
+#include "linalg/view.hpp"
+#include "runtime/parallel.hpp"
+
+namespace fewbits {
+
+class Matrix : public View {
+ public:
+  Matrix() = default;
+  // The entries are unset, but the bits past a packed row's end are zero.
+  Matrix(size_t rows, size_t columns, uint32_t bits);
+
+  static Matrix zeros(size_t rows, size_t columns, uint32_t bits);
+  static Matrix copy_of(const View& source);
+
+ private:
+  Buffer buffer_;
+};
+
+// Calls body(i) for the rows of a view that has columns, as a light pass over memory.
+template <class Body>
+void for_rows(const View& view, const Body& body) {
+  if (view.is_empty()) return;
+  constexpr size_t piece_size = 1 << 20;
+  const size_t size = view.row_bytes();
+  const auto run = [&](size_t first, size_t count) {
+    for (size_t i = first; i < first + count; ++i) body(i);
+  };
+  if (view.rows * size <= piece_size) return run(0, view.rows);
+  parallel_pieces(view.rows, ceil_div(piece_size, size), 0.25 * static_cast<double>(size), run);
+}
+
+inline uint64_t get(const View& view, size_t row, size_t column) {
+  if (view.is_packed()) return read_bits(view.words(row), view.skew + column, 1);
+  return load_element(view.column_range(column, 1).row(row), view.bits / 8);
+}
+
+inline void set(const View& view, size_t row, size_t column, uint64_t value) {
+  if (view.is_packed()) return write_bits(view.words(row), view.skew + column, 1, value);
+  fill_elements(view.column_range(column, 1).row(row), view.bits / 8, 1, value);
+}
+
+// These three take packed rows by whole words.
+void copy(const View& target, const View& source);
+void swap_rows(const View& view, size_t first, size_t second);
+bool is_zero(const View& view);
+
+void clear(const View& view);
+// For a new packed matrix: zeroes the word that holds the end of each row.
+void clear_padding(const View& view);
+void set_identity(const View& view);
+// Packed views start on a word.
+void transpose(const View& target, const View& source);
+// Reverses the order of the columns.
+void mirror(const View& view);
+
+}  // namespace fewbits

@@ -1,0 +1,121 @@
+#include "linalg/pivot_search.hpp"
+
+#include <bit>
+#include <cstring>
+
+#include "gf2/kernels.hpp"
+#include "linalg/product.hpp"
+
+namespace fewbits {
+namespace {
+
+constexpr size_t max_batch = 2048;
+
+// In a small field a few random rows are dependent, and spare candidates save a second round.
+size_t spare_rows_for(const Field& field, size_t width) {
+  if (width == 1 || field.largest() > 255) return 0;
+  return ceil_div(8, std::bit_width(field.largest()));
+}
+
+}  // namespace
+
+PivotSearch::PivotSearch(const Field& field, size_t max_width, uint32_t bits)
+    : field_(field),
+      spare_rows_(spare_rows_for(field, max_width)),
+      tile_(max_width + spare_rows_, max_width, bits),
+      square_(max_width, max_width, bits) {}
+
+// Zero if the row is zero in all columns without a pivot; else its lowest bit marks the first.
+uint64_t PivotSearch::support(const View& view, size_t row) const {
+  if (view.is_packed()) return read_bits(view.words(row), view.skew, width_) & ~columns_;
+  return with_element_type(view.bits / 8, [&]<class T>(T) -> uint64_t {
+    const uint8_t* elements = view.row(row);
+    for (uint64_t rest = low_bits(width_) & ~columns_; rest != 0; rest &= rest - 1) {
+      if (load<T>(elements + std::countr_zero(rest) * sizeof(T)) != 0) return rest & -rest;
+    }
+    return 0;
+  });
+}
+
+// Appends to the tile the remainders of the next rows, as far as they are not zero.
+size_t PivotSearch::take_candidates(const View& panel, size_t batch) {
+  View rows = panel.row_range(next_row_, smaller(batch, panel.rows - next_row_));
+  if (rank_ > 0) {
+    if (batch_.rows < rows.rows) batch_ = Matrix(rows.rows, tile_.columns, tile_.bits);
+    const View remainders = batch_.block(0, 0, rows.rows, width_);
+    copy(remainders, rows);
+    multiply(field_, {remainders, rows, square(), Update::subtract});
+    rows = remainders;
+  }
+  const View room = tile_.block(rank_, 0, width_ + spare_rows_ - rank_, width_);
+  size_t count = 0;
+  for (size_t i = 0; i < rows.rows && count < room.rows; ++i, ++next_row_) {
+    if (support(rows, i) == 0) continue;
+    if (rows.is_packed()) {
+      *room.words(count) = read_bits(rows.words(i), rows.skew, width_);
+    } else {
+      std::memcpy(room.row(count), rows.row(i), rows.row_bytes());
+    }
+    tile_sources_[rank_ + count++] = next_row_;
+  }
+  return count;
+}
+
+void PivotSearch::exchange(const View& tile, size_t row, size_t column) {
+  if (tile.is_packed()) {
+    const uint64_t pivot = *tile.words(row) ^ uint64_t{1} << column;
+    // Whole vectors, so that each step's loads are served by the last step's stores.
+    bit_kernels().clear_column(tile.words(0), tile_.rows, pivot, column);
+    *tile.words(row) = pivot;
+    divisors_[column] = 1;
+    return;
+  }
+  const size_t size = field_.element_size();
+  alignas(cache_line) std::array<uint8_t, word_bits * sizeof(uint64_t)> pivot;
+  alignas(cache_line) std::array<uint8_t, 2 * word_bits * sizeof(uint64_t)> factors;
+  const View pivot_row{pivot.data(), 0, 1, width_, tile.bits};
+  const View factor_column{factors.data(), static_cast<ptrdiff_t>(size), tile.rows, 1, tile.bits};
+  divisors_[column] = get(tile, row, column);
+  const uint64_t inverse = field_.invert(divisors_[column]);
+  set(factor_column, 0, 0, inverse);
+  multiply(field_, {pivot_row, factor_column.row_range(0, 1), tile.row_range(row, 1), Update::assign});
+  set(pivot_row, 0, column, field_.subtract(1, inverse));
+  with_element_type(size, [&]<class T>(T) {
+    for (size_t i = 0; i < tile.rows; ++i) {
+      store(&factors[i * sizeof(T)], load<T>(tile.row(i) + column * sizeof(T)));
+    }
+  });
+  multiply(field_, {tile, factor_column, pivot_row, Update::subtract});
+  copy(tile.row_range(row, 1), pivot_row);
+}
+
+void PivotSearch::reduce_candidates(size_t count) {
+  const View tile = tile_.block(0, 0, rank_ + count, width_);
+  for (size_t row = rank_; row < tile.rows && rank_ < width_; ++row) {
+    const uint64_t open = support(tile, row);
+    if (open == 0) continue;
+    const size_t column = std::countr_zero(open);
+    exchange(tile, row, column);
+    if (row != rank_) copy(tile.row_range(rank_, 1), tile.row_range(row, 1));
+    columns_ |= uint64_t{1} << column;
+    sources_[column] = tile_sources_[row];
+    tile_columns_[rank_++] = column;
+  }
+  if (rank_ < width_) clear(square());
+  for (size_t row = 0; row < rank_; ++row) {
+    copy(square().row_range(tile_columns_[row], 1), tile.row_range(row, 1));
+  }
+}
+
+void PivotSearch::run(const View& panel) {
+  width_ = panel.columns;
+  next_row_ = rank_ = columns_ = 0;
+  for (size_t batch = tile_.rows; rank_ < width_ && next_row_ < panel.rows;) {
+    const size_t count = take_candidates(panel, batch);
+    if (count > 0) reduce_candidates(count);
+    // Where candidates are rare, look further ahead.
+    if (count < width_ - rank_ + spare_rows_) batch = smaller(max_batch, 4 * batch);
+  }
+}
+
+}  // namespace fewbits

@@ -1,0 +1,206 @@
+#include "linalg/product.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "field/elementwise.hpp"
+#include "gf2/kernels.hpp"
+#include "linalg/matrix.hpp"
+#include "runtime/parallel.hpp"
+
+namespace fewbits {
+namespace {
+
+// A kernel call is the time between polls: it covers at most this many tiles of rows.
+constexpr size_t max_row_tiles = 512;
+// Fewer rows than this do not repay packing the right operand again.
+constexpr size_t min_row_tiles = 24;
+constexpr size_t min_dot_length = 128;
+
+std::atomic<size_t> forced_cutoff{0};
+
+// The size of the fewest even parts of at most `most`, in whole tiles.
+size_t even_part(size_t total, size_t most, size_t tile) {
+  return round_up(ceil_div(total, ceil_div(total, most / tile * tile)), tile);
+}
+
+double cycles_of(const ProductKernel& kernel, size_t rows, size_t depth, size_t columns) {
+  // Packing and updating cost about as much as a few more rows and steps of depth.
+  return kernel.cycles * static_cast<double>(rows + kernel.tile_rows / 2) *
+         static_cast<double>(depth + 4 * kernel.tile_depth) *
+         static_cast<double>(columns + kernel.tile_columns);
+}
+
+void multiply_blocks(const Field::Multiplier& multiplier, const Product& product) {
+  const ProductKernel& kernel = multiplier.kernel;
+  const size_t rows = product.c.rows;
+  const size_t depth = product.b.rows;
+  const size_t columns = product.c.columns;
+  const double cycles = cycles_of(kernel, rows, depth, columns);
+  const size_t threads = threads_for(cycles);
+  if (threads == 1 && depth <= kernel.max_depth && rows <= max_row_tiles * kernel.tile_rows &&
+      (depth + kernel.tile_depth) * (columns + kernel.tile_columns) <= kernel.max_area) {
+    kernel.multiply(multiplier.constants, product, Scratch(kernel.scratch_size).data());
+    return poll(cycles);
+  }
+
+  const size_t depth_part = even_part(depth, kernel.max_depth, kernel.tile_depth);
+  size_t column_part = even_part(columns, kernel.max_area / depth_part, kernel.tile_columns);
+  size_t row_parts = ceil_div(rows, max_row_tiles * kernel.tile_rows);
+  if (threads > 1) {
+    // Equal tasks in a multiple of the threads, or so many that the last hardly matters.
+    const size_t most_row_parts = std::max(row_parts, rows / (min_row_tiles * kernel.tile_rows));
+    size_t column_parts = ceil_div(columns, column_part);
+    while (row_parts * column_parts % threads != 0 && row_parts * column_parts < 16 * threads) {
+      ++(row_parts < most_row_parts ? row_parts : column_parts);
+    }
+    column_part = round_up(ceil_div(columns, column_parts), kernel.tile_columns);
+  }
+  const size_t row_part = round_up(ceil_div(rows, row_parts), kernel.tile_rows);
+  const size_t column_parts = ceil_div(columns, column_part);
+
+  parallel_for(ceil_div(rows, row_part) * column_parts, threads, [&](size_t task) {
+    const size_t row = task / column_parts * row_part;
+    const size_t column = task % column_parts * column_part;
+    const View c = product.c.block(row, column, smaller(row_part, rows - row),
+                                   smaller(column_part, columns - column));
+    const Scratch scratch(kernel.scratch_size);
+    Update update = product.update;
+    for (size_t step = 0; step < depth; step += depth_part) {
+      const size_t steps = smaller(depth_part, depth - step);
+      kernel.multiply(multiplier.constants,
+                      {c, product.a.block(row, step, c.rows, steps),
+                       product.b.block(step, column, steps, c.columns), update},
+                      scratch.data());
+      if (update == Update::assign) update = Update::add;
+      poll(cycles_of(kernel, c.rows, steps, c.columns));
+    }
+  });
+}
+
+// A single column would fill one lane of each vector.
+void multiply_by_dots(const Field& field, const Product& product) {
+  const Matrix column(1, product.b.rows, product.b.bits);
+  transpose(column, product.b);
+  const auto cycles = static_cast<double>(column.row_bytes());
+  parallel_pieces(product.c.rows, 16, cycles, [&](size_t first, size_t count) {
+    for (size_t i = first; i < first + count; ++i) {
+      set(product.c, i, 0, dot(field, product.a.row(i), column.data, column.columns));
+    }
+  });
+}
+
+// target = x + y or x - y.
+void add_matrices(const Field& field, const View& target, const View& x, const View& y,
+                  bool subtracts) {
+  const Arithmetic& arithmetic = field.arithmetic();
+  const ElementwiseKernel kernel = subtracts ? arithmetic.subtract : arithmetic.add;
+  const size_t count = target.row_bytes() / field.element_size();
+  for_rows(target, [&](size_t i) { kernel(field.constants(), target.row(i), x.row(i), y.row(i), count); });
+}
+
+// One quadrant of a matrix, or the sum or difference of two. Quadrants are 1 2 / 3 4, and a
+// negative one is subtracted.
+using Quadrants = std::array<int, 2>;
+
+struct StrassenTerm {
+  Quadrants a;
+  Quadrants b;
+  Quadrants c;  // Where their product is added.
+};
+
+constexpr std::array<StrassenTerm, 7> strassen_terms{{{{1, 4}, {1, 4}, {1, 4}},
+                                                      {{3, 4}, {1, 0}, {3, -4}},
+                                                      {{1, 0}, {2, -4}, {2, 4}},
+                                                      {{4, 0}, {3, -1}, {1, 3}},
+                                                      {{1, 2}, {4, 0}, {2, -1}},
+                                                      {{3, -1}, {1, 2}, {4, 0}},
+                                                      {{2, -4}, {3, 4}, {1, 0}}}};
+
+View quadrant(const View& view, int name) {
+  const auto index = static_cast<size_t>(std::abs(name) - 1);
+  const size_t rows = view.rows / 2;
+  const size_t columns = view.columns / 2;
+  return view.block(index / 2 * rows, index % 2 * columns, rows, columns);
+}
+
+// All three dimensions are even, in words if packed.
+void multiply_strassen(const Field& field, const Product& product) {
+  const auto like_quadrant = [](const View& view) {
+    return Matrix(view.rows / 2, view.columns / 2, view.bits);
+  };
+  const auto operand = [&](const View& view, Quadrants names, const View& sum) {
+    if (names[1] == 0) return quadrant(view, names[0]);
+    add_matrices(field, sum, quadrant(view, names[0]), quadrant(view, names[1]), names[1] < 0);
+    return sum;
+  };
+  const Matrix a_sum = like_quadrant(product.a);
+  const Matrix b_sum = like_quadrant(product.b);
+  const Matrix term = like_quadrant(product.c);
+  const bool subtracts = product.update == Update::subtract;
+  if (product.update == Update::assign) clear(product.c);
+  for (const StrassenTerm& names : strassen_terms) {
+    const View a = operand(product.a, names.a, a_sum);
+    const View b = operand(product.b, names.b, b_sum);
+    if (names.c[1] == 0) {
+      multiply(field, {quadrant(product.c, names.c[0]), a, b, subtracts ? Update::subtract : Update::add});
+      continue;
+    }
+    multiply(field, {term, a, b, Update::assign});
+    for (const int name : names.c) {
+      const View target = quadrant(product.c, name);
+      add_matrices(field, target, target, term, subtracts != (name < 0));
+    }
+  }
+}
+
+// Strassen's method on the largest part that halves evenly, and plain products for the rim.
+void multiply_peeled(const Field& field, const Product& product, size_t column_unit) {
+  const auto& [c, a, b, update] = product;
+  const size_t rows = c.rows - c.rows % 2;
+  const size_t depth = b.rows - b.rows % (c.is_packed() ? 2 * word_bits : 2);
+  const size_t columns = c.columns - c.columns % column_unit;
+  const View core = c.block(0, 0, rows, columns);
+  multiply_strassen(field, {core, a.block(0, 0, rows, depth), b.block(0, 0, depth, columns), update});
+  multiply(field, {core, a.row_range(0, rows).columns_from(depth),
+                   b.rows_from(depth).column_range(0, columns),
+                   update == Update::assign ? Update::add : update});
+  multiply(field, {c.row_range(0, rows).columns_from(columns), a.row_range(0, rows),
+                   b.columns_from(columns), update});
+  multiply(field, {c.rows_from(rows), a.rows_from(rows), b, update});
+}
+
+// A split saves an eighth of the multiply-adds, and costs passes over memory.
+size_t strassen_cutoff(const ProductKernel& kernel, uint32_t bits) {
+  constexpr double cycles_per_bit = 3.0;
+  const size_t forced = forced_cutoff.load(std::memory_order_relaxed);
+  if (forced != 0) return std::max(forced, bits == 1 ? 2 * word_bits : 2);
+  return std::max<size_t>(2 * kernel.max_depth - kernel.max_depth / 4,
+                          static_cast<size_t>(cycles_per_bit * bits / kernel.cycles));
+}
+
+}  // namespace
+
+void set_strassen_cutoff(size_t size) { forced_cutoff.store(size); }
+
+void multiply(const Field& field, const Product& product) {
+  const View& c = product.c;
+  const size_t depth = product.b.rows;
+  if (c.is_empty()) return;
+  if (depth == 0) {
+    if (product.update == Update::assign) clear(c);
+    return;
+  }
+  if (c.columns == 1 && !c.is_packed() && depth >= min_dot_length && product.update == Update::assign) {
+    return multiply_by_dots(field, product);
+  }
+  const Field::Multiplier multiplier = field.multiplier(c.is_packed());
+  if (product.a.skew == 0 &&
+      std::min({c.rows, depth, c.columns}) >= strassen_cutoff(multiplier.kernel, c.bits)) {
+    return multiply_peeled(field, product, c.is_packed() ? 2 * word_bits : 2);
+  }
+  multiply_blocks(multiplier, product);
+}
+
+}  // namespace fewbits

@@ -1,0 +1,118 @@
+#include "linalg/solvers.hpp"
+
+#include <numeric>
+#include <string>
+
+#include "field/elementwise.hpp"
+#include "linalg/elimination.hpp"
+
+namespace fewbits {
+
+std::vector<size_t> find_pivots(const Field& field, const View& matrix) {
+  return Elimination(field, matrix).pivots();
+}
+
+uint64_t determinant(const Field& field, const View& matrix) {
+  const Elimination elimination(field, matrix);
+  if (elimination.rank() < matrix.rows) return 0;
+  uint64_t product = 1;
+  for (size_t i = 0; i < matrix.rows; ++i) {
+    product = field.multiply(product, elimination.divisors()[i]);
+    if (elimination.swaps()[i] != i) product = field.subtract(0, product);
+  }
+  return product;
+}
+
+std::vector<size_t> row_reduce(const Field& field, const View& matrix, const View& right) {
+  Elimination elimination(field, matrix, right);
+  elimination.reduce();
+  return elimination.pivots();
+}
+
+void invert_matrix(const Field& field, const View& inverse, const View& matrix) {
+  set_identity(inverse);
+  Elimination elimination(field, matrix, inverse);
+  if (elimination.rank() < matrix.rows) {
+    throw NoSolution("the matrix is singular: its rank is " + std::to_string(elimination.rank()) +
+                     ", not " + std::to_string(matrix.rows));
+  }
+  elimination.reduce_companion();
+}
+
+void solve(const Field& field, const View& solution, const View& matrix, const View& right) {
+  Elimination elimination(field, matrix, right);
+  if (!is_zero(right.rows_from(elimination.rank()))) {
+    throw NoSolution("the system is inconsistent: b is not in the column space of the matrix");
+  }
+  elimination.reduce_companion();
+  clear(solution);
+  for (size_t i = 0; i < elimination.rank(); ++i) {
+    copy(solution.row_range(elimination.pivots()[i], 1), right.row_range(i, 1));
+  }
+}
+
+// With the columns mirrored, the usual basis (one vector per free column) comes out reduced.
+Matrix null_space(const Field& field, const View& matrix) {
+  const size_t columns = matrix.columns;
+  const auto check_nullity = [&](size_t rank) {
+    check_size(static_cast<double>(columns - rank) * static_cast<double>(columns) * matrix.bits / 8,
+               "the null space");
+  };
+  check_nullity(smaller(matrix.rows, columns));
+  mirror(matrix);
+  const std::vector<size_t> pivots = row_reduce(field, matrix);
+  const size_t rank = pivots.size();
+  const size_t nullity = columns - rank;
+  check_nullity(rank);
+  const ColumnSet pivot_set = column_set(pivots, columns);
+  const ColumnSet free_set = complement(pivot_set, columns);
+
+  const Matrix entries(nullity, rank, matrix.bits);
+  {
+    const Matrix free = Matrix::zeros(rank, nullity, matrix.bits);
+    gather_columns(free, matrix.row_range(0, rank), free_set);
+    if (!field.is_binary()) {
+      for_rows(free, [&](size_t i) { negate(field, free.row(i), free.row(i), nullity); });
+    }
+    transpose(entries, free);
+  }
+  Matrix basis(nullity, columns, matrix.bits);
+  scatter_columns(basis, entries, pivot_set);
+  for (size_t column = 0, row = 0; column < columns; ++column) {
+    if (read_bits(free_set.data(), column, 1) != 0) set(basis, row++, column, 1);
+  }
+  mirror(basis);
+  for (size_t i = 0; i < nullity / 2; ++i) swap_rows(basis, i, nullity - 1 - i);
+  return basis;
+}
+
+void factor_plu(const Field& field, std::span<int64_t> order, const View& lower, const View& matrix) {
+  const Elimination elimination(field, matrix, {}, Elimination::Purpose::factor);
+  const size_t rank = elimination.rank();
+  std::iota(order.begin(), order.end(), 0);
+  for (size_t i = 0; i < rank; ++i) std::swap(order[i], order[elimination.swaps()[i]]);
+
+  set_identity(lower);
+  for_rows(lower, [&](size_t i) {
+    const size_t count = smaller(i, rank);
+    copy(lower.block(i, 0, 1, count), elimination.multipliers().block(i, 0, 1, count));
+    if (!lower.is_packed()) return;
+    clear(lower.row_range(i, 1).columns_from(count));
+    set(lower, i, i, 1);
+  });
+  if (field.is_gf2() || rank == 0) return;
+
+  // Elimination leaves the pivots with the multipliers, but convention gives them to U.
+  const Matrix divisors(1, rank, matrix.bits);
+  for (size_t i = 0; i < rank; ++i) {
+    set(divisors, 0, i, elimination.divisors()[i]);
+    combine(field, Operation::multiply, matrix.row(i), {divisors.columns_from(i).data, true},
+            {matrix.row(i)}, matrix.columns);
+  }
+  invert(field, divisors.data, divisors.data, rank);
+  for_rows(lower, [&](size_t i) {
+    combine(field, Operation::multiply, lower.row(i), {lower.row(i)}, {divisors.data}, smaller(i, rank));
+  });
+}
+
+}  // namespace fewbits

@@ -1,0 +1,46 @@
+#include "runtime/buffer.hpp"
+
+#include <sys/mman.h>
+
+#include <cmath>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+namespace fewbits {
+namespace {
+
+constexpr size_t gibibyte = size_t{1} << 30;
+constexpr size_t size_limit = 64 * gibibyte;
+constexpr size_t huge_page = size_t{1} << 21;
+
+thread_local Buffer spare;
+
+}  // namespace
+
+void check_size(double bytes, const char* name) {
+  if (bytes <= size_limit) return;
+  throw std::length_error(std::string(name) + " would take " +
+                          std::to_string(std::llround(std::ceil(bytes / gibibyte))) +
+                          " GiB; the limit is " + std::to_string(size_limit / gibibyte) + " GiB");
+}
+
+Buffer::Buffer(size_t size) : size_(size) {
+  check_size(static_cast<double>(size), "the work space");
+  const size_t alignment = size >= 2 * huge_page ? huge_page : cache_line;
+  size_t space = size + alignment;
+  owner_.reset(new uint8_t[space]);
+  void* start = owner_.get();
+  data_ = static_cast<uint8_t*>(std::align(alignment, size, start, space));
+#ifdef MADV_HUGEPAGE
+  if (alignment == huge_page) madvise(data_, size, MADV_HUGEPAGE);
+#endif
+}
+
+Scratch::Scratch(size_t size) : buffer_(std::move(spare)) {
+  if (buffer_.size() < size) buffer_ = Buffer(size);
+}
+
+Scratch::~Scratch() { spare = std::move(buffer_); }
+
+}  // namespace fewbits

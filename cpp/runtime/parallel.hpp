@@ -1,0 +1,63 @@
+// Parallel loops and cancellation. Threads start and join within a call, so fork is safe.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <functional>
+
+#include "runtime/basics.hpp"
+
+namespace fewbits {
+
+size_t thread_limit();
+void set_thread_limit(size_t count);
+
+// While one lives, `poll` on its thread calls `check` about every 50 ms; `check` throws to cancel.
+class Cancellable {
+ public:
+  explicit Cancellable(void (*check)());
+  ~Cancellable();
+  Cancellable(const Cancellable&) = delete;
+  Cancellable& operator=(const Cancellable&) = delete;
+
+  void check_if_due();
+
+ private:
+  void (*check_)();
+  std::chrono::steady_clock::time_point due_;
+  Cancellable* outer_;  // A signal handler may itself call the core.
+};
+
+// Throws if the call was cancelled. `cycles` is a rough count of the work since the last poll:
+// the clock is read only now and then.
+void poll(double cycles);
+
+// How many threads a job of about this many cycles deserves; one inside a parallel loop.
+size_t threads_for(double cycles);
+
+void run_on_threads(size_t tasks, size_t threads, const std::function<void(size_t)>& body);
+
+// Runs body(0), ..., body(tasks - 1), which poll. The first exception cancels the rest.
+template <class Body>
+void parallel_for(size_t tasks, size_t threads, const Body& body) {
+  if (threads > 1 && tasks > 1) return run_on_threads(tasks, smaller(threads, tasks), body);
+  for (size_t task = 0; task < tasks; ++task) body(task);
+}
+
+// Runs body(first, count) over [0, total) in pieces of at most `piece` items.
+template <class Body>
+void parallel_pieces(size_t total, size_t piece, double cycles_per_item, const Body& body) {
+  const size_t threads = threads_for(cycles_per_item * static_cast<double>(total));
+  // Neighbouring pieces go to one thread: two that touch one fresh page wait for each other.
+  const size_t run = piece * ceil_div(ceil_div(total + 1, piece), 4 * threads);
+  parallel_for(ceil_div(total, run), threads, [&](size_t task) {
+    const size_t end = smaller(total, (task + 1) * run);
+    for (size_t first = task * run; first < end; first += piece) {
+      const size_t count = smaller(piece, end - first);
+      body(first, count);
+      poll(cycles_per_item * static_cast<double>(count));
+    }
+  });
+}
+
+}  // namespace fewbits

@@ -1,0 +1,122 @@
+// Traits for AVX2 with PCLMULQDQ; simd/portable.hpp documents the names.
+#pragma once
+
+#include <immintrin.h>
+
+#include "simd/lanes.hpp"
+
+namespace fewbits::avx2 {
+
+inline constexpr size_t vector_size = 32;
+inline constexpr size_t tile_rows = 6;
+inline constexpr size_t cache_budget = 256 << 10;
+inline constexpr bool has_vector_multiply = true;
+inline constexpr bool has_ifma = false;
+
+using Words = Vector<uint64_t, vector_size>;
+using Ints = Vector<int32_t, vector_size>;
+
+FEWBITS_INLINE void pin(Words& value) { asm("" : "+x"(value)); }
+
+FEWBITS_INLINE Words load_partial(const uint8_t* source, size_t size) {
+  const Ints lane{0, 1, 2, 3, 4, 5, 6, 7};
+  const auto whole = static_cast<int32_t>(size / 4);
+  auto value =
+      Ints(_mm256_maskload_epi32(reinterpret_cast<const int*>(source), __m256i(lane < whole)));
+  if (size % 4 != 0) {
+    int32_t rest = 0;
+    for (size_t i = size; i % 4 != 0; --i) rest = rest << 8 | source[i - 1];
+    value |= (lane == whole) & rest;
+  }
+  return Words(value);
+}
+
+// Masked stores are microcoded on AMD processors.
+FEWBITS_INLINE void store_partial(uint8_t* target, Words value, size_t size) {
+  __m128i half = _mm256_castsi256_si128(__m256i(value));
+  if ((size & 16) != 0) {
+    store(target, half);
+    half = _mm256_extracti128_si256(__m256i(value), 1);
+  }
+  auto word = static_cast<uint64_t>(_mm_cvtsi128_si64(half));
+  if ((size & 8) != 0) {
+    store(target + (size & 16), word);
+    word = static_cast<uint64_t>(_mm_extract_epi64(half, 1));
+  }
+  if ((size & 4) != 0) {
+    store(target + (size & 24), static_cast<uint32_t>(word));
+    word >>= 32;
+  }
+  for (size_t i = size & 28; i < size; ++i, word >>= 8) target[i] = static_cast<uint8_t>(word);
+}
+
+struct alignas(32) ByteMap {
+  __m128i nibbles[2];
+};
+inline constexpr size_t digit_count = 2;
+inline constexpr bool map_takes_rows = false;
+
+// Entry e of a nibble's table is the XOR of the columns that e's bits select.
+FEWBITS_INLINE void make_map(ByteMap& map, uint64_t matrix) {
+  constexpr uint64_t ones = 0x0101010101010101U;
+  constexpr uint64_t skip[4][2] = {{0x0080008000800080U, 0x0080008000800080U},
+                                   {0x0000808000008080U, 0x0000808000008080U},
+                                   {0x0000000080808080U, 0x0000000080808080U},
+                                   {0x8080808080808080U, 0}};
+  const auto columns = __m256i(Words{} + matrix);
+  __m256i tables{};
+  for (uint64_t bit = 0; bit < 4; ++bit) {
+    const Words column = Words{bit, bit, bit + 4, bit + 4} * ones;
+    const Words skipped{skip[bit][0], skip[bit][1], skip[bit][0], skip[bit][1]};
+    tables ^= _mm256_shuffle_epi8(columns, __m256i(column | skipped));
+  }
+  store(&map, tables);
+}
+
+FEWBITS_INLINE Words digit_of(Words bytes, size_t digit) {
+  return bytes >> 4 * digit & 0x0f0f0f0f0f0f0f0fU;
+}
+
+FEWBITS_INLINE Words digit_table(const ByteMap& map, size_t digit) {
+  return Words(_mm256_broadcastsi128_si256(map.nibbles[digit]));
+}
+
+FEWBITS_INLINE Words look_up(Words table, Words digits) {
+  return Words(_mm256_shuffle_epi8(__m256i(table), __m256i(digits)));
+}
+
+FEWBITS_INLINE Words add_short_products(Words sum, Words a, Words b) {
+  return Words(_mm256_add_epi32(__m256i(sum), _mm256_madd_epi16(__m256i(a), __m256i(b))));
+}
+
+FEWBITS_INLINE Words multiply_signed(Words a, Words b) {
+  return Words(_mm256_mul_epi32(__m256i(a), __m256i(b)));
+}
+
+FEWBITS_INLINE Words multiply_unsigned(Words a, Words b) {
+  return Words(_mm256_mul_epu32(__m256i(a), __m256i(b)));
+}
+
+FEWBITS_INLINE Words load_high_halves(const Words* source) {
+  return Words(_mm256_movehdup_ps(load<__m256>(source)));
+}
+
+FEWBITS_INLINE uint64_t bytes_to_bits(Words bytes) {
+  return static_cast<uint32_t>(_mm256_movemask_epi8(__m256i(bytes << 7)));
+}
+
+FEWBITS_INLINE Words bits_to_bytes(uint64_t bits) {
+  const Words copies = look_up(Words{} + bits, Words{0, 1, 2, 3} * 0x0101010101010101U);
+  return Words(_mm256_min_epu8(__m256i(copies & 0x8040201008040201U), _mm256_set1_epi8(1)));
+}
+
+using CarrylessWords = Vector<uint64_t, 16>;
+
+FEWBITS_INLINE Halves<CarrylessWords> multiply_carryless(CarrylessWords a, CarrylessWords b) {
+  const __m128i even = _mm_clmulepi64_si128(__m128i(a), __m128i(b), 0x00);
+  const __m128i odd = _mm_clmulepi64_si128(__m128i(a), __m128i(b), 0x11);
+  return {CarrylessWords(_mm_unpacklo_epi64(even, odd)),
+          CarrylessWords(_mm_unpackhi_epi64(even, odd))};
+}
+
+}  // namespace fewbits::avx2

@@ -1,0 +1,86 @@
+// Traits for AVX-512 with GFNI, VPCLMULQDQ, IFMA and VNNI; simd/portable.hpp documents the names.
+#pragma once
+
+#include <immintrin.h>
+
+#include "simd/lanes.hpp"
+
+namespace fewbits::avx512 {
+
+inline constexpr size_t vector_size = 64;
+inline constexpr size_t tile_rows = 8;
+inline constexpr size_t cache_budget = 512 << 10;
+inline constexpr bool has_vector_multiply = true;
+inline constexpr bool has_ifma = true;
+
+using Words = Vector<uint64_t, vector_size>;
+using Ints = Vector<int32_t, vector_size>;
+
+FEWBITS_INLINE void pin([[maybe_unused]] Words& value) {
+#ifdef __AVX512F__
+  asm("" : "+v"(value));
+#endif
+}
+
+FEWBITS_INLINE Words load_partial(const uint8_t* source, size_t size) {
+  return Words(_mm512_maskz_loadu_epi8(low_bits(size), source));
+}
+
+FEWBITS_INLINE void store_partial(uint8_t* target, Words value, size_t size) {
+  _mm512_mask_storeu_epi8(target, low_bits(size), __m512i(value));
+}
+
+struct ByteMap {
+  uint64_t rows;
+};
+inline constexpr size_t digit_count = 1;
+inline constexpr bool map_takes_rows = true;
+
+FEWBITS_INLINE void make_map(ByteMap& map, uint64_t matrix) { map.rows = matrix; }
+
+FEWBITS_INLINE Words digit_of(Words bytes, size_t /*digit*/) { return bytes; }
+
+FEWBITS_INLINE Words digit_table(const ByteMap& map, size_t /*digit*/) {
+  return Words{} + map.rows;
+}
+
+FEWBITS_INLINE Words look_up(Words table, Words digits) {
+  return Words(_mm512_gf2p8affine_epi64_epi8(__m512i(digits), __m512i(table), 0));
+}
+
+FEWBITS_INLINE Words add_short_products(Words sum, Words a, Words b) {
+  return Words(_mm512_dpwssd_epi32(__m512i(sum), __m512i(a), __m512i(b)));
+}
+
+// The masked forms compile to the plain ones, which GCC 12 falsely warns about.
+FEWBITS_INLINE Words multiply_signed(Words a, Words b) {
+  return Words(_mm512_maskz_mul_epi32(0xff, __m512i(a), __m512i(b)));
+}
+
+FEWBITS_INLINE Words multiply_unsigned(Words a, Words b) {
+  return Words(_mm512_maskz_mul_epu32(0xff, __m512i(a), __m512i(b)));
+}
+
+// Adds products that are below 2^52.
+FEWBITS_INLINE Words add_narrow_product(Words sum, Words a, Words b) {
+  return Words(_mm512_madd52lo_epu64(__m512i(sum), __m512i(a), __m512i(b)));
+}
+
+FEWBITS_INLINE Words load_high_halves(const Words* source) { return *source >> 32; }
+
+FEWBITS_INLINE uint64_t bytes_to_bits(Words bytes) {
+  return _mm512_movepi8_mask(__m512i(bytes << 7));
+}
+
+FEWBITS_INLINE Words bits_to_bytes(uint64_t bits) { return Words(_mm512_maskz_set1_epi8(bits, 1)); }
+
+using CarrylessWords = Words;
+
+FEWBITS_INLINE Halves<CarrylessWords> multiply_carryless(CarrylessWords a, CarrylessWords b) {
+  const __m512i even = _mm512_clmulepi64_epi128(__m512i(a), __m512i(b), 0x00);
+  const __m512i odd = _mm512_clmulepi64_epi128(__m512i(a), __m512i(b), 0x11);
+  return {Words(_mm512_maskz_unpacklo_epi64(0xff, even, odd)),
+          Words(_mm512_maskz_unpackhi_epi64(0xff, even, odd))};
+}
+
+}  // namespace fewbits::avx512

@@ -1,0 +1,31 @@
+// The compiler's vector types, which carry all the arithmetic that needs no special instruction.
+#pragma once
+
+#include "runtime/basics.hpp"
+
+namespace fewbits {
+
+template <class T, size_t Size>
+struct VectorOf {
+  using type [[gnu::vector_size(Size)]] = T;
+};
+
+template <class T, size_t Size>
+using Vector = typename VectorOf<T, Size>::type;
+
+// The two halves of each lane's 128-bit product.
+template <class V>
+struct Halves {
+  V low;
+  V high;
+};
+
+// The first `size` bytes of a vector; the rest are zero.
+template <class V>
+FEWBITS_INLINE V load_by_copy(const uint8_t* source, size_t size) {
+  V value{};
+  __builtin_memcpy(&value, source, size);
+  return value;
+}
+
+}  // namespace fewbits

@@ -1,0 +1,95 @@
+// Traits for 64-bit Arm with PMULL; simd/portable.hpp documents the names.
+#pragma once
+
+#include <arm_neon.h>
+
+#include "simd/lanes.hpp"
+
+namespace fewbits::neon {
+
+inline constexpr size_t vector_size = 16;
+inline constexpr size_t tile_rows = 8;
+inline constexpr size_t cache_budget = 256 << 10;
+inline constexpr bool has_vector_multiply = true;
+inline constexpr bool has_ifma = false;
+
+using Words = Vector<uint64_t, vector_size>;
+using Ints = Vector<int32_t, vector_size>;
+
+FEWBITS_INLINE void pin(Words& value) { asm("" : "+w"(value)); }
+
+FEWBITS_INLINE Words load_partial(const uint8_t* source, size_t size) {
+  return load_by_copy<Words>(source, size);
+}
+
+FEWBITS_INLINE void store_partial(uint8_t* target, Words value, size_t size) {
+  __builtin_memcpy(target, &value, size);
+}
+
+struct ByteMap {
+  uint8x16_t nibbles[2];
+};
+inline constexpr size_t digit_count = 2;
+inline constexpr bool map_takes_rows = false;
+
+// Entry e of a nibble's table is the XOR of the columns that e's bits select.
+FEWBITS_INLINE void make_map(ByteMap& map, uint64_t matrix) {
+  const uint8x16_t entry{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  const auto columns = uint8x16_t(vdupq_n_u64(matrix));
+  for (uint8_t digit = 0; digit < 2; ++digit) {
+    uint8x16_t table{};
+    for (uint8_t bit = 0; bit < 4; ++bit) {
+      const uint8x16_t skipped = vceqzq_u8(entry & vdupq_n_u8(1U << bit));
+      table ^= vqtbl1q_u8(columns, vdupq_n_u8(4 * digit + bit) | skipped);
+    }
+    map.nibbles[digit] = table;
+  }
+}
+
+FEWBITS_INLINE Words digit_of(Words bytes, size_t digit) {
+  return digit == 0 ? bytes & 0x0f0f0f0f0f0f0f0fU : Words(vshrq_n_u8(uint8x16_t(bytes), 4));
+}
+
+FEWBITS_INLINE Words digit_table(const ByteMap& map, size_t digit) {
+  return Words(map.nibbles[digit]);
+}
+
+FEWBITS_INLINE Words look_up(Words table, Words digits) {
+  return Words(vqtbl1q_u8(uint8x16_t(table), uint8x16_t(digits)));
+}
+
+FEWBITS_INLINE Words add_short_products(Words sum, Words a, Words b) {
+  const int32x4_t low = vmull_s16(vget_low_s16(int16x8_t(a)), vget_low_s16(int16x8_t(b)));
+  const int32x4_t high = vmull_high_s16(int16x8_t(a), int16x8_t(b));
+  return Words(uint32x4_t(sum) + uint32x4_t(vpaddq_s32(low, high)));
+}
+
+FEWBITS_INLINE Words multiply_signed(Words a, Words b) {
+  return Words(vmull_s32(vmovn_s64(int64x2_t(a)), vmovn_s64(int64x2_t(b))));
+}
+
+FEWBITS_INLINE Words multiply_unsigned(Words a, Words b) {
+  return Words(vmull_u32(vmovn_u64(uint64x2_t(a)), vmovn_u64(uint64x2_t(b))));
+}
+
+FEWBITS_INLINE Words load_high_halves(const Words* source) { return *source >> 32; }
+
+FEWBITS_INLINE uint64_t bytes_to_bits(Words bytes) {
+  const uint8x16_t placed = vshlq_u8(uint8x16_t(bytes), int8x16_t(vdupq_n_u64(0x0706050403020100)));
+  return vaddv_u8(vget_low_u8(placed)) | uint64_t{vaddv_u8(vget_high_u8(placed))} << 8;
+}
+
+FEWBITS_INLINE Words bits_to_bytes(uint64_t bits) {
+  const uint8x16_t copies = vcombine_u8(vdup_n_u8(bits), vdup_n_u8(bits >> 8));
+  return Words(vshrq_n_u8(vtstq_u8(copies, uint8x16_t(vdupq_n_u64(0x8040201008040201))), 7));
+}
+
+using CarrylessWords = Words;
+
+FEWBITS_INLINE Halves<CarrylessWords> multiply_carryless(CarrylessWords a, CarrylessWords b) {
+  const auto even = uint64x2_t(vreinterpretq_u64_p128(vmull_p64(a[0], b[0])));
+  const auto odd = vreinterpretq_u64_p128(vmull_high_p64(poly64x2_t(a), poly64x2_t(b)));
+  return {Words(vzip1q_u64(even, odd)), Words(vzip2q_u64(even, odd))};
+}
+
+}  // namespace fewbits::neon

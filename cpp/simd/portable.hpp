@@ -1,0 +1,101 @@
+// Traits for any processor. This file also documents what every tier's traits provide.
+#pragma once
+
+#include "simd/lanes.hpp"
+
+namespace fewbits::portable {
+
+inline constexpr size_t vector_size = 16;
+// A product's tile has this many rows of two vectors, all in registers.
+inline constexpr size_t tile_rows = 4;
+// The bytes of a packed right operand that stay in the second-level cache.
+inline constexpr size_t cache_budget = 192 << 10;
+// Whether multiplying vectors beats the scalar multiplier on 64-bit elements.
+inline constexpr bool has_vector_multiply = false;
+inline constexpr bool has_ifma = false;
+
+using Words = Vector<uint64_t, vector_size>;
+using Ints = Vector<int32_t, vector_size>;
+
+// Stops the compiler from reordering sums, which spills a tile's registers.
+FEWBITS_INLINE void pin(Words& /*value*/) {}
+
+// The first `size` < vector_size bytes; the rest are zero.
+FEWBITS_INLINE Words load_partial(const uint8_t* source, size_t size) {
+  return load_by_copy<Words>(source, size);
+}
+
+FEWBITS_INLINE void store_partial(uint8_t* target, Words value, size_t size) {
+  __builtin_memcpy(target, &value, size);
+}
+
+// An 8x8 bit matrix, in the form that applies it to a vector of bytes fastest. A byte is cut into
+// digits, and its image is the XOR of theirs. XOR of two maps' bytes adds the matrices.
+struct ByteMap {
+  uint32_t columns[8];
+};
+inline constexpr size_t digit_count = 8;
+// Whether `make_map` takes row 7 - i in byte i, rather than column i.
+inline constexpr bool map_takes_rows = false;
+
+FEWBITS_INLINE void make_map(ByteMap& map, uint64_t matrix) {
+  for (size_t i = 0; i < 8; ++i) map.columns[i] = (matrix >> 8 * i & 0xff) * 0x01010101U;
+}
+
+FEWBITS_INLINE Words digit_of(Words bytes, size_t digit) {
+  const Words bits = bytes >> digit & 0x0101010101010101U;
+  return (bits << 8) - bits;
+}
+
+FEWBITS_INLINE Words digit_table(const ByteMap& map, size_t digit) {
+  return Words(Ints{} + static_cast<int32_t>(map.columns[digit]));
+}
+
+FEWBITS_INLINE Words look_up(Words table, Words digits) { return table & digits; }
+
+// Adds both products of signed 16-bit halves to each 32-bit lane.
+FEWBITS_INLINE Words add_short_products(Words sum, Words a, Words b) {
+  using Unsigned = Vector<uint32_t, vector_size>;
+  const auto low = [](Words x) { return Ints(Unsigned(x) << 16) >> 16; };
+  return Words(Unsigned(sum) + Unsigned(low(a) * low(b)) +
+               Unsigned((Ints(a) >> 16) * (Ints(b) >> 16)));
+}
+
+// Products of the low 32 bits of each word.
+FEWBITS_INLINE Words multiply_signed(Words a, Words b) {
+  const auto low = [](uint64_t x) { return static_cast<int64_t>(static_cast<int32_t>(x)); };
+  return Words{static_cast<uint64_t>(low(a[0]) * low(b[0])),
+               static_cast<uint64_t>(low(a[1]) * low(b[1]))};
+}
+
+FEWBITS_INLINE Words multiply_unsigned(Words a, Words b) {
+  return (a & 0xffffffffU) * (b & 0xffffffffU);
+}
+
+// Each word's high half in its low half; the high half is unspecified.
+FEWBITS_INLINE Words load_high_halves(const Words* source) { return *source >> 32; }
+
+// Between bytes that are 0 or 1 and the low bits of a word.
+FEWBITS_INLINE uint64_t bytes_to_bits(Words bytes) {
+  const Words gathered = bytes * 0x0102040810204080U >> 56;
+  return gathered[0] | gathered[1] << 8;
+}
+
+FEWBITS_INLINE Words bits_to_bytes(uint64_t bits) {
+  const Words copies = Words{bits & 0xff, bits >> 8 & 0xff} * 0x0101010101010101U;
+  return ((copies & 0x8040201008040201U) + 0x7f7f7f7f7f7f7f7fU) >> 7 & 0x0101010101010101U;
+}
+
+using CarrylessWords = Words;
+
+inline Halves<CarrylessWords> multiply_carryless(CarrylessWords a, CarrylessWords b) {
+  Halves<CarrylessWords> product{};
+  for (size_t bit = 0; bit < word_bits; ++bit) {
+    const Words term = a & -(b >> bit & 1);
+    product.low ^= term << bit;
+    product.high ^= term >> 1 >> (63 - bit);
+  }
+  return product;
+}
+
+}  // namespace fewbits::portable
