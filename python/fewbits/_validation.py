@@ -11,12 +11,14 @@ from numpy.typing import DTypeLike, NDArray
 MAX_BYTES = 1 << 36
 """The largest array that a call will allocate: 64 GiB."""
 
+_UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
+
 
 def as_count(value: object, name: str, *, minimum: int = 0, maximum: int | None = None) -> int:
     """`value` as a Python integer within the bounds."""
-    if isinstance(value, bool | np.bool_):
+    if isinstance(value, (bool, np.bool_)):
         raise TypeError(f"{name} must be an integer, got {value!r}")
-    count = _exact_integer(value, name)
+    count = value if type(value) is int else _exact_integer(value, name)
     if count < minimum:
         raise ValueError(f"{name} must be at least {minimum}, got {count}")
     if maximum is not None and count > maximum:
@@ -43,20 +45,21 @@ def as_integers(values: object, name: str) -> NDArray[Any]:
             return array.astype(np.int64)
     elif kind != "O":
         raise TypeError(f"{name} must hold integers, got dtype {array.dtype}")
-    exact = [value if type(value) is int else _exact_integer(value, name) for value in array.flat]
+    items = array.ravel().tolist() if kind == "O" else list(array.flat)
+    if kind == "O" and {int}.issuperset(map(type, items)):
+        return array
+    exact = [_exact_integer(item, name) for item in items]
     return np.array(exact, dtype=object).reshape(array.shape)
 
 
 def as_unsigned(values: object, name: str, bound: int, dtype: DTypeLike) -> NDArray[Any]:
     """`values`, all in [0, bound), as a plain array of `dtype`; it may share their memory."""
     array = as_integers(values, name)
-    if array.size:
-        unsigned = array.dtype.kind == "u"
-        if not unsigned and (least := int(array.min())) < 0:
-            raise ValueError(f"{name} must lie in [0, {bound}), got {least}")
-        all_fit = unsigned and 1 << 8 * array.itemsize <= bound
-        if not all_fit and (greatest := int(array.max())) >= bound:
-            raise ValueError(f"{name} must lie in [0, {bound}), got {greatest}")
+    if array.size and not _all_within(array, bound):
+        least = array.min()
+        raise ValueError(
+            f"{name} must lie in [0, {bound}), got {least if least < 0 else array.max()}"
+        )
     return array.astype(dtype, copy=False)
 
 
@@ -67,7 +70,24 @@ def check_size(shape: Sequence[int], itemsize: int, name: str) -> None:
         raise ValueError(f"{name} would take {size} bytes; the limit is {MAX_BYTES >> 30} GiB")
 
 
+def _all_within(array: NDArray[Any], bound: int) -> bool:
+    """Whether a non-empty array from `as_integers` lies in [0, bound)."""
+    kind, size = array.dtype.kind, array.itemsize
+    if kind == "O":
+        return bool(array.min() >= 0 and array.max() < bound)
+    if kind == "i":
+        # Read as unsigned, a negative value is too large, so one pass finds both faults.
+        array, bound = array.view(_UNSIGNED[size]), min(bound, 1 << 8 * size - 1)
+    elif 1 << 8 * size <= bound:
+        return True
+    # argmax starts up faster than max.
+    greatest = array.item(array.argmax()) if array.size <= 4096 else int(array.max())
+    return bool(greatest < bound)
+
+
 def _as_array(values: object, name: str) -> NDArray[Any]:
+    if type(values) is np.ndarray:
+        return values
     if _has_masked_entries(values):
         raise ValueError(f"{name} must not have masked entries; fill them first")
     try:
@@ -85,7 +105,7 @@ def _as_array(values: object, name: str) -> NDArray[Any]:
 
 def _has_masked_entries(values: object) -> bool:
     if isinstance(values, list | tuple):
-        nested = bool(values) and isinstance(values[0], list | tuple | np.ndarray)
+        nested = not {int, bool, float}.issuperset(map(type, values))
         return nested and any(map(_has_masked_entries, values))
     # Asking numpy.ma would import it.
     return isinstance(values, np.ndarray) and hasattr(values, "mask") and bool(np.any(values.mask))

@@ -1,0 +1,94 @@
+from decimal import Decimal
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fewbits._validation import MAX_BYTES, as_count, as_integers, as_unsigned, check_size
+
+
+@pytest.mark.parametrize("value", [3, 3.0, np.uint8(3), np.array(3), Fraction(6, 2), Decimal(3)])
+def test_counts(value):
+    count = as_count(value, "n", minimum=3, maximum=3)
+    assert (type(count), count) == (int, 3)
+
+
+@pytest.mark.parametrize(
+    ("value", "error"),
+    [
+        *((value, ValueError) for value in (-1, 10, np.float32(2.7), np.nan, np.inf)),
+        *((value, TypeError) for value in (True, np.True_, "3", None, 3j, [3], np.ma.masked)),
+    ],
+)
+def test_bad_counts(value, error):
+    with pytest.raises(error, match=r"^n must"):
+        as_count(value, "n", maximum=9)
+
+
+@given(st.lists(st.integers(-(2**70), 2**70) | st.integers(-9, 9).map(float), max_size=4))
+def test_lists_stay_exact(values):
+    result = as_integers(values, "x").tolist()
+    assert result == values
+    assert all(type(value) is int for value in result)
+
+
+@pytest.mark.parametrize("dtype", ["?", "i1", ">u4", "f2", ">f8", "g", "O"])
+def test_any_dtype_that_holds_integers(dtype):
+    result = as_integers(np.array([[1, 0, 1]], dtype).T, "x")
+    assert result.tolist() == [[1], [0], [1]]
+    assert result.dtype.kind in "iuO"
+    assert result.dtype.isnative
+
+
+def test_floats_past_int64():
+    assert as_integers(np.array([2.0**63, -(2.0**70)]), "x").tolist() == [2**63, -(2**70)]
+
+
+def test_mixed_data_frame_stays_exact():
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame({"a": [2**60 + 1], "b": [2.0]})
+    assert as_integers(frame, "x").tolist() == [[2**60 + 1, 2]]
+
+
+@pytest.mark.parametrize(
+    ("values", "error", "message"),
+    [
+        ([1, 0.5], ValueError, "whole numbers, got 0.5"),
+        ([2**70, 0.5], ValueError, "whole number, got 0.5"),
+        (np.array([np.inf]), ValueError, "whole numbers, got inf"),
+        ([[1], [2, 3]], ValueError, "rectangular"),
+        (["1"], TypeError, "integers"),
+        ([1, None], TypeError, "None"),
+        (np.ma.array([1, 2], mask=[0, 1]), ValueError, "masked"),
+        ([[1, 2], np.ma.array([1, 2], mask=[0, 1])], ValueError, "masked"),
+        ([1, np.ma.masked], ValueError, "masked"),
+    ],
+)
+def test_bad_integers(values, error, message):
+    with pytest.raises(error, match=f"^x must.*{message}"):
+        as_integers(values, "x")
+
+
+@pytest.mark.parametrize("length", [1, 5000])
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i4", "i8", "u8", "O"])
+@pytest.mark.parametrize("bound", [100, 200, 2**64])
+def test_bounds(length, dtype, bound):
+    limits = np.iinfo("i8" if dtype == "O" else dtype)
+    for value in {limits.min, -1, 0, bound - 1, bound, limits.max}:
+        if not limits.min <= value <= limits.max:
+            continue
+        values = np.array([0] * (length - 1) + [value], dtype)
+        if 0 <= value < bound:
+            result = as_unsigned(values, "x", bound, np.uint64)
+            assert (result.dtype, result[-1]) == (np.uint64, value)
+        else:
+            with pytest.raises(ValueError, match=rf"x must lie in \[0, {bound}\), got {value}$"):
+                as_unsigned(values, "x", bound, np.uint64)
+
+
+def test_size_limit():
+    check_size((MAX_BYTES // 8,), 8, "x")
+    with pytest.raises(ValueError, match=f"x would take {MAX_BYTES + 8} bytes"):
+        check_size((MAX_BYTES // 8 + 1,), 8, "x")
