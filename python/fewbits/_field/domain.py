@@ -1,0 +1,112 @@
+"""What defines one field, and the link between it and its array type."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+
+from fewbits import _core
+from fewbits._field import polynomials
+from fewbits._field.primes import prime_factors
+from fewbits._validation import check_size
+
+Array: TypeAlias = np.ndarray[Any, Any]
+Kernel: TypeAlias = Callable[..., Array | None]
+
+
+class UndefinedError(ValueError, ArithmeticError):
+    """An element has no root, logarithm or order. Code written for galois catches the latter."""
+
+
+class ElementArray(np.ndarray[Any, Any]):
+    """The base of all field types. It has no hooks, so a view of this type is not checked."""
+
+    __slots__ = ()
+    _domain: ClassVar["Domain"]
+
+
+class Domain:
+    """One field. The modules that compute take a domain and plain arrays of its dtype."""
+
+    array_type: type[Any]
+    prime_subfield: "Domain"
+
+    def __init__(self, order: int, polynomial: int | None, chosen_generator: int | None) -> None:
+        """`polynomial` is None for an odd prime. `chosen_generator` replaces the smallest."""
+        self.order = order
+        self.polynomial = polynomial
+        self.chosen_generator = chosen_generator
+        self.dtype = np.dtype(np.min_scalar_type(order - 1).str)
+        if polynomial is None:
+            self.characteristic, self.degree = order, 1
+            self.core = _core.Field.prime(order)
+        else:
+            self.characteristic, self.degree = 2, order.bit_length() - 1
+            self.core = _core.Field.binary(self.degree, polynomial ^ order)
+        self.order_text = str(order) if self.degree == 1 else f"2^{self.degree}"
+        self.name = f"GF({self.order_text})"
+
+    def __str__(self) -> str:
+        """The name, with the polynomial if that is not the default."""
+        if self.polynomial is None or self.polynomial == polynomials.conway(self.degree):
+            return self.name
+        return f"GF({self.order_text}, irreducible_poly={self.polynomial:#x})"
+
+    def wrap(self, elements: Any) -> Any:
+        """A field array on the memory of `elements`, which are trusted to lie in the field."""
+        array = np.asarray(elements).view(ElementArray)
+        array.__class__ = self.array_type
+        return array
+
+    def scalar(self, element: int) -> Array:
+        return np.array(element, self.dtype)
+
+    def zeros(self, shape: tuple[int, ...]) -> Array:
+        self.check_result(shape)
+        return np.zeros(shape, self.dtype)
+
+    def identity(self, size: int) -> Array:
+        self.check_result((size, size))
+        return np.eye(size, dtype=self.dtype)
+
+    def elements(self) -> Array:
+        self.check_result((self.order,))
+        return np.arange(self.order, dtype=self.dtype)
+
+    def check_result(self, shape: tuple[int, ...]) -> None:
+        check_size(shape, self.dtype.itemsize, "the result")
+
+    def fits(self, dtype: np.dtype[Any]) -> bool:
+        """Whether `dtype` is an integer type that holds every element."""
+        value_bits = 8 * dtype.itemsize - (dtype.kind == "i")
+        return dtype.kind in "iu" and self.order <= 1 << value_bits
+
+    def scalar_power(self, element: int, exponent: int) -> int:
+        """A power of a non-zero element."""
+        power = self.core.power(self.scalar(element), np.array(exponent % (self.order - 1), "u8"))
+        assert power is not None
+        return int(power)
+
+    @functools.cached_property
+    def group_factors(self) -> list[int]:
+        """The prime factors, with repeats, of the order of the multiplicative group."""
+        return prime_factors(self.order - 1)
+
+    @functools.cached_property
+    def generator(self) -> int:
+        """The primitive element to which logarithms and roots of unity refer."""
+        return self.chosen_generator or next(filter(self.is_primitive, range(1, self.order)))
+
+    def is_primitive(self, element: int) -> bool:
+        cofactors = ((self.order - 1) // prime for prime in set(self.group_factors))
+        return element != 0 and all(self.scalar_power(element, e) != 1 for e in cofactors)
+
+    def root_of_unity(self, n: int) -> int:
+        """The generator's power of order `n`."""
+        if n < 1 or (self.order - 1) % n:
+            raise ValueError(
+                f"{self} has no primitive root of unity of order {n}: "
+                f"the order must divide {self.order - 1}"
+            )
+        return self.scalar_power(self.generator, (self.order - 1) // n)
