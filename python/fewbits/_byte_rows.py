@@ -1,0 +1,65 @@
+"""Rows of bytes, such as shards, from an array or from separate buffers."""
+
+from collections.abc import Iterable, Mapping, Set
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewbits._validation import as_unsigned, check_size
+
+Bytes: TypeAlias = NDArray[np.uint8]
+ByteRow: TypeAlias = bytes | bytearray | Bytes
+ByteRows: TypeAlias = Bytes | list[ByteRow]
+
+UINT8 = np.dtype(np.uint8)
+
+
+def as_byte_rows(rows: Any, name: str) -> tuple[ByteRows, int]:
+    """Contiguous rows of one length, and that length. Contiguous bytes are not copied."""
+    if type(rows) is not list:
+        if _is_table(rows):
+            table = _as_bytes(rows, 2, name)
+            return table, table.shape[1]
+        if not isinstance(rows, Iterable) or isinstance(rows, _NOT_ROWS):
+            raise TypeError(
+                f"{name} must be a 2-D array or a sequence of bytes-like objects, "
+                f"got {type(rows).__name__}"
+            )
+    buffers = [row if type(row) is bytes else _as_row(row, name) for row in rows]
+    lengths = set(map(len, buffers))
+    if len(lengths) > 1:
+        raise ValueError(f"{name} must have one length, got {min(lengths)} and {max(lengths)}")
+    return buffers, lengths.pop() if lengths else 0
+
+
+_NOT_ROWS = (str, bytes, bytearray, Mapping, Set)
+
+
+def _is_table(rows: object) -> bool:
+    if isinstance(rows, np.ndarray):
+        return rows.ndim != 1 or rows.dtype.kind != "O"
+    return isinstance(rows, memoryview) or hasattr(rows, "__array__")
+
+
+def _as_row(row: Any, name: str) -> ByteRow:
+    if type(row) is not np.ndarray:
+        if isinstance(row, bytes | bytearray):
+            return row
+        if isinstance(row, memoryview) and row.format.endswith("c"):
+            return np.frombuffer(row, UINT8) if row.c_contiguous else row.tobytes()
+    return _as_bytes(row, 1, f"each of {name}")
+
+
+def _as_bytes(values: Any, ndim: int, name: str) -> Bytes:
+    if type(values) is not np.ndarray or values.dtype is not UINT8:
+        if isinstance(values, np.ndarray):
+            check_size(values.shape, 1, name)
+        values = as_unsigned(values, name, 256, UINT8)
+    array: Bytes = values
+    if array.ndim != ndim:
+        raise ValueError(f"{name} must be {ndim}-D, got shape {array.shape}")
+    if array.strides[-1] == 1:
+        return array
+    check_size(array.shape, 1, name)
+    return array.copy()

@@ -1,0 +1,170 @@
+"""Reed-Solomon erasure codes: any `data` of the `data + parity` shards give back the rest."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from typing import Any, final
+
+import numpy as np
+
+from fewbits import _core
+from fewbits._byte_rows import UINT8, ByteRows, Bytes, as_byte_rows
+from fewbits._pickling import unversioned
+from fewbits._validation import as_count, check_size
+
+__all__ = ["MAX_SHARDS", "ReedSolomon"]
+
+MAX_SHARDS = 1 << 16
+
+# By bytes per symbol. They are part of the shard format.
+_POLYNOMIALS = {1: 0x11D, 2: 0x1002D}
+_PICKLE_VERSION = 1
+
+
+@final
+class ReedSolomon:
+    """The systematic Cauchy code with `data` data shards and `parity` parity shards.
+
+    Shard `data + i` is the sum over j of shard j divided by `(data + i) XOR j`. Up to 256 shards
+    the symbols are bytes in GF(2^8); above, they are little-endian pairs of bytes in GF(2^16).
+
+    The code repairs shards that are known to be missing. It does not detect corrupt ones.
+
+    >>> code = ReedSolomon(data=2, parity=1)
+    >>> (parity,) = code.encode([b"few ", b"bits"])
+    >>> code.reconstruct({1: b"bits", 2: parity}).tobytes()
+    b'few bits'
+    """
+
+    __slots__ = ("_data", "_data_indices", "_field", "_parity", "_parity_indices", "_symbol_size")
+
+    def __init__(self, data: int, parity: int) -> None:
+        self._data = as_count(data, "data", minimum=1)
+        self._parity = as_count(parity, "parity")
+        total = as_count(self._data + self._parity, "data + parity", maximum=MAX_SHARDS)
+        self._data_indices = tuple(range(self._data))
+        self._parity_indices = tuple(range(self._data, total))
+        self._symbol_size = 1 if total <= 256 else 2
+        self._field = _field(self._symbol_size)
+
+    @property
+    def data(self) -> int:
+        """The number of data shards, whose indices come first."""
+        return self._data
+
+    @property
+    def parity(self) -> int:
+        """The number of parity shards: how many shards may be lost."""
+        return self._parity
+
+    @property
+    def symbol_size(self) -> int:
+        """Bytes per symbol, 1 or 2. A shard's length is a multiple of it."""
+        return self._symbol_size
+
+    def encode(self, shards: Any, out: Bytes | None = None) -> Bytes:
+        """The `(parity, length)` parity shards.
+
+        `shards` is a `(data, length)` array of byte values, or `data` bytes-like objects of one
+        length. `out` is a uint8 array with contiguous rows that overlaps none of them.
+        """
+        rows, length = as_byte_rows(shards, "shards")
+        if len(rows) != self._data:
+            raise ValueError(f"shards must hold {self._data} data shards, got {len(rows)}")
+        out = self._output(out, self._parity, length, rows)
+        _core.rebuild_shards(self._field, self._data_indices, rows, self._parity_indices, out)
+        return out
+
+    def reconstruct(
+        self,
+        shards: Mapping[int, Any],
+        wanted: Iterable[int] | None = None,
+        out: Bytes | None = None,
+    ) -> Bytes:
+        """The `wanted` shards, one row each and in that order; by default, the data shards.
+
+        `shards` maps at least `data` indices to their shards. The `data` lowest indices are used,
+        and the others are not compared with them. `out` is as for `encode`.
+        """
+        if type(shards) is not dict and not isinstance(shards, Mapping):
+            raise TypeError(f"shards must map indices to shards, got {type(shards).__name__}")
+        if len(shards) < self._data:
+            raise ValueError(f"shards must hold at least {self._data} shards, got {len(shards)}")
+        known = self._as_indices(shards, "shards")
+        targets = self._data_indices if wanted is None else self._as_indices(wanted, "wanted")
+        rows, length = as_byte_rows(list(shards.values()), "shards")
+        out = self._output(out, len(targets), length, rows)
+        if len(known) > self._data:
+            # Each data shard that is given is one fewer to solve for.
+            by_index = dict(zip(known, rows, strict=True))
+            known = sorted(by_index)[: self._data]
+            rows = [by_index[index] for index in known]
+        _core.rebuild_shards(self._field, known, rows, targets, out)
+        return out
+
+    def __repr__(self) -> str:
+        return f"ReedSolomon(data={self._data}, parity={self._parity})"
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, ReedSolomon):
+            return NotImplemented
+        return (self._data, self._parity) == (other._data, other._parity)
+
+    def __hash__(self) -> int:
+        return hash((self._data, self._parity))
+
+    def __getstate__(self) -> tuple[int, int, int]:
+        return _PICKLE_VERSION, self._data, self._parity
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        ReedSolomon.__init__(self, *unversioned(state, _PICKLE_VERSION, "ReedSolomon"))
+
+    def _as_indices(self, values: Iterable[Any], name: str) -> Sequence[int]:
+        last = self._data + self._parity - 1
+        try:
+            items = iter(values)
+        except TypeError:
+            raise TypeError(f"{name} must be a sequence of indices, got {values!r}") from None
+        return [
+            index
+            if type(index) is int and 0 <= index <= last
+            else as_count(index, f"an index in {name}", maximum=last)
+            for index in items
+        ]
+
+    def _output(self, out: Bytes | None, count: int, length: int, shards: ByteRows) -> Bytes:
+        if length % self._symbol_size:
+            raise ValueError(f"a code of over 256 shards needs an even shard length, got {length}")
+        if out is None:
+            check_size((count, length), 1, "the result")
+            return np.empty((count, length), UINT8)
+        _check_output(out, (count, length), shards)
+        return out
+
+
+@cache
+def _field(symbol_size: int) -> _core.Field:
+    degree = 8 * symbol_size
+    return _core.Field.binary(degree, _POLYNOMIALS[symbol_size] ^ (1 << degree))
+
+
+def _check_output(out: object, shape: tuple[int, int], shards: ByteRows) -> None:
+    if not isinstance(out, np.ndarray) or hasattr(out, "mask"):
+        raise TypeError(f"out must be a plain uint8 array, got {type(out).__name__}")
+    if out.dtype != UINT8:
+        raise TypeError(f"out must have dtype uint8, got {out.dtype}")
+    if out.shape != shape:
+        raise ValueError(f"out must have shape {shape}, got {out.shape}")
+    flags = out.flags
+    if not flags.writeable:
+        raise ValueError("out must be writable, got a read-only array")
+    if not flags.c_contiguous and not _has_separate_rows(out):
+        raise ValueError(f"out must have contiguous, separate rows, got strides {out.strides}")
+    for shard in shards if isinstance(shards, list) else [shards]:
+        # Nothing writable overlaps `bytes`, and NumPy would copy them to find that out.
+        if not isinstance(shard, bytes) and np.shares_memory(np.asarray(out), shard):
+            raise ValueError("out must not share memory with shards")
+
+
+def _has_separate_rows(array: Bytes) -> bool:
+    (count, length), (row_step, step) = array.shape, array.strides
+    return bool((length == 1 or step == 1) and (count == 1 or abs(row_step) >= length))

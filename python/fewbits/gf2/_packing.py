@@ -1,0 +1,153 @@
+"""Turns dense, sparse and byte-packed input into the core's rows of 64-bit words.
+
+Column j is bit j % 64 of word j // 64, and the bits past the last column are 0.
+"""
+
+import sys
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewbits import _core
+from fewbits._byte_rows import UINT8, Bytes, as_byte_rows
+from fewbits._validation import MAX_BYTES, as_integers, check_size
+
+Words: TypeAlias = NDArray[np.uint64]
+
+# Wide dtypes are narrowed this many entries at a time, so that the passes stay in cache.
+_BLOCK_ENTRIES = 1 << 16
+
+
+def word_count(columns: int) -> int:
+    return (columns + 63) >> 6
+
+
+def check_shape(rows: int, columns: int, name: str) -> None:
+    """Refuse a matrix that is too large. An empty one counts as if it had a row and a column."""
+    if (rows + 1) * (columns + 64) > 8 * MAX_BYTES:
+        check_size((max(rows, 1), max(word_count(columns), 1)), 8, name)
+
+
+def zero_words(rows: int, columns: int, name: str) -> Words:
+    check_shape(rows, columns, name)
+    return np.zeros((rows, word_count(columns)), np.uint64)
+
+
+def pack(bits: Any, name: str) -> tuple[Words, tuple[int, ...]]:
+    """The words and the shape of a matrix, or of a vector as one row."""
+    if type(bits) is not np.ndarray or bits.dtype.kind not in "biuf":
+        if _is_sparse(bits):
+            return _pack_sparse(bits, name), bits.shape
+        _refuse_other_fields(bits, name)
+        is_plain = isinstance(bits, np.ndarray) and not hasattr(bits, "mask")
+        bits = np.asarray(bits) if is_plain and bits.dtype.kind in "bf" else as_integers(bits, name)
+    shape = bits.shape
+    rows, columns = _matrix_shape(shape, name)
+    check_shape(rows, columns, name)
+    if len(shape) == 1:
+        bits = bits[None]
+    if bits.itemsize == 1:
+        words = _core.bits_pack(bits if bits.dtype is UINT8 else bits.view(UINT8))
+        if words is not None:
+            return words, shape
+    step = _BLOCK_ENTRIES // (columns + 1) + 1
+    if rows <= step:
+        return _pack_wide(bits, name), shape
+    blocks = [_pack_wide(bits[top : top + step], name) for top in range(0, rows, step)]
+    return np.concatenate(blocks), shape
+
+
+def words_from_bytes(rows: Any, columns: int) -> Words:
+    packed, length = as_byte_rows(rows, "rows")
+    expected = (columns + 7) >> 3
+    if length != expected and len(packed):
+        raise ValueError(f"rows of {columns} columns must have {expected} bytes, got {length}")
+    words = zero_words(len(packed), columns, "rows")
+    if words.size:
+        if isinstance(packed, list):
+            packed = np.frombuffer(b"".join(map(bytes, packed)), UINT8).reshape(-1, length)
+        if columns % 8 and packed[:, -1].max() >> columns % 8:
+            raise ValueError(
+                f"rows must have no bit set past their {columns} columns; "
+                'were they packed with bitorder="little"?'
+            )
+        words.view(UINT8)[:, :length] = packed
+    return words
+
+
+def bytes_from_words(words: Words, columns: int) -> Bytes:
+    return words.view(UINT8)[:, : (columns + 7) >> 3].copy()
+
+
+def _matrix_shape(shape: tuple[int, ...], name: str) -> tuple[int, ...]:
+    if len(shape) == 1:
+        return 1, shape[0]
+    if len(shape) != 2:
+        raise ValueError(f"{name} must be a vector or a matrix, got shape {shape}")
+    return shape
+
+
+def _not_a_bit(name: str, value: object) -> ValueError:
+    return ValueError(f"{name} must hold only 0 and 1, got {value}")
+
+
+def _refuse_other_fields(bits: object, name: str) -> None:
+    if isinstance(bits, list | tuple) and bits:
+        _refuse_other_fields(bits[0], name)
+    # The array classes of both `GF` and galois have an `order`.
+    if isinstance(bits, np.ndarray) and (order := getattr(type(bits), "order", 2)) != 2:
+        raise TypeError(f"{name} must be over GF(2), got an array over GF({order})")
+
+
+def _pack_wide(block: NDArray[Any], name: str) -> Words:
+    ones = block == 1
+    nonzero = block != 0
+    if np.count_nonzero(ones) != np.count_nonzero(nonzero):
+        raise _not_a_bit(name, block[ones != nonzero][0])
+    words = _core.bits_pack(ones.view(UINT8))
+    assert words is not None
+    return words
+
+
+def _is_sparse(bits: object) -> bool:
+    # Whoever holds a sparse matrix has imported SciPy already.
+    issparse = getattr(sys.modules.get("scipy.sparse"), "issparse", None)
+    return issparse is not None and bool(issparse(bits))
+
+
+def _pack_sparse(matrix: Any, name: str) -> Words:
+    rows, columns = _matrix_shape(matrix.shape, name)
+    words = zero_words(rows, columns, name)
+    entries = matrix.tocoo(copy=False)
+    values = as_integers(entries.data, name)
+    positions = entries.row.astype(np.int64) * (64 * words.shape[1]) + entries.col
+    ones = values == 1
+    count = np.count_nonzero(ones)
+    if count == np.count_nonzero(values):
+        _add_bits(words, positions if count == len(values) else positions[ones])
+        # A position that repeats makes a carry, and every carry loses a set bit.
+        if np.bitwise_count(words).sum() == count:
+            return words
+        words.fill(0)
+    _add_bits(words, _positions_that_sum_to_one(positions, values, name))
+    return words
+
+
+def _add_bits(words: Words, positions: NDArray[np.int64]) -> None:
+    bits = np.uint64(1) << (positions & 63).view(np.uint64)
+    np.add.at(words.reshape(-1), positions >> 6, bits)
+
+
+def _positions_that_sum_to_one(
+    positions: NDArray[np.int64], values: NDArray[Any], name: str
+) -> NDArray[np.int64]:
+    """SciPy would sum duplicates in the matrix's own dtype, where 256 ones can make a zero."""
+    distinct, groups = np.unique(positions, return_inverse=True)
+    sums = np.zeros(len(distinct), object)
+    np.add.at(sums, groups, values.astype(object))
+    wrong = sums[(sums != 0) & (sums != 1)]
+    if wrong.size:
+        raise _not_a_bit(f"{name}, with duplicate entries summed,", wrong[0])
+    ones: NDArray[np.int64] = distinct[sums == 1]
+    return ones
