@@ -8,16 +8,15 @@ import numpy as np
 
 from fewbits import _core as core
 from fewbits._field import constructors, elementwise, linalg, logarithm, powers, structure
-from fewbits._field.domain import Array, Kernel
+from fewbits._field.domain import ALWAYS_ALLOWED_SIZE, Array, Kernel
 from fewbits._field.functions import handler_of
 from fewbits._field.guards import NO_FIELD, GuardedArray
 from fewbits._field.metaclass import FieldType
 from fewbits._field.operands import as_elements, check_dtype, deliver
 from fewbits._field.ufuncs import dispatch, unbox
-from fewbits._validation import MAX_BYTES, as_count
+from fewbits._validation import as_count
 
 _ndarray: Any = np.ndarray
-_ALWAYS_ALLOWED_SIZE = MAX_BYTES // 8
 _COMPILE_MODES = ("auto", "jit-lookup", "jit-calculate", "python-calculate")
 
 
@@ -64,7 +63,7 @@ class FieldArray(GuardedArray, metaclass=FieldType):
             raise TypeError(NO_FIELD)
         domain = cls._domain
         if isinstance(x, np.ndarray):
-            if x.size > _ALWAYS_ALLOWED_SIZE:
+            if x.size > ALWAYS_ALLOWED_SIZE:
                 domain.check_result(x.shape)
             may_share = x.dtype == domain.dtype
         else:
@@ -191,7 +190,7 @@ class FieldArray(GuardedArray, metaclass=FieldType):
         if (
             type(other) is type(self)
             and self.ndim == 2 == other.ndim
-            and len(self) * other.shape[1] <= _ALWAYS_ALLOWED_SIZE
+            and len(self) * other.shape[1] <= ALWAYS_ALLOWED_SIZE
         ):
             try:
                 return self._core.matmul(self, other)

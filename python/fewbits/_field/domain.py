@@ -9,10 +9,13 @@ import numpy as np
 from fewbits import _core
 from fewbits._field import polynomials
 from fewbits._field.primes import prime_factors
-from fewbits._validation import check_size
+from fewbits._validation import MAX_BYTES, check_size
 
 Array: TypeAlias = np.ndarray[Any, Any]
 Kernel: TypeAlias = Callable[..., Array | None]
+
+ALWAYS_ALLOWED_SIZE = MAX_BYTES // 8
+"""This many elements fit the size limit in any field, so short calls need not ask."""
 
 
 class UndefinedError(ValueError, ArithmeticError):
@@ -38,6 +41,7 @@ class Domain:
         self.polynomial = polynomial
         self.chosen_generator = chosen_generator
         self.dtype = np.dtype(np.min_scalar_type(order - 1).str)
+        self.fills_dtype = order == 1 << 8 * self.dtype.itemsize
         if polynomial is None:
             self.characteristic, self.degree = order, 1
             self.core = _core.Field.prime(order)

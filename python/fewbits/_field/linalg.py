@@ -11,13 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from fewbits._field.domain import Array, Domain
+from fewbits._field.domain import ALWAYS_ALLOWED_SIZE, Array, Domain
 from fewbits._field.elementwise import apply
 from fewbits._field.operands import operand
 from fewbits._field.products import broadcast_stacks
-from fewbits._validation import MAX_BYTES, as_count
-
-_ALWAYS_ALLOWED_SIZE = MAX_BYTES // 8
+from fewbits._validation import as_count
 
 
 def row_reduce(domain: Domain, a: Array, ncols: int | None, eye: str) -> Any:
@@ -131,7 +129,7 @@ def _matrices(domain: Domain, a: Any) -> Array:
     matrices: Array = a
     if matrices.ndim < 2:
         raise LinAlgError(f"a must be a matrix or a stack of them, got shape {matrices.shape}")
-    if matrices.size > _ALWAYS_ALLOWED_SIZE:
+    if matrices.size > ALWAYS_ALLOWED_SIZE:
         domain.check_result(matrices.shape)
     return matrices
 

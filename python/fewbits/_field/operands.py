@@ -77,6 +77,8 @@ def as_elements(domain: Domain, values: Any, name: str) -> Array:
         # One scan of a flat list rules out masks, other fields and floats.
         with contextlib.suppress(OverflowError):
             values = np.fromiter(values, domain.dtype, len(values))
+    if type(values) is np.ndarray and values.dtype is domain.dtype and domain.fills_dtype:
+        return values
     if type(values) is not np.ndarray or values.dtype.kind == "O":
         check_fields(domain, values)
         if isinstance(values, bytes | bytearray):
