@@ -1,0 +1,1 @@
+"""Adapters that give each other library its best case."""

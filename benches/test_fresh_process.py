@@ -1,0 +1,84 @@
+"""What only a new process can show: the cost of importing, and the peak of memory."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import matrix_problems
+from fields import BITS, P61, binary, field_id, require_equal
+from harness import Contender, Measurement, Row, Standing, Target, on_any_simd
+from reference import linalg
+
+FIRST_PRODUCT = """
+import fewbits
+a = fewbits.GF({order})({matrix})
+print((a @ a).tolist())
+"""
+
+PEAK_OF_ELIMINATION = """
+import re, sys
+import numpy as np
+from fewbits.gf2 import BitMatrix
+
+def kibibytes(name):
+    with open("/proc/self/status") as status:
+        return int(re.search(name + r":\\s*(\\d+)", status.read())[1])
+
+path, columns = sys.argv[1], int(sys.argv[2])
+BitMatrix.identity(2).row_reduce()
+before = kibibytes("VmRSS")
+reduced = BitMatrix.from_packed(np.load(path), columns).row_reduce()
+print(kibibytes("VmHWM") - before)
+np.save(path, reduced.to_packed())
+"""
+
+
+def run_python(code, *arguments):
+    command = [sys.executable, "-c", code, *map(str, arguments)]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+@pytest.mark.parametrize("field", [binary(8), binary(64), P61], ids=field_id)
+def test_import(gate, field, tmp_path, monkeypatch):
+    # An installed package has its bytecode. A source tree may not, so write it first.
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(tmp_path))
+    run_python("import fewbits")
+    matrix = field.random(np.random.default_rng(0), (4, 4)).tolist()
+    expected = linalg.matmul(field.reference, matrix, matrix)
+    ours = Contender(
+        "fewbits",
+        run_python,
+        [(FIRST_PRODUCT.format(order=field.order, matrix=matrix),)],
+        lambda printed: require_equal(json.loads(printed), expected),
+    )
+    numpy = Contender(
+        "NumPy's import + 20 ms", run_python, [("import numpy",)], check=None, allowance=0.020
+    )
+    work = f"start Python, import, first {field.label} product"
+    gate(work, ours, Target([numpy], on_any_simd(1)), budget=1.5)
+
+
+@pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="needs Linux's memory counters")
+def test_memory_of_elimination(gate, tmp_path, monkeypatch):
+    """The peak counts the matrix itself and the result."""
+    n = 8192
+    problem = matrix_problems.reduction(BITS, n)
+    packed, answer = (
+        np.packbits(bits, axis=1, bitorder="little")
+        for bits in (*problem.inputs[0], problem.answer)
+    )
+    np.save(path := tmp_path / "matrix.npy", packed)
+    monkeypatch.setenv("FEWBITS_NUM_THREADS", "1")
+    peak = int(run_python(PEAK_OF_ELIMINATION, path, n))
+    require_equal(np.load(path), answer)
+    if gate.timed:
+        limit = Measurement("3 packed matrices", 3 * packed.nbytes / 2**20, "MiB")
+        ours = Measurement("fewbits", peak / 2**10, "MiB")
+        gate.judge(
+            Row(f"{problem.work}, peak memory", gate.tier, ours, Standing(limit, on_any_simd(1)))
+        )
