@@ -58,6 +58,10 @@ class TestArithmetic:
         vector, matrix = rng.integers(2, size=256), rng.integers(2, size=(256, 8))
         assert_vector(vector @ BitMatrix(matrix), vector @ matrix % 2)
 
+    def test_a_large_matrix_times_a_vector(self):
+        a, x = BitMatrix.random((3000, 3001), rng=0), BitMatrix.random((3001, 1), rng=1)
+        assert_vector(a @ x[:, 0], (a @ x)[:, 0])
+
     @given(bit_arrays())
     def test_sums_and_transposes(self, a):
         b = a[::-1, ::-1]

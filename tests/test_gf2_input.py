@@ -55,11 +55,13 @@ def test_a_memory_map(tmp_path):
     assert BitMatrix(np.memmap(tmp_path / "bits", mode="r", shape=BITS.shape)) == BITS
 
 
-def test_a_wide_dtype_over_many_blocks():
-    bits = np.random.default_rng(0).integers(2, size=(700, 300))
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("dtype", ["u1", "i8", "f4"])
+def test_large_arrays_in_either_order(dtype, order):
+    bits = np.random.default_rng(0).integers(2, size=(700, 300)).astype(dtype, order=order)
     assert np.array_equal(BitMatrix(bits).to_numpy(), bits)
-    bits[-1, -1] = 256
-    with pytest.raises(ValueError, match="got 256"):
+    bits[-1, -1] = 2
+    with pytest.raises(ValueError, match="got 2"):
         BitMatrix(bits)
 
 
@@ -90,6 +92,8 @@ def test_entries_other_than_0_and_1(value, form):
         (np.zeros((2, 2, 2)), ValueError, r"shape \(2, 2, 2\)"),
         ([[1, 0], [1]], ValueError, "rectangular"),
         (np.ma.array([[1, 0]], mask=[[0, 1]]), ValueError, "masked"),
+        ([[1, np.ma.array(1, mask=True)]], ValueError, "masked"),
+        ([[1, 0], 2], ValueError, "rectangular"),
         ([["1", "0"]], TypeError, "integers"),
         ([[1, None]], TypeError, "None"),
         (np.array([[1j]]), TypeError, "complex"),

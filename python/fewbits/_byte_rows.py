@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 from fewbits._validation import as_unsigned, check_size
 
 Bytes: TypeAlias = NDArray[np.uint8]
-ByteRow: TypeAlias = bytes | bytearray | Bytes
+ByteRow: TypeAlias = bytes | bytearray | memoryview | Bytes
 ByteRows: TypeAlias = Bytes | list[ByteRow]
 
 UINT8 = np.dtype(np.uint8)
+
+_NOT_ROWS = (str, bytes, bytearray, Mapping, Set)
 
 
 def as_byte_rows(rows: Any, name: str) -> tuple[ByteRows, int]:
@@ -33,9 +35,6 @@ def as_byte_rows(rows: Any, name: str) -> tuple[ByteRows, int]:
     return buffers, lengths.pop() if lengths else 0
 
 
-_NOT_ROWS = (str, bytes, bytearray, Mapping, Set)
-
-
 def _is_table(rows: object) -> bool:
     if isinstance(rows, np.ndarray):
         return rows.ndim != 1 or rows.dtype.kind != "O"
@@ -43,11 +42,13 @@ def _is_table(rows: object) -> bool:
 
 
 def _as_row(row: Any, name: str) -> ByteRow:
-    if type(row) is not np.ndarray:
-        if isinstance(row, bytes | bytearray):
+    if type(row) is np.ndarray:
+        if row.dtype is UINT8 and row.strides == (1,):
             return row
-        if isinstance(row, memoryview) and row.format.endswith("c"):
-            return np.frombuffer(row, UINT8) if row.c_contiguous else row.tobytes()
+    elif type(row) is memoryview and row.ndim == 1 and row.format[-1] in "Bc":
+        return row if row.c_contiguous else row.tobytes()
+    elif isinstance(row, bytes | bytearray):
+        return row
     return _as_bytes(row, 1, f"each of {name}")
 
 

@@ -159,9 +159,10 @@ def _check_output(out: object, shape: tuple[int, int], shards: ByteRows) -> None
         raise ValueError("out must be writable, got a read-only array")
     if not flags.c_contiguous and not _has_separate_rows(out):
         raise ValueError(f"out must have contiguous, separate rows, got strides {out.strides}")
+    plain = np.asarray(out)
     for shard in shards if isinstance(shards, list) else [shards]:
         # Nothing writable overlaps `bytes`, and NumPy would copy them to find that out.
-        if not isinstance(shard, bytes) and np.shares_memory(np.asarray(out), shard):
+        if not isinstance(shard, bytes) and np.shares_memory(plain, shard):
             raise ValueError("out must not share memory with shards")
 
 

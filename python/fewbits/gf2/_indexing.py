@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewbits import _core
-from fewbits._validation import as_integers
+from fewbits._validation import as_integers, check_size
 from fewbits.gf2._packing import Words, check_shape
 
 Index: TypeAlias = int | slice | NDArray[np.int64]
@@ -44,9 +44,9 @@ def submatrix(words: Words, columns: int, row: Index, column: Index) -> tuple[Wo
         span = range(columns)[column]
         if span == range(columns):
             return words, columns
+        check_size([len(span)], 8, "the column indices")
         column = np.arange(span.start, span.stop, span.step, dtype=np.int64)
     chosen = np.ascontiguousarray(column)
-    check_shape(len(words), len(chosen), "the result")
     return _core.bits_select(words, columns, chosen), len(chosen)
 
 

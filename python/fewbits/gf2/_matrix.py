@@ -10,13 +10,14 @@ from numpy.typing import DTypeLike, NDArray
 
 from fewbits import _core
 from fewbits._pickling import unversioned
-from fewbits._validation import as_count, check_size
+from fewbits._validation import as_count
 from fewbits.gf2 import _indexing
 from fewbits.gf2._packing import (
     Words,
     bytes_from_words,
     check_shape,
     pack,
+    row_blocks,
     word_count,
     words_from_bytes,
     zero_words,
@@ -102,13 +103,10 @@ class BitMatrix:
     @property
     def T(self) -> BitMatrix:
         """The transpose, as a new matrix."""
-        rows = len(self._words)
-        check_shape(self._columns, rows, "the transpose")
-        return wrap(_core.bits_transpose(self._words, self._columns), rows)
+        return wrap(_core.bits_transpose(self._words, self._columns), len(self._words))
 
     def to_numpy(self) -> Bits:
         """A new uint8 array of zeros and ones."""
-        check_size(self.shape, 1, "the dense array")
         return _core.bits_unpack(self._words, self._columns)
 
     def to_packed(self) -> Bits:
@@ -138,9 +136,7 @@ class BitMatrix:
 
     def null_space(self) -> BitMatrix:
         """The basis, as rows in reduced echelon form, of the x with `self @ x == 0`."""
-        rows, columns = self.shape
-        check_shape(max(columns - rows, 0), columns, "the null space")
-        return wrap(_core.bits_null_space(self._words, columns), columns)
+        return wrap(_core.bits_null_space(self._words, self._columns), self._columns)
 
     @overload
     def solve(self, b: BitMatrix) -> BitMatrix: ...
@@ -155,11 +151,9 @@ class BitMatrix:
         if shape[0] != len(self._words):
             raise ValueError(f"b must have {len(self._words)} rows, got shape {shape}")
         if len(shape) == 2:
-            check_shape(self._columns, shape[1], "the solution")
             return wrap(_core.bits_solve(self._words, self._columns, words, shape[1]), shape[1])
-        check_shape(self._columns, 1, "the solution")
         column = _core.bits_transpose(words, shape[0])
-        return _column_bits(_core.bits_solve(self._words, self._columns, column, 1))
+        return _core.bits_solve(self._words, self._columns, column, 1)[:, 0].astype(np.uint8)
 
     @overload
     def __matmul__(self, other: BitMatrix) -> BitMatrix: ...
@@ -170,18 +164,15 @@ class BitMatrix:
         if shape[0] != self._columns:
             raise _cannot_multiply(self.shape, shape)
         if len(shape) == 1:
-            column = _core.bits_transpose(words, shape[0])
-            return _column_bits(_core.bits_matmul(self._words, column, 1))
-        columns = shape[1]
-        check_shape(len(self._words), columns, "the product")
-        return wrap(_core.bits_matmul(self._words, words, columns), columns)
+            return _times_vector(self._words, words)
+        return wrap(_core.bits_matmul(self._words, words, shape[1]), shape[1])
 
     def __rmatmul__(self, other: Any) -> BitMatrix | Bits:
         words, shape = operand_words(other, "the left operand")
         if shape[-1] != len(self._words):
             raise _cannot_multiply(shape, self.shape)
-        product = wrap(words, shape[-1]) @ self
-        return product if len(shape) == 2 else product.to_numpy().reshape(-1)
+        product = wrap(_core.bits_matmul(words, self._words, self._columns), self._columns)
+        return product if len(shape) == 2 else product.to_numpy()[0]
 
     def __add__(self, other: Any) -> BitMatrix:
         words, shape = operand_words(other, "the other operand")
@@ -292,8 +283,12 @@ def _cannot_multiply(left: tuple[int, ...], right: tuple[int, ...]) -> ValueErro
     return ValueError(f"a product needs equal inner sizes, got shapes {left} and {right}")
 
 
-def _column_bits(column: Words) -> Bits:
-    return column[:, 0].astype(np.uint8)
+def _times_vector(words: Words, vector: Words) -> Bits:
+    """The parity of each row AND the vector. A tiled product would waste all but one column."""
+    sums = np.empty(len(words), np.uint64)
+    for block in row_blocks(*words.shape):
+        np.bitwise_xor.reduce(words[block] & vector, axis=1, out=sums[block])
+    return np.bitwise_count(sums) & np.uint8(1)
 
 
 def _unpacked(value: Any) -> Any:

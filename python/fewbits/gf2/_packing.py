@@ -4,6 +4,7 @@ Column j is bit j % 64 of word j // 64, and the bits past the last column are 0.
 """
 
 import sys
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,7 +16,6 @@ from fewbits._validation import MAX_BYTES, as_integers, check_size
 
 Words: TypeAlias = NDArray[np.uint64]
 
-# Wide dtypes are narrowed this many entries at a time, so that the passes stay in cache.
 _BLOCK_ENTRIES = 1 << 16
 
 
@@ -34,28 +34,28 @@ def zero_words(rows: int, columns: int, name: str) -> Words:
     return np.zeros((rows, word_count(columns)), np.uint64)
 
 
+def row_blocks(rows: int, columns: int) -> list[slice]:
+    """Slices small enough that several NumPy passes over one stay in cache."""
+    step = _BLOCK_ENTRIES // (columns + 1) + 1
+    return [slice(top, top + step) for top in range(0, rows, step)]
+
+
 def pack(bits: Any, name: str) -> tuple[Words, tuple[int, ...]]:
     """The words and the shape of a matrix, or of a vector as one row."""
     if type(bits) is not np.ndarray or bits.dtype.kind not in "biuf":
         if _is_sparse(bits):
             return _pack_sparse(bits, name), bits.shape
-        _refuse_other_fields(bits, name)
-        is_plain = isinstance(bits, np.ndarray) and not hasattr(bits, "mask")
-        bits = np.asarray(bits) if is_plain and bits.dtype.kind in "bf" else as_integers(bits, name)
+        bits = _as_numbers(bits, name)
     shape = bits.shape
+    if len(shape) == 1:
+        return _pack_rows(bits[None], name), shape
     rows, columns = _matrix_shape(shape, name)
     check_shape(rows, columns, name)
-    if len(shape) == 1:
-        bits = bits[None]
-    if bits.itemsize == 1:
-        words = _core.bits_pack(bits if bits.dtype is UINT8 else bits.view(UINT8))
-        if words is not None:
-            return words, shape
-    step = _BLOCK_ENTRIES // (columns + 1) + 1
-    if rows <= step:
-        return _pack_wide(bits, name), shape
-    blocks = [_pack_wide(bits[top : top + step], name) for top in range(0, rows, step)]
-    return np.concatenate(blocks), shape
+    row_step, step = bits.strides
+    if min(shape) >= 64 and 0 < abs(row_step) < abs(step):
+        # Column-major input is read in memory order, and transposed once it is packed.
+        return _core.bits_transpose(_pack_rows(bits.T, name), rows), shape
+    return _pack_rows(bits, name), shape
 
 
 def words_from_bytes(rows: Any, columns: int) -> Words:
@@ -98,6 +98,41 @@ def _refuse_other_fields(bits: object, name: str) -> None:
     # The array classes of both `GF` and galois have an `order`.
     if isinstance(bits, np.ndarray) and (order := getattr(type(bits), "order", 2)) != 2:
         raise TypeError(f"{name} must be over GF(2), got an array over GF({order})")
+
+
+def _as_numbers(bits: Any, name: str) -> NDArray[Any]:
+    _refuse_other_fields(bits, name)
+    if isinstance(bits, np.ndarray):
+        if bits.dtype.kind in "biuf" and not hasattr(bits, "mask"):
+            return np.asarray(bits)
+    elif type(bits) is list and (array := _list_as_bytes(bits)) is not None:
+        return array
+    return as_integers(bits, name)
+
+
+def _list_as_bytes(values: list[Any]) -> Bytes | None:
+    """`bytearray` reads a list of small integers faster than NumPy does."""
+    kinds = set(map(type, values))
+    is_nested = kinds == {list}
+    if not {int, bool}.issuperset(map(type, chain.from_iterable(values)) if is_nested else kinds):
+        return None
+    try:
+        return np.array(list(map(bytearray, values)) if is_nested else bytearray(values), UINT8)
+    except ValueError:
+        return None
+
+
+def _pack_rows(bits: NDArray[Any], name: str) -> Words:
+    if bits.itemsize == 1:
+        words = _core.bits_pack(bits if bits.dtype is UINT8 else bits.view(UINT8))
+        if words is not None:
+            return words
+    if bits.size <= _BLOCK_ENTRIES:
+        return _pack_wide(bits, name)
+    words = zero_words(bits.shape[0], bits.shape[1], name)
+    for block in row_blocks(*bits.shape):
+        words[block] = _pack_wide(bits[block], name)
+    return words
 
 
 def _pack_wide(block: NDArray[Any], name: str) -> Words:
