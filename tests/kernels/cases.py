@@ -36,6 +36,11 @@ class Case:
     def __repr__(self):
         return repr(self.reference)
 
+    @property
+    def is_costly(self):
+        """Wide carry-less products are slow on a processor that has no instruction for them."""
+        return self.reference.degree > 16
+
     def array(self, values):
         return np.array(values, self.dtype)
 
@@ -66,6 +71,10 @@ CASES = BINARY_CASES + PRIME_CASES
 _TYPICAL_ORDERS = {2, 2**8, 2**16, 2**32, 2**64, 251, 65521, 2**31 - 1, 2**48 - 59, 2**64 - 59}
 TYPICAL_CASES = list({c.order: c for c in reversed(CASES) if c.order in _TYPICAL_ORDERS}.values())
 
+# Tiles and panels depend on an element's width, and not on the polynomial.
+SIZED_CASES = [*BINARY_CASES[: len(CONWAY_POLYNOMIALS)], *PRIME_CASES]
+
+every_size_of_field = pytest.mark.parametrize("case", SIZED_CASES, ids=repr)
 every_field = pytest.mark.parametrize("case", CASES, ids=repr)
 typical_fields = pytest.mark.parametrize("case", TYPICAL_CASES, ids=repr)
 

@@ -1,0 +1,184 @@
+"""Elementwise arithmetic and reductions."""
+
+import itertools
+from functools import cache
+
+import numpy as np
+import pytest
+
+from kernels.cases import (
+    CASES,
+    around,
+    assert_same,
+    every_field,
+    layouts,
+    seeded,
+    shifted,
+    typical_fields,
+)
+
+LENGTHS = [0, *around(2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 4096), 10_007]
+BINARY_OPERATIONS = ["add", "subtract", "multiply", "divide"]
+UNARY_OPERATIONS = {"negative": "negative", "reciprocal": "inverse"}
+
+
+@cache
+def table(case, operation):
+    """Operands and the reference's results, as rows. Its columns are drawn to make long inputs."""
+    rng = seeded(case, operation)
+    divides = operation in ("divide", "reciprocal")
+    arity = 1 if operation in UNARY_OPERATIONS else 2
+    operands = list(itertools.product(case.extremes(), repeat=arity))
+    operands += case.random(rng, (40 if divides else 1000, arity)).tolist()
+    function = getattr(case.reference, UNARY_OPERATIONS.get(operation, operation))
+    return case.array([[*x, function(*x)] for x in operands if x[-1] or not divides]).T
+
+
+def draw(case, operation, length):
+    columns = table(case, operation)
+    return columns.take(seeded(length).integers(columns.shape[1], size=length), axis=1)
+
+
+@every_field
+def test_every_length_and_alignment(case):
+    for operation in [*BINARY_OPERATIONS, *UNARY_OPERATIONS]:
+        for length in LENGTHS:
+            *operands, expected = draw(case, operation, length)
+            offset = length % 7 * case.dtype.itemsize
+            operands[0] = shifted(operands[0], offset)
+            assert_same(getattr(case.core, operation)(*operands), expected, (operation, length))
+
+
+@typical_fields
+def test_out_is_written_exactly_and_may_be_an_operand(case):
+    for operation in [*BINARY_OPERATIONS, *UNARY_OPERATIONS]:
+        function = getattr(case.core, operation)
+        for length in (1, 7, 63, 65, 1500):
+            *operands, expected = draw(case, operation, length)
+            buffer = np.ones(length + 130, case.dtype)
+            out = buffer[65:-65]
+            assert function(*operands, out) is out
+            assert_same(buffer, np.pad(expected, 65, constant_values=1), (operation, length))
+            for target in range(len(operands)):
+                copies = [operand.copy() for operand in operands]
+                function(*copies, copies[target])
+                assert_same(copies[target], expected, (operation, length, target))
+
+
+@cache
+def scalar_table(case, operation):
+    values = [*case.extremes()[1:], *case.random(seeded(case), 3, low=1).tolist()][-5:]
+    function = getattr(case.reference, operation)
+    return case.array(values), case.array([[function(a, b) for b in values] for a in values])
+
+
+@every_field
+def test_a_scalar_on_either_side(case):
+    for operation in BINARY_OPERATIONS:
+        function = getattr(case.core, operation)
+        values, results = scalar_table(case, operation)
+        for length, i in itertools.product((1, 67, 1100), range(len(values))):
+            chosen = np.arange(length) % len(values)
+            scalar, note = values[i, ...], (operation, length, values[i])
+            assert_same(function(scalar, values[chosen]), results[i, chosen], note)
+            assert_same(function(values[chosen], scalar), results[chosen, i], note)
+        assert_same(function(values[0, ...], values[-1, ...]), results[0, -1, ...], operation)
+
+
+@cache
+def multiplication_table(case):
+    elements = range(case.order)
+    return case.array([[case.reference.multiply(a, b) for b in elements] for a in elements])
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if case.order <= 257], ids=repr)
+def test_every_product_and_quotient_of_a_small_field(case):
+    a, b = np.indices((case.order, case.order), case.dtype)
+    products = multiplication_table(case)
+    assert_same(case.core.multiply(a, b), products)
+    assert_same(case.core.divide(products[1:], a[1:]), b[1:])
+
+
+@every_field
+def test_a_zero_divisor_raises_before_anything_is_written(case):
+    for length, position in [(1, 0), (70, 0), (70, 69), (5000, 2500), (5000, 4999)]:
+        divisors = case.random(seeded(case), length, low=1)
+        divisors[position] = 0
+        out = np.zeros_like(divisors)
+        with pytest.raises(ZeroDivisionError):
+            case.core.reciprocal(divisors, out)
+        with pytest.raises(ZeroDivisionError):
+            case.core.divide(np.ones_like(divisors), divisors, out)
+        with pytest.raises(ZeroDivisionError):
+            case.core.divide(divisors, case.array(0), out)
+        assert not out.any()
+
+
+@cache
+def power_table(case):
+    bases = [0, 1, case.order - 1, *case.random(seeded(case), 2).tolist()]
+    exponents = [0, 1, 2, 3, 255, case.order - 2, case.order - 1, 2**63, 2**64 - 1]
+    powers = [[case.reference.power(base, exponent) for exponent in exponents] for base in bases]
+    return case.array(bases), np.array(exponents, np.uint64), case.array(powers)
+
+
+@every_field
+def test_power(case):
+    bases, exponents, powers = power_table(case)
+    for length in (0, 1, 65, 1100):
+        i, j = seeded(length).integers(powers.shape, size=(length, 2)).T
+        assert_same(case.core.power(bases[i], exponents[j]), powers[i, j], length)
+        for k, exponent in enumerate(exponents):
+            assert_same(case.core.power(bases[i], np.array(exponent)), powers[i, k], exponent)
+        in_place = bases[i]
+        assert case.core.power(in_place, exponents[j], in_place) is in_place
+        assert_same(in_place, powers[i, j], length)
+
+
+@typical_fields
+def test_operands_that_need_the_general_path_are_declined(case):
+    class Other(np.ndarray):
+        pass
+
+    a = np.ones(8, case.dtype)
+    awkward = [np.ones(16, case.dtype)[::2], a[:4], a[None], a.astype(np.int64), a.view(Other), 1]
+    if case.dtype.itemsize > 1:
+        awkward += [shifted(a, 1), a.astype(case.dtype.newbyteorder())]
+    for b in awkward:
+        assert case.core.multiply(a, b) is None
+    overlapping = np.ones(9, case.dtype)
+    assert case.core.add(overlapping[1:], a, overlapping[:-1]) is None
+    assert case.core.add(a, a, layouts(a)["read-only"]) is None
+    assert case.core.add(a, a, np.ones(7, case.dtype)) is None
+    assert case.core.power(a, np.ones(8, np.int32)) is None
+    assert case.core.power(a, np.ones(7, np.uint64)) is None
+    assert type(case.core.multiply(a.view(Other), a.view(Other))) is Other
+
+
+@cache
+def reduction_cases(case, name):
+    shapes = [(1, n, 1) for n in (0, 1, 2, 15, 33, 64, 129, 1027)]
+    shapes += [(2, 3, inner) for inner in (0, 2, 17, 65)] + [(0, 3, 2), (2, 0, 3), (33, 2, 1)]
+    arrays = [case.random(seeded(case, shape), shape, low=name == "product") for shape in shapes]
+    arrays.append(np.full((1, 300, 2), case.order - 1, case.dtype))
+    arrays.append(case.array([[[1], [0], [1]]]))
+    reduce = getattr(case.reference, name)
+    results = [[[reduce(line) for line in block.T.tolist()] for block in a] for a in arrays]
+    return [(a, case.array(r).reshape(a.shape[::2])) for a, r in zip(arrays, results, strict=True)]
+
+
+@every_field
+@pytest.mark.parametrize("name", ["sum", "product"])
+def test_reductions(case, name):
+    for a, expected in reduction_cases(case, name):
+        assert_same(getattr(case.core, name)(a), expected, a.shape)
+        for layout, view in layouts(a).items():
+            assert_same(getattr(case.core, name)(view), expected, (a.shape, layout))
+
+
+@every_field
+def test_a_long_sum_does_not_overflow(case):
+    count = 200_001
+    a = np.full((1, count, 1), case.order - 1, case.dtype)
+    expected = case.reference.multiply(case.order - 1, count % case.reference.characteristic)
+    assert case.core.sum(a).item() == expected
