@@ -58,7 +58,9 @@ function(add_tier name)
     cpp/field/elementwise.tier.cpp
     cpp/field/prime_product.tier.cpp
     cpp/gf2/kernels.tier.cpp)
-  target_compile_options(${name} PRIVATE ${ARGN})
+  # These passes of GCC's reorder a tile's sums until they no longer fit in registers.
+  target_compile_options(
+    ${name} PRIVATE ${ARGN} "$<$<CXX_COMPILER_ID:GNU>:-fno-tree-pre;-fno-tree-reassoc;-fno-tree-ter>")
   target_compile_definitions(${name} PRIVATE FEWBITS_TIER=${name} FEWBITS_TRAITS="simd/${name}.hpp")
   string(TOUPPER ${name} upper)
   target_compile_definitions(_core PRIVATE FEWBITS_HAS_${upper})

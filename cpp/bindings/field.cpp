@@ -81,15 +81,15 @@ py::object raise_to(const Field& field, py::handle base, py::handle exponent, py
                  [&](uint8_t* result, size_t count) { power(field, result, data, powers, count); });
 }
 
-template <Operation Chosen>
+template <Operation Chosen, bool Running>
 py::array fold_middle(const Field& field, const py::array& array) {
   require_unsigned(array, field.element_size());
   require(array.ndim() == 3, "expected three axes");
   const std::array<py::ssize_t, 3> shape{array.shape(0), array.shape(1), array.shape(2)};
-  py::array result = new_like(array, std::array{shape[0], shape[2]});
+  py::array result = Running ? new_like(array, shape) : new_like(array, std::array{shape[0], shape[2]});
   const py::array a = contiguous_copy(array);
   run_released(static_cast<double>(a.size()), [&, out = bytes_of(result), data = bytes_of(a)] {
-    fold(field, Chosen, out, data, shape[0], shape[1], shape[2]);
+    (Running ? scan : fold)(field, Chosen, out, data, shape[0], shape[1], shape[2]);
   });
   return result;
 }
@@ -110,8 +110,10 @@ py::class_<Field> bind_field(py::module_& module) {
       .def("negative", unary<negate>, a, out)
       .def("reciprocal", unary<invert>, a, out)
       .def("power", raise_to, a, py::arg("exponents"), out)
-      .def("sum", fold_middle<Operation::add>)
-      .def("product", fold_middle<Operation::multiply>);
+      .def("sum", fold_middle<Operation::add, false>)
+      .def("product", fold_middle<Operation::multiply, false>)
+      .def("running_sum", fold_middle<Operation::add, true>)
+      .def("running_product", fold_middle<Operation::multiply, true>);
   return field;
 }
 

@@ -141,7 +141,7 @@ py::array determinants(const Field& field, const py::array& array) {
   py::array result = new_like(array, a.shape());
   const size_t size = field.element_size();
   a.eliminate_each([&, out = bytes_of(result)](size_t i) {
-    fill_elements(out + i * size, size, 1, determinant(field, working_copy(field, a[i])));
+    store_element(out + i * size, size, determinant(field, working_copy(field, a[i])));
   });
   return result;
 }

@@ -58,7 +58,7 @@ void rebuild_shards(const Field& field, std::span<const size_t> known, const Vie
   std::vector<ptrdiff_t> offsets;
   for (size_t i = 0; i < wanted.size(); ++i) {
     if (is_known(wanted[i])) {
-      copy(out.row_range(i, 1), shards.row_range(position[wanted[i]], 1));
+      copy_row(out, i, shards, position[wanted[i]]);
       poll(static_cast<double>(out.row_bytes()));
     } else {
       missing.push_back(wanted[i]);

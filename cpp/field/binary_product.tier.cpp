@@ -131,9 +131,10 @@ struct Planes {
   }
 
   template <size_t Height>
-  static void tile(const View& c, const uint8_t* left, const uint8_t* right, size_t depth,
+  [[gnu::noinline]] static void tile(const View& c, const uint8_t* left, const uint8_t* right, size_t depth,
                    Update update) {
-    Sums<Height * Size> sums{};
+    Sums<Height * Size> sums;
+    start_sums(sums);
     apply_panel<maps_per_step>(sums, reinterpret_cast<const ByteMap*>(left),
                                reinterpret_cast<const Words*>(right), depth * Size);
     store_planes(c, c.columns * Size, sums, update);
@@ -141,14 +142,15 @@ struct Planes {
 
   // When one tile spans all the rows, nothing would read a packed panel twice.
   template <size_t Height>
-  static void stream(const Product& product, const uint8_t* left) {
+  [[gnu::noinline]] static void stream(const Product& product, const uint8_t* left) {
     const View c = product.c;
     const size_t depth = product.b.rows;
     const Update update = product.update;
     const uint8_t* sources[max_depth];
     for (size_t k = 0; k < depth; ++k) sources[k] = product.b.row(k);
     const auto run = [&](size_t column, size_t width) FEWBITS_LAMBDA {
-      Sums<Height * Size> sums{};
+      Sums<Height * Size> sums;
+    start_sums(sums);
       const auto* maps = reinterpret_cast<const ByteMap*>(left);
       for (size_t k = 0; k < depth; ++k) {
         Words planes[tile_width][Size];
@@ -207,7 +209,7 @@ struct Carryless {
   }
 
   template <size_t Height>
-  void tile(const View& c, const uint8_t* left, const uint8_t* right, size_t depth,
+  [[gnu::noinline]] void tile(const View& c, const uint8_t* left, const uint8_t* right, size_t depth,
             Update update) const {
     Halves<V> sums[Height]{};
     for (size_t k = 0; k < depth; ++k) {

@@ -12,9 +12,6 @@ inline constexpr double map_cycles = 0.5 * digit_count / vector_size;
 // The vectors that one step of depth takes in a packed panel.
 inline constexpr size_t step_vectors = digit_count * tile_width;
 
-template <size_t Height>
-using Sums = Words[Height][tile_width];
-
 FEWBITS_INLINE void store_digits(Words* step, size_t vector, Words bytes) {
   FEWBITS_UNROLL
   for (size_t digit = 0; digit < digit_count; ++digit) {
@@ -34,10 +31,6 @@ FEWBITS_INLINE void apply_step(Sums<Height>& sums, const ByteMap* maps, const Di
       const Words table = digit_table(maps[i], digit);
       sums[i][0] ^= look_up(table, first);
       sums[i][1] ^= look_up(table, second);
-      if constexpr (digit_count > 1) {
-        pin(sums[i][0]);
-        pin(sums[i][1]);
-      }
     }
   }
 }

@@ -48,11 +48,16 @@ FEWBITS_INLINE T add_modulo(T a, T b, T prime) {
   return subtract_modulo<T>(a, prime - b, prime);
 }
 
+// The high word of the multiple of p whose low word is `low`.
+FEWBITS_INLINE uint64_t montgomery_excess(const FieldConstants& field, uint64_t low) {
+  const uint64_t multiple = low * field.montgomery_inverse;
+  return static_cast<uint64_t>(uint128_t{multiple} * field.modulus >> 64);
+}
+
 // value / 2^64 modulo p, for a value below p 2^64.
 FEWBITS_INLINE uint64_t montgomery_reduce(const FieldConstants& field, uint128_t value) {
-  const uint64_t multiple = static_cast<uint64_t>(value) * field.montgomery_inverse;
-  const auto excess = static_cast<uint64_t>(uint128_t{multiple} * field.modulus >> 64);
-  return subtract_modulo(static_cast<uint64_t>(value >> 64), excess, field.modulus);
+  return subtract_modulo(static_cast<uint64_t>(value >> 64),
+                         montgomery_excess(field, static_cast<uint64_t>(value)), field.modulus);
 }
 
 FEWBITS_INLINE uint64_t to_montgomery(const FieldConstants& field, uint64_t a) {

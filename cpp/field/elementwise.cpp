@@ -120,10 +120,10 @@ void power(const Field& field, uint8_t* out, const uint8_t* a, Operand exponents
     Piece factors;
     const auto factors_at = [&](size_t bit) -> const uint8_t* {
       if ((in_all >> bit & 1) != 0) return a + offset;
-      with_element_type(size, [&, bases = a + offset, length]<class T>(T) {
+      with_element_type(size, [=, bases = a + offset, target = factors.data()]<class T>(T) {
         for (size_t i = 0; i < length; ++i) {
           const auto chosen = static_cast<T>(-(load<uint64_t>(own + 8 * i) >> bit & 1));
-          store<T>(&factors[i * sizeof(T)], ((load<T>(bases + i * sizeof(T)) ^ 1) & chosen) ^ 1);
+          store<T>(target + i * sizeof(T), ((load<T>(bases + i * sizeof(T)) ^ 1) & chosen) ^ 1);
         }
       });
       return factors.data();
@@ -163,6 +163,46 @@ void fold(const Field& field, Operation operation, uint8_t* out, const uint8_t* 
       }
       fold_in_place(field, kernel, sums, group, inner);
       if (group > 1) std::memcpy(result, sums, row_size);
+    }
+  });
+}
+
+void scan(const Field& field, Operation operation, uint8_t* out, const uint8_t* a, size_t outer,
+          size_t length, size_t inner) {
+  const size_t row_size = inner * field.element_size();
+  if (length == 0 || inner == 0) return;
+  const ElementwiseKernel kernel = kernel_for(field, operation);
+  // Short rows go several at a time: doubling gives each the total of the last `lag` rows, and
+  // the result `lag` rows back supplies the rest.
+  const size_t lag = std::bit_ceil(ceil_div(2 * cache_line, row_size));
+  const size_t group = lag == 1 ? length : piece_size / row_size;
+  const auto cycles = static_cast<double>(length * row_size);
+  parallel_pieces(outer, ceil_div(piece_size, length * row_size), cycles, [&](size_t first, size_t count) {
+    std::array<Piece, 2> windows;
+    for (size_t i = first; i < first + count; ++i) {
+      for (size_t start = 0; start < length; start += group) {
+        const size_t rows = smaller(group, length - start);
+        uint8_t* result = out + (i * length + start) * row_size;
+        const uint8_t* source = a + (i * length + start) * row_size;
+        if (start > 0) {
+          std::memcpy(result, source, rows * row_size);
+          kernel(field.constants(), result, result, result - row_size, inner);
+          source = result;
+        }
+        for (size_t span = 1, turn = 0; span < smaller(lag, rows); span *= 2, turn ^= 1) {
+          uint8_t* window = windows[turn].data();
+          std::memcpy(window, source, span * row_size);
+          kernel(field.constants(), window + span * row_size, source + span * row_size, source,
+                 (rows - span) * inner);
+          source = window;
+        }
+        std::memmove(result, source, smaller(lag, rows) * row_size);
+        for (size_t row = lag; row < rows; row += lag) {
+          kernel(field.constants(), result + row * row_size, source + row * row_size,
+                 result + (row - lag) * row_size, smaller(lag, rows - row) * inner);
+          poll(static_cast<double>(lag * row_size));
+        }
+      }
     }
   });
 }

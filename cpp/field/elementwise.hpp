@@ -30,6 +30,10 @@ void power(const Field& field, uint8_t* out, const uint8_t* a, Operand exponents
 void fold(const Field& field, Operation operation, uint8_t* out, const uint8_t* a, size_t outer,
           size_t length, size_t inner);
 
+// As `fold`, keeping every partial result: `out` has the shape of `a`.
+void scan(const Field& field, Operation operation, uint8_t* out, const uint8_t* a, size_t outer,
+          size_t length, size_t inner);
+
 // The sum of the products of two contiguous arrays.
 uint64_t dot(const Field& field, const uint8_t* a, const uint8_t* b, size_t count);
 

@@ -183,7 +183,7 @@ void Field::invert_together(uint8_t* out, const uint8_t* a, size_t count) const 
   for (size_t n = leaves / 2; n > 0; n /= 2) {
     multiply(constants_, level(n), level(2 * n), level(3 * n), n);
   }
-  fill_elements(level(1), size, 1, invert(load_element(level(1), size)));
+  store_element(level(1), size, invert(load_element(level(1), size)));
   for (size_t n = 1; n < leaves; n *= 2) {
     // The level below is spent, and holds one half while the other is still needed.
     multiply(constants_, level(0), level(n), level(3 * n), n);
@@ -220,8 +220,7 @@ void Field::invert(uint8_t* out, const uint8_t* a, size_t count) const {
   if (largest_ <= 2) {
     std::memmove(out, a, count);
   } else if (inverses_.is_filled()) {
-    with_element_type(size, [&, table = inverses()]<class T>(T) {
-      const uint64_t mask = low_bits(std::bit_width(largest_));
+    with_element_type(size, [=, table = inverses(), mask = low_bits(std::bit_width(largest_))]<class T>(T) {
       constexpr size_t per_word = sizeof(uint64_t) / sizeof(T);
       const auto inverse_at = [=](size_t i) {
         return load<T>(table + (load<T>(a + i * sizeof(T)) & mask) * sizeof(T));

@@ -55,9 +55,10 @@ class Field {
   mutable std::atomic<size_t> inversions_{0};
 };
 
-// Calls body(T{}) with the unsigned type of `size` bytes.
+// Calls body(T{}) with the unsigned type of `size` bytes. A body that stores should capture by
+// value: a store of bytes may alias whatever it reaches by reference.
 template <class Body>
-decltype(auto) with_element_type(size_t size, const Body& body) {
+FEWBITS_INLINE decltype(auto) with_element_type(size_t size, Body body) {
   if (size == 1) return body(uint8_t{});
   if (size == 2) return body(uint16_t{});
   if (size == 4) return body(uint32_t{});
@@ -68,8 +69,12 @@ inline uint64_t load_element(const uint8_t* source, size_t size) {
   return with_element_type(size, [&]<class T>(T) -> uint64_t { return load<T>(source); });
 }
 
+inline void store_element(uint8_t* target, size_t size, uint64_t value) {
+  with_element_type(size, [=]<class T>(T) { store(target, static_cast<T>(value)); });
+}
+
 inline void fill_elements(uint8_t* target, size_t size, size_t count, uint64_t value) {
-  with_element_type(size, [&]<class T>(T) {
+  with_element_type(size, [=]<class T>(T) {
     for (size_t i = 0; i < count; ++i) store(target + i * sizeof(T), static_cast<T>(value));
   });
 }

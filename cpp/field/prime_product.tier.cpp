@@ -32,15 +32,13 @@ FEWBITS_INLINE void update_row(const FieldConstants& field, uint8_t* row, size_t
 
 // One step of a tile: sums[i][j] = add(sums[i][j], left[i], right[j]) for 32-bit left entries.
 template <size_t Stride, size_t Height, class Add>
-FEWBITS_INLINE void add_step(Words (&sums)[Height][tile_width], const uint8_t* left, Words first,
+FEWBITS_INLINE void add_step(Sums<Height>& sums, const uint8_t* left, Words first,
                              Words second, const Add& add) {
   FEWBITS_UNROLL
   for (size_t i = 0; i < Height; ++i) {
     const Words factor = broadcast(load<uint32_t>(left + i * Stride));
     sums[i][0] = add(sums[i][0], factor, first);
     sums[i][1] = add(sums[i][1], factor, second);
-    pin(sums[i][0]);
-    pin(sums[i][1]);
   }
 }
 
@@ -102,9 +100,10 @@ struct Short {
   }
 
   template <size_t Height>
-  void tile(const View& c, const uint8_t* left, const uint8_t* right, size_t depth,
+  [[gnu::noinline]] void tile(const View& c, const uint8_t* left, const uint8_t* right, size_t depth,
             Update update) const {
-    Words sums[Height][tile_width]{};
+    Sums<Height> sums;
+    start_sums(sums);
     const auto* panel = reinterpret_cast<const Words*>(right);
     const uint8_t* const end = left + 4 * ceil_div(depth, depth_step);
     for (; left != end; left += 4, panel += tile_width) {
@@ -160,17 +159,14 @@ struct HalfWord {
   }
 
   template <size_t Height>
-  void tile(const View& c, const uint8_t* left, const uint8_t* right, size_t depth,
+  [[gnu::noinline]] void tile(const View& c, const uint8_t* left, const uint8_t* right, size_t depth,
             Update update) const {
     // Sums start at 2^63, so that an unsigned shift takes their high halves.
     constexpr uint64_t bias = uint64_t{1} << 63;
-    Words sums[Height][tile_width];
-    Words highs[Height][tile_width];
-    FEWBITS_UNROLL
-    for (size_t i = 0; i < Height * tile_width; ++i) {
-      sums[i / 2][i % 2] = broadcast(bias);
-      highs[i / 2][i % 2] = Words{};
-    }
+    Sums<Height> sums;
+    Sums<Height> highs;
+    start_sums(sums, broadcast(bias));
+    start_sums(highs);
     const auto* panel = reinterpret_cast<const Words*>(right);
     uint64_t total_bias = 0;
     while (depth > 0) {
@@ -202,31 +198,23 @@ struct HalfWord {
   }
 };
 
-FEWBITS_INLINE void update_word(const FieldConstants& field, uint64_t& target, uint128_t sum,
-                                Update update) {
-  target = updated(montgomery_reduce(field, sum), field.modulus, update,
-                   [&]() FEWBITS_LAMBDA { return target; });
-}
-
-// Above 2^32, by the scalar multiplier: for shallow products, where limbs cost more than they save.
-void multiply_words(const FieldConstants& constants, const Product& product, uint8_t* scratch) {
+// Above 2^32, one step of depth at a time: for products too shallow to repay cutting limbs.
+void multiply_words(const FieldConstants& constants, const Product& product) {
   const FieldConstants field = constants;
-  const View b = product.b;
-  const Update update = product.update;
-  auto* factors = reinterpret_cast<uint64_t*>(scratch);
-  for (size_t i = 0; i < product.c.rows; ++i) {
-    for (size_t k = 0; k < b.rows; ++k) factors[k] = to_montgomery(field, product.a.words(i)[k]);
-    uint64_t* target = product.c.words(i);
-    for (size_t j = 0; j < b.columns; ++j) {
-      uint128_t sum = uint128_t{factors[0]} * b.words(0)[j];
-      for (size_t k = 1; k < b.rows; ++k) {
-        // Keeps the high word below p; that of a product is at most p - 2.
-        const uint128_t term = uint128_t{factors[k]} * b.words(k)[j] + static_cast<uint64_t>(sum);
-        const uint64_t high = add_modulo(static_cast<uint64_t>(sum >> 64),
-                                         static_cast<uint64_t>(term >> 64), field.modulus);
-        sum = uint128_t{high} << 64 | static_cast<uint64_t>(term);
+  const auto [c, a, b, update] = product;
+  for (size_t i = 0; i < c.rows; ++i) {
+    uint64_t* target = c.words(i);
+    for (size_t k = 0; k < b.rows; ++k) {
+      const uint64_t entry = a.words(i)[k];
+      const uint64_t factor =
+          to_montgomery(field, update == Update::subtract ? entry : field.modulus - entry);
+      const uint64_t* source = b.words(k);
+      const bool keeps = k > 0 || update != Update::assign;
+      for (size_t j = 0; j < c.columns; ++j) {
+        target[j] = subtract_modulo(keeps ? target[j] : 0,
+                                    montgomery_reduce(field, uint128_t{factor} * source[j]),
+                                    field.modulus);
       }
-      update_word(field, target[j], sum, update);
     }
   }
 }
@@ -246,7 +234,6 @@ struct Toom {
   static constexpr size_t max_depth = 256;
   static constexpr size_t max_area = 2 * cache_budget / (4 * passes * pair_words);
   static constexpr double cycles = 0.5 * passes / word_lanes;
-  static constexpr size_t max_scalar_depth = has_vector_multiply ? 4 : max_depth;
   // Left: [pass][row][word of pair][pair], the last vector of each row for the row's own term.
   static constexpr size_t half_stride = max_depth / 2;
   static constexpr size_t left_stride = pair_words * half_stride + word_lanes;
@@ -342,10 +329,40 @@ struct Toom {
     }
   }
 
+  using Totals = uint64_t[passes][rows * columns];
+
+  // The weighted sum of the passes needs the scalar multiplier; vectors finish its reduction.
+  [[gnu::noinline]] static void interpolate(const FieldConstants& field, const View& view,
+                                            Totals& totals, Update update) {
+    const View c = view;
+    for (size_t i = 0; i < c.rows * columns; ++i) {
+      uint64_t low = 0;
+      uint64_t high = 0;
+      FEWBITS_UNROLL
+      for (size_t pass = 0; pass < passes; ++pass) {
+        const uint128_t term = uint128_t{totals[pass][i]} * field.toom_weights[pass];
+        const uint64_t carry = __builtin_add_overflow(low, static_cast<uint64_t>(term), &low);
+        high += static_cast<uint64_t>(term >> 64) + carry;
+      }
+      totals[0][i] = high;
+      totals[1][i] = montgomery_excess(field, low);
+    }
+    const Words prime = broadcast(field.modulus);
+    for (size_t i = 0; i < c.rows * tile_width; ++i) {
+      uint8_t* row = c.row(i / tile_width);
+      const size_t offset = i % tile_width * vector_size;
+      const Words value = subtract_modulo(load<Words>(&totals[0][i * word_lanes]),
+                                          load<Words>(&totals[1][i * word_lanes]), prime);
+      store_clipped(row, offset, 8 * c.columns, updated(value, prime, update, [&]() FEWBITS_LAMBDA {
+                      return load_clipped(row, offset, 8 * c.columns);
+                    }));
+    }
+  }
+
   template <size_t Height>
-  void tile(const View& c, const uint8_t* left, const uint8_t* right, size_t depth,
+  [[gnu::noinline]] void tile(const View& c, const uint8_t* left, const uint8_t* right, size_t depth,
             Update update) const {
-    alignas(Words) uint64_t totals[passes][Height][columns];
+    alignas(Words) Totals totals;
     const auto* panel = reinterpret_cast<const Words*>(right);
     for (size_t pass = 0; pass < passes; ++pass) {
       const auto* pairs = reinterpret_cast<const uint64_t*>(left) + pass * rows * left_stride;
@@ -359,31 +376,19 @@ struct Toom {
         FEWBITS_UNROLL
         for (size_t i = 0; i < Height * tile_width; ++i) {
           sums[i] = add_pair(sums[i], pairs + i / 2 * left_stride, panel + i % 2);
-          pin(sums[i]);
         }
         panel += pair_words * tile_width;
       }
       FEWBITS_UNROLL
       for (size_t i = 0; i < Height * tile_width; ++i) {
-        store(&totals[pass][i / 2][i % 2 * word_lanes], sums[i]);
+        store(&totals[pass][i * word_lanes], sums[i]);
       }
     }
-    const FieldConstants local = field;
-    for (size_t i = 0; i < Height; ++i) {
-      uint64_t* target = c.words(i);
-      for (size_t j = 0, count = c.columns; j < count; ++j) {
-        uint128_t sum = 0;
-        FEWBITS_UNROLL
-        for (size_t pass = 0; pass < passes; ++pass) {
-          sum += uint128_t{totals[pass][i][j]} * local.toom_weights[pass];
-        }
-        update_word(local, target[j], sum, update);
-      }
-    }
+    interpolate(field, c, totals, update);
   }
 
   static void multiply(const FieldConstants& field, const Product& product, uint8_t* scratch) {
-    if (product.b.rows <= max_scalar_depth) return multiply_words(field, product, scratch);
+    if (product.b.rows <= 2) return multiply_words(field, product);
     multiply_tiled<Toom>(field, product, scratch);
   }
 };

@@ -23,13 +23,16 @@ void unpack_bits(const View& bytes, const View& packed) {
 }
 
 void add_bits(const View& target, const View& source) {
+  const size_t count = source.row_bytes() / 8;
+  const size_t shift = target.skew;
+  const bool spills = target.row_bytes() > source.row_bytes();
   for_rows(source, [=](size_t i) {
-    for (size_t first = 0; first < source.columns; first += word_bits) {
-      const size_t count = smaller(word_bits, source.columns - first);
-      const size_t place = target.skew + first;
-      write_bits(target.words(i), place, count,
-                 read_bits(target.words(i), place, count) ^ read_bits(source.words(i), first, count));
-    }
+    uint64_t* to = target.words(i);
+    const uint64_t* from = source.words(i);
+    const auto carry = [=](size_t j) { return from[j] >> 1 >> (word_bits - 1 - shift); };
+    to[0] ^= from[0] << shift;
+    for (size_t j = 1; j < count; ++j) to[j] ^= from[j] << shift | carry(j - 1);
+    if (spills) to[count] ^= carry(count - 1);
   });
 }
 

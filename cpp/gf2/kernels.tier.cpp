@@ -77,12 +77,13 @@ struct Blocks {
   }
 
   template <size_t Height>
-  static void tile(const View& c, const uint8_t* left, const uint8_t* right, size_t depth,
+  [[gnu::noinline]] static void tile(const View& c, const uint8_t* left, const uint8_t* right, size_t depth,
                    Update update) {
     const size_t steps = ceil_div(depth, 8);
     Words groups[Height][8];
     for (size_t part = 0; part < parts; ++part) {
-      Sums<Height> sums{};
+      Sums<Height> sums;
+      start_sums(sums);
       apply_panel<tile_rows>(sums, reinterpret_cast<const ByteMap*>(left),
                              reinterpret_cast<const Words*>(right) + part * steps * step_vectors,
                              steps);

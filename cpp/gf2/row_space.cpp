@@ -76,7 +76,7 @@ void RowSpace::copy_basis(const View& target) const {
   std::vector<size_t> order(rank());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](size_t i) { return pivots_[i]; });
-  for_rows(target, [&](size_t i) { copy(target.row_range(i, 1), basis_.row_range(order[i], 1)); });
+  for_rows(target, [&](size_t i) { copy_row(target, i, basis_, order[i]); });
 }
 
 std::vector<size_t> RowSpace::extend(const View& rows) {
@@ -95,7 +95,7 @@ std::vector<size_t> RowSpace::extend(const View& rows) {
   std::vector<size_t> growers = find_pivots(field, transposed);
 
   const View new_basis = grown.row_range(rank(), growers.size());
-  for_rows(new_basis, [&](size_t i) { copy(new_basis.row_range(i, 1), rest.row_range(growers[i], 1)); });
+  for_rows(new_basis, [&](size_t i) { copy_row(new_basis, i, rest, growers[i]); });
   const std::vector<size_t> new_pivots = row_reduce(field, new_basis);
   reduce_by(old_basis, new_basis, new_pivots);
   pivots.insert(pivots.end(), new_pivots.begin(), new_pivots.end());

@@ -69,7 +69,8 @@ void for_words(const View& spread, std::span<const uint64_t> chosen, const Move&
     for (size_t word = 0; word < chosen.size(); ++word) {
       if (chosen[word] == 0) continue;
       const WordPlan plan = plans.empty() ? WordPlan(chosen[word]) : plans[word];
-      for (size_t i = first; i < first + count; ++i) move(i, plan, word * word_bits, place);
+      const Move local = move;
+      for (size_t i = first; i < first + count; ++i) local(i, plan, word * word_bits, place);
       place += plan.count();
     }
   });
@@ -79,7 +80,7 @@ void for_words(const View& spread, std::span<const uint64_t> chosen, const Move&
 template <class Move>
 void for_runs(const View& spread, std::span<const uint64_t> chosen, const Move& move) {
   with_element_type(spread.bits / 8, [&]<class T>(T) {
-    for_rows(spread, [&](size_t i) {
+    for_rows(spread, [=](size_t i) {
       size_t place = 0;
       for (size_t word = 0; word < chosen.size(); ++word) {
         const size_t start = word * word_bits * sizeof(T);
@@ -113,6 +114,10 @@ ColumnSet complement(ColumnSet set, size_t columns) {
 
 void gather_columns(const View& compact, const View& spread, std::span<const uint64_t> chosen) {
   if (compact.is_empty()) return;
+  const bool whole_words = (spread.skew | compact.skew | spread.columns % word_bits) == 0;
+  if (compact.columns == spread.columns && (whole_words || !spread.is_packed())) {
+    return copy(compact, spread);
+  }
   if (!spread.is_packed()) {
     return for_runs(spread, chosen, [=](size_t i, size_t from, size_t to, size_t size) {
       std::memmove(compact.row(i) + to, spread.row(i) + from, size);

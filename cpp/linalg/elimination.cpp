@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstdlib>
 
 #include "linalg/product.hpp"
 
@@ -12,20 +11,28 @@ namespace {
 // The copy of a panel's pivot rows takes at most this many bytes a row.
 constexpr size_t strip_size = 16384;
 
-size_t tuned(const char* name, size_t value) {
-  const char* text = std::getenv(name);
-  return text ? std::atol(text) : value;
+// The search costs the square of this per pivot; products narrower than a tile waste lanes.
+size_t panel_width_for(const Field& field, const View& matrix) {
+  if (matrix.is_packed()) return word_bits;
+  const size_t narrow = field.is_binary() && matrix.bits < 64 ? 16 : 8;
+  return smaller(matrix.rows, matrix.columns) > 24 * narrow ? 2 * narrow : narrow;
 }
 
-size_t panel_width_for(const Field& field, uint32_t bits) {
-  if (bits == 1) return word_bits;
-  if (field.is_binary()) return tuned("PW", bits <= 16 ? 32 : 16);
-  return tuned("PW", bits <= 32 ? 16 : 8);
+size_t leaf_width_for(const Field& field, const View& matrix, size_t panel_width) {
+  if (matrix.is_packed()) return panel_width == 1 ? word_bits : field.multiplier(true).kernel.tile_columns;
+  return field.is_binary() ? 4 * panel_width : panel_width;
 }
 
-size_t leaf_width_for(const Field& field, uint32_t bits, size_t panel_width) {
-  if (bits == 1) return panel_width == 1 ? word_bits : tuned("LW", 1024);
-  return panel_width * tuned("LW", field.is_binary() ? 4 : 1);
+// Drops columns from the right while they are zero in `rows`, as in a band or an identity.
+View without_zero_tail(const View& view, size_t first_row, size_t rows) {
+  const size_t step = view.is_packed() ? 512 : 64;
+  size_t end = view.columns;
+  while (end > step) {
+    const size_t start = (end - 1) / step * step;
+    if (!is_zero(view.block(first_row, start, rows, end - start))) break;
+    end = start;
+  }
+  return view.column_range(0, end);
 }
 
 }  // namespace
@@ -35,8 +42,8 @@ Elimination::Elimination(const Field& field, const View& matrix, const View& com
     : field_(field),
       matrix_(matrix),
       companion_(companion),
-      panel_width_(purpose == Purpose::factor ? 1 : panel_width_for(field, matrix.bits)),
-      leaf_width_(leaf_width_for(field, matrix.bits, panel_width_)),
+      panel_width_(purpose == Purpose::factor ? 1 : panel_width_for(field, matrix)),
+      leaf_width_(leaf_width_for(field, matrix, panel_width_)),
       search_(field, panel_width_, matrix.bits) {
   const size_t most_pivots = smaller(matrix.rows, matrix.columns);
   // Deep enough for fast products, narrow enough that its multipliers take little memory.
@@ -89,7 +96,7 @@ void Elimination::factor_panel(size_t first_column, size_t width) {
   const View tile = search_.square();
   for (size_t i = 0; i < count; ++i) {
     const size_t row = pivots_[top + i] - first_column;
-    if (row != i) copy(tile.row_range(i, 1), tile.row_range(row, 1));
+    if (row != i) copy_row(tile, i, tile, row);
   }
   gather_columns(multipliers.row_range(0, count), tile.row_range(0, count), {&columns, 1});
   gather_columns(multipliers.rows_from(count), panel.rows_from(count), {&columns, 1});
@@ -132,8 +139,10 @@ void Elimination::swap_pivot_rows_up(size_t first_column) {
 }
 
 // Does the row operations of the panels from `first_panel` on.
-void Elimination::apply(size_t first_panel, const View& target) {
-  if (first_panel == panel_count() || target.is_empty()) return;
+void Elimination::apply(size_t first_panel, const View& columns) {
+  if (first_panel == panel_count() || columns.is_empty()) return;
+  const size_t top = panel_starts_[first_panel];
+  const View target = without_zero_tail(columns, top, rank() - top);
   solve_forward(first_panel, panel_count(), target);
   subtract_multiples(first_panel, panel_count(), target.rows, target);
 }
@@ -194,7 +203,8 @@ void Elimination::reduce() {
   multipliers_ = {};
   if (panel_count() < 2) return;
   // Columns without a pivot are solved apart from those with one; past the last pivot, in place.
-  const size_t span = smaller(matrix_.columns, round_up(pivots_.back() + 1, matrix_.is_packed() ? word_bits : 1));
+  const size_t span =
+      smaller(matrix_.columns, round_up(pivots_.back() + 1, matrix_.is_packed() ? word_bits : 1));
   const View mixed = matrix_.block(0, 0, rank(), span);
   const ColumnSet others = complement(column_set(pivots_, span), span);
   const Matrix free = Matrix::zeros(rank(), span - rank(), matrix_.bits);

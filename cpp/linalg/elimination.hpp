@@ -40,7 +40,7 @@ class Elimination {
   void factor(size_t first_column, size_t end_column);
   void factor_panel(size_t first_column, size_t width);
   void swap_pivot_rows_up(size_t first_column);
-  void apply(size_t first_panel, const View& target);
+  void apply(size_t first_panel, const View& columns);
   void solve_forward(size_t first_panel, size_t end_panel, const View& target);
   void solve_backward(size_t first_panel, size_t end_panel, const View& target) const;
   void subtract_multiples(size_t first_panel, size_t end_panel, size_t end_row,

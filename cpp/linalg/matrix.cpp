@@ -26,6 +26,16 @@ void mirror_bits(uint64_t* words, size_t columns) {
   }
 }
 
+// Calls body(bytes in a row), as a constant for the widths of elimination's panels.
+template <class Body>
+void with_row_size(const View& view, const Body& body) {
+  const size_t size = view.row_bytes();
+  if (size == 8) return body(std::integral_constant<size_t, 8>{});
+  if (size == 32) return body(std::integral_constant<size_t, 32>{});
+  if (size == 64) return body(std::integral_constant<size_t, 64>{});
+  body(size);
+}
+
 }  // namespace
 
 Matrix::Matrix(size_t rows, size_t columns, uint32_t bits) : View{nullptr, 0, rows, columns, bits} {
@@ -52,15 +62,17 @@ Matrix Matrix::copy_of(const View& source) {
 }
 
 void copy(const View& target, const View& source) {
-  for_rows(source, [&, size = source.row_bytes()](size_t i) {
-    // Most rows that elimination copies are one word.
-    if (size == 8) return store(target.row(i), load<uint64_t>(source.row(i)));
-    std::memmove(target.row(i), source.row(i), size);
+  with_row_size(source, [&](auto size) {
+    for_rows(source, [=](size_t i) { std::memmove(target.row(i), source.row(i), size); });
   });
 }
 
 void swap_rows(const View& view, size_t first, size_t second) {
-  std::swap_ranges(view.row(first), view.row(first) + view.row_bytes(), view.row(second));
+  if (view.is_packed()) {
+    std::swap_ranges(view.words(first), view.words(first) + view.row_bytes() / 8, view.words(second));
+  } else {
+    std::swap_ranges(view.row(first), view.row(first) + view.row_bytes(), view.row(second));
+  }
 }
 
 bool is_zero(const View& view) {
@@ -73,14 +85,16 @@ bool is_zero(const View& view) {
   return seen == 0;
 }
 
-void clear(const View& target) {
-  const View view = target;
-  const size_t size = view.row_bytes();
-  if (!view.is_packed()) return for_rows(view, [&](size_t i) { std::memset(view.row(i), 0, size); });
-  const size_t last = size / 8 - 1;
+void clear(const View& view) {
+  if (!view.is_packed() || (view.skew == 0 && view.columns % word_bits == 0)) {
+    return with_row_size(view, [&](auto size) {
+      for_rows(view, [=](size_t i) { std::memset(view.row(i), 0, size); });
+    });
+  }
+  const size_t last = view.row_bytes() / 8 - 1;
   const uint64_t before = low_bits(view.skew);
   const uint64_t after = ~low_bits(view.skew + view.columns - last * word_bits);
-  for_rows(view, [&](size_t i) {
+  for_rows(view, [=](size_t i) {
     uint64_t* words = view.words(i);
     if (last == 0) {
       words[0] &= before | after;
@@ -110,7 +124,7 @@ void transpose(const View& target, const View& source) {
     const View from = source.row_range(first, count);
     const View to = target.column_range(first, count);
     if (from.is_packed()) return bit_kernels().transpose(to, from);
-    with_element_type(from.bits / 8, [&]<class T>(T) {
+    with_element_type(from.bits / 8, [=]<class T>(T) {
       for (size_t j = 0; j < from.columns; ++j) {
         for (size_t i = 0; i < count; ++i) {
           store(to.row(j) + i * sizeof(T), load<T>(from.row(i) + j * sizeof(T)));

@@ -1,6 +1,8 @@
 // Owned matrices, and the small operations on views that do not depend on the field.
 #pragma once
 
+#include <cstring>
+
 #include "field/field.hpp"
 #include "linalg/view.hpp"
 #include "runtime/parallel.hpp"
@@ -27,7 +29,8 @@ void for_rows(const View& view, const Body& body) {
   constexpr size_t piece_size = 1 << 20;
   const size_t size = view.row_bytes();
   const auto run = [&](size_t first, size_t count) {
-    for (size_t i = first; i < first + count; ++i) body(i);
+    const Body local = body;  // What it captured by value can now stay in registers.
+    for (size_t i = first; i < first + count; ++i) local(i);
   };
   if (view.rows * size <= piece_size) return run(0, view.rows);
   parallel_pieces(view.rows, ceil_div(piece_size, size), 0.25 * static_cast<double>(size), run);
@@ -35,15 +38,20 @@ void for_rows(const View& view, const Body& body) {
 
 inline uint64_t get(const View& view, size_t row, size_t column) {
   if (view.is_packed()) return read_bits(view.words(row), view.skew + column, 1);
-  return load_element(view.column_range(column, 1).row(row), view.bits / 8);
+  return load_element(view.row(row) + column * (view.bits / 8), view.bits / 8);
 }
 
 inline void set(const View& view, size_t row, size_t column, uint64_t value) {
   if (view.is_packed()) return write_bits(view.words(row), view.skew + column, 1, value);
-  fill_elements(view.column_range(column, 1).row(row), view.bits / 8, 1, value);
+  store_element(view.row(row) + column * (view.bits / 8), view.bits / 8, value);
 }
 
-// These three take packed rows by whole words.
+// These four take packed rows by whole words.
+inline void copy_row(const View& target, size_t to, const View& source, size_t from) {
+  const size_t size = source.row_bytes();
+  if (size == 8) return store(target.row(to), load<uint64_t>(source.row(from)));
+  std::memmove(target.row(to), source.row(from), size);
+}
 void copy(const View& target, const View& source);
 void swap_rows(const View& view, size_t first, size_t second);
 bool is_zero(const View& view);

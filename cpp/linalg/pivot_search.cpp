@@ -80,13 +80,13 @@ void PivotSearch::exchange(const View& tile, size_t row, size_t column) {
   set(factor_column, 0, 0, inverse);
   multiply(field_, {pivot_row, factor_column.row_range(0, 1), tile.row_range(row, 1), Update::assign});
   set(pivot_row, 0, column, field_.subtract(1, inverse));
-  with_element_type(size, [&]<class T>(T) {
+  with_element_type(size, [tile, column, target = factors.data()]<class T>(T) {
     for (size_t i = 0; i < tile.rows; ++i) {
-      store(&factors[i * sizeof(T)], load<T>(tile.row(i) + column * sizeof(T)));
+      store(target + i * sizeof(T), load<T>(tile.row(i) + column * sizeof(T)));
     }
   });
   multiply(field_, {tile, factor_column, pivot_row, Update::subtract});
-  copy(tile.row_range(row, 1), pivot_row);
+  copy_row(tile, row, pivot_row, 0);
 }
 
 void PivotSearch::reduce_candidates(size_t count) {
@@ -96,15 +96,13 @@ void PivotSearch::reduce_candidates(size_t count) {
     if (open == 0) continue;
     const size_t column = std::countr_zero(open);
     exchange(tile, row, column);
-    if (row != rank_) copy(tile.row_range(rank_, 1), tile.row_range(row, 1));
+    if (row != rank_) copy_row(tile, rank_, tile, row);
     columns_ |= uint64_t{1} << column;
     sources_[column] = tile_sources_[row];
     tile_columns_[rank_++] = column;
   }
   if (rank_ < width_) clear(square());
-  for (size_t row = 0; row < rank_; ++row) {
-    copy(square().row_range(tile_columns_[row], 1), tile.row_range(row, 1));
-  }
+  for (size_t row = 0; row < rank_; ++row) copy_row(square_, tile_columns_[row], tile, row);
 }
 
 void PivotSearch::run(const View& panel) {

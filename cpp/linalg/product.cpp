@@ -100,59 +100,52 @@ void add_matrices(const Field& field, const View& target, const View& x, const V
   for_rows(target, [&](size_t i) { kernel(field.constants(), target.row(i), x.row(i), y.row(i), count); });
 }
 
-// One quadrant of a matrix, or the sum or difference of two. Quadrants are 1 2 / 3 4, and a
-// negative one is subtracted.
-using Quadrants = std::array<int, 2>;
-
-struct StrassenTerm {
-  Quadrants a;
-  Quadrants b;
-  Quadrants c;  // Where their product is added.
-};
-
-constexpr std::array<StrassenTerm, 7> strassen_terms{{{{1, 4}, {1, 4}, {1, 4}},
-                                                      {{3, 4}, {1, 0}, {3, -4}},
-                                                      {{1, 0}, {2, -4}, {2, 4}},
-                                                      {{4, 0}, {3, -1}, {1, 3}},
-                                                      {{1, 2}, {4, 0}, {2, -1}},
-                                                      {{3, -1}, {1, 2}, {4, 0}},
-                                                      {{2, -4}, {3, 4}, {1, 0}}}};
-
-View quadrant(const View& view, int name) {
-  const auto index = static_cast<size_t>(std::abs(name) - 1);
+std::array<View, 4> quadrants(const View& view) {
   const size_t rows = view.rows / 2;
   const size_t columns = view.columns / 2;
-  return view.block(index / 2 * rows, index % 2 * columns, rows, columns);
+  return {view.block(0, 0, rows, columns), view.block(0, columns, rows, columns),
+          view.block(rows, 0, rows, columns), view.block(rows, columns, rows, columns)};
 }
 
-// All three dimensions are even, in words if packed.
+// Winograd's form, with three temporaries. All dimensions are even, in words if packed.
 void multiply_strassen(const Field& field, const Product& product) {
-  const auto like_quadrant = [](const View& view) {
-    return Matrix(view.rows / 2, view.columns / 2, view.bits);
+  const auto [a11, a12, a21, a22] = quadrants(product.a);
+  const auto [b11, b12, b21, b22] = quadrants(product.b);
+  const auto [c11, c12, c21, c22] = quadrants(product.c);
+  const Matrix s(a11.rows, a11.columns, a11.bits);
+  const Matrix t(b11.rows, b11.columns, b11.bits);
+  const Matrix shared(c11.rows, c11.columns, c11.bits);
+  // How a quadrant of the result takes its first term, and the later ones.
+  const Update first = product.update;
+  const Update later = first == Update::assign ? Update::add : first;
+  const auto add = [&](const View& to, const View& x, const View& y) { add_matrices(field, to, x, y, false); };
+  const auto subtract = [&](const View& to, const View& x, const View& y) { add_matrices(field, to, x, y, true); };
+  const auto share_with = [&](const View& target, Update update) {
+    if (update == Update::assign) return copy(target, shared);
+    add_matrices(field, target, target, shared, update == Update::subtract);
   };
-  const auto operand = [&](const View& view, Quadrants names, const View& sum) {
-    if (names[1] == 0) return quadrant(view, names[0]);
-    add_matrices(field, sum, quadrant(view, names[0]), quadrant(view, names[1]), names[1] < 0);
-    return sum;
-  };
-  const Matrix a_sum = like_quadrant(product.a);
-  const Matrix b_sum = like_quadrant(product.b);
-  const Matrix term = like_quadrant(product.c);
-  const bool subtracts = product.update == Update::subtract;
-  if (product.update == Update::assign) clear(product.c);
-  for (const StrassenTerm& names : strassen_terms) {
-    const View a = operand(product.a, names.a, a_sum);
-    const View b = operand(product.b, names.b, b_sum);
-    if (names.c[1] == 0) {
-      multiply(field, {quadrant(product.c, names.c[0]), a, b, subtracts ? Update::subtract : Update::add});
-      continue;
-    }
-    multiply(field, {term, a, b, Update::assign});
-    for (const int name : names.c) {
-      const View target = quadrant(product.c, name);
-      add_matrices(field, target, target, term, subtracts != (name < 0));
-    }
-  }
+
+  add(s, a21, a22);
+  subtract(t, b12, b11);
+  multiply(field, {shared, s, t, Update::assign});
+  share_with(c12, first);
+  share_with(c22, first);
+  multiply(field, {shared, a11, b11, Update::assign});
+  share_with(c11, first);
+  multiply(field, {c11, a12, b21, later});
+  subtract(s, s, a11);
+  subtract(t, b22, t);
+  multiply(field, {shared, s, t, Update::add});
+  share_with(c12, later);
+  subtract(s, a12, s);
+  multiply(field, {c12, s, b22, later});
+  subtract(t, b21, t);
+  multiply(field, {c21, a22, t, first});
+  subtract(s, a11, a21);
+  subtract(t, b22, b12);
+  multiply(field, {shared, s, t, Update::add});
+  share_with(c21, later);
+  share_with(c22, later);
 }
 
 // Strassen's method on the largest part that halves evenly, and plain products for the rim.
@@ -171,13 +164,15 @@ void multiply_peeled(const Field& field, const Product& product, size_t column_u
   multiply(field, {c.rows_from(rows), a.rows_from(rows), b, update});
 }
 
-// A split saves an eighth of the multiply-adds, and costs passes over memory.
-size_t strassen_cutoff(const ProductKernel& kernel, uint32_t bits) {
-  constexpr double cycles_per_bit = 3.0;
-  const size_t forced = forced_cutoff.load(std::memory_order_relaxed);
-  if (forced != 0) return std::max(forced, bits == 1 ? 2 * word_bits : 2);
-  return std::max<size_t>(2 * kernel.max_depth - kernel.max_depth / 4,
-                          static_cast<size_t>(cycles_per_bit * bits / kernel.cycles));
+// A split saves an eighth of the multiply-adds, and costs passes over memory and more packing.
+bool repays_strassen(const Field& field, const ProductKernel& kernel, const Product& product) {
+  const size_t size = std::min({product.c.rows, product.b.rows, product.c.columns});
+  const uint32_t bits = product.c.bits;
+  if (product.a.skew != 0 || size < (bits == 1 ? 2 * word_bits : 2)) return false;
+  if (const size_t forced = forced_cutoff.load(std::memory_order_relaxed)) return size >= forced;
+  const double saved_cycles = kernel.cycles * static_cast<double>(size);
+  return field.is_binary() ? size >= 768 && saved_cycles >= 3.0 * bits
+                           : size >= 448 && saved_cycles >= 1.7 * std::max(bits, 16U);
 }
 
 }  // namespace
@@ -196,8 +191,7 @@ void multiply(const Field& field, const Product& product) {
     return multiply_by_dots(field, product);
   }
   const Field::Multiplier multiplier = field.multiplier(c.is_packed());
-  if (product.a.skew == 0 &&
-      std::min({c.rows, depth, c.columns}) >= strassen_cutoff(multiplier.kernel, c.bits)) {
+  if (repays_strassen(field, multiplier.kernel, product)) {
     return multiply_peeled(field, product, c.is_packed() ? 2 * word_bits : 2);
   }
   multiply_blocks(multiplier, product);

@@ -47,7 +47,7 @@ void solve(const Field& field, const View& solution, const View& matrix, const V
   elimination.reduce_companion();
   clear(solution);
   for (size_t i = 0; i < elimination.rank(); ++i) {
-    copy(solution.row_range(elimination.pivots()[i], 1), right.row_range(i, 1));
+    copy_row(solution, elimination.pivots()[i], right, i);
   }
 }
 

@@ -17,6 +17,16 @@ namespace fewbits::FEWBITS_TIER {
 
 inline constexpr size_t tile_width = 2;  // In vectors.
 
+template <size_t Height>
+using Sums = Words[Height][tile_width];
+
+// An initialiser would be a memset, which leaves the sums in memory.
+template <size_t Height>
+FEWBITS_INLINE void start_sums(Sums<Height>& sums, Words value = Words{}) {
+  FEWBITS_UNROLL
+  for (size_t i = 0; i < Height; ++i) sums[i][0] = sums[i][1] = value;
+}
+
 // Calls body.template operator()<height>() for a height in [1, Most].
 template <size_t Most, class Body>
 FEWBITS_INLINE void with_height(size_t height, const Body& body) {

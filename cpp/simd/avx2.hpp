@@ -8,15 +8,12 @@
 namespace fewbits::avx2 {
 
 inline constexpr size_t vector_size = 32;
-inline constexpr size_t tile_rows = 6;
+inline constexpr size_t tile_rows = 4;
 inline constexpr size_t cache_budget = 256 << 10;
-inline constexpr bool has_vector_multiply = true;
 inline constexpr bool has_ifma = false;
 
 using Words = Vector<uint64_t, vector_size>;
 using Ints = Vector<int32_t, vector_size>;
-
-FEWBITS_INLINE void pin(Words& value) { asm("" : "+x"(value)); }
 
 FEWBITS_INLINE Words load_partial(const uint8_t* source, size_t size) {
   const Ints lane{0, 1, 2, 3, 4, 5, 6, 7};
@@ -108,6 +105,10 @@ FEWBITS_INLINE uint64_t bytes_to_bits(Words bytes) {
 FEWBITS_INLINE Words bits_to_bytes(uint64_t bits) {
   const Words copies = look_up(Words{} + bits, Words{0, 1, 2, 3} * 0x0101010101010101U);
   return Words(_mm256_min_epu8(__m256i(copies & 0x8040201008040201U), _mm256_set1_epi8(1)));
+}
+
+FEWBITS_INLINE Words with_high_halves(Words low, Words high) {
+  return Words(_mm256_blend_epi32(__m256i(low), __m256i(high), 0xaa));
 }
 
 using CarrylessWords = Vector<uint64_t, 16>;

@@ -10,17 +10,10 @@ namespace fewbits::avx512 {
 inline constexpr size_t vector_size = 64;
 inline constexpr size_t tile_rows = 8;
 inline constexpr size_t cache_budget = 512 << 10;
-inline constexpr bool has_vector_multiply = true;
 inline constexpr bool has_ifma = true;
 
 using Words = Vector<uint64_t, vector_size>;
 using Ints = Vector<int32_t, vector_size>;
-
-FEWBITS_INLINE void pin([[maybe_unused]] Words& value) {
-#ifdef __AVX512F__
-  asm("" : "+v"(value));
-#endif
-}
 
 FEWBITS_INLINE Words load_partial(const uint8_t* source, size_t size) {
   return Words(_mm512_maskz_loadu_epi8(low_bits(size), source));
@@ -73,6 +66,10 @@ FEWBITS_INLINE uint64_t bytes_to_bits(Words bytes) {
 }
 
 FEWBITS_INLINE Words bits_to_bytes(uint64_t bits) { return Words(_mm512_maskz_set1_epi8(bits, 1)); }
+
+FEWBITS_INLINE Words with_high_halves(Words low, Words high) {
+  return Words(_mm512_mask_blend_epi32(0xaaaa, __m512i(low), __m512i(high)));
+}
 
 using CarrylessWords = Words;
 

@@ -10,13 +10,10 @@ namespace fewbits::neon {
 inline constexpr size_t vector_size = 16;
 inline constexpr size_t tile_rows = 8;
 inline constexpr size_t cache_budget = 256 << 10;
-inline constexpr bool has_vector_multiply = true;
 inline constexpr bool has_ifma = false;
 
 using Words = Vector<uint64_t, vector_size>;
 using Ints = Vector<int32_t, vector_size>;
-
-FEWBITS_INLINE void pin(Words& value) { asm("" : "+w"(value)); }
 
 FEWBITS_INLINE Words load_partial(const uint8_t* source, size_t size) {
   return load_by_copy<Words>(source, size);
@@ -82,6 +79,10 @@ FEWBITS_INLINE uint64_t bytes_to_bits(Words bytes) {
 FEWBITS_INLINE Words bits_to_bytes(uint64_t bits) {
   const uint8x16_t copies = vcombine_u8(vdup_n_u8(bits), vdup_n_u8(bits >> 8));
   return Words(vshrq_n_u8(vtstq_u8(copies, uint8x16_t(vdupq_n_u64(0x8040201008040201))), 7));
+}
+
+FEWBITS_INLINE Words with_high_halves(Words low, Words high) {
+  return Words(vbslq_u64(vdupq_n_u64(0xffffffffU), uint64x2_t(low), uint64x2_t(high)));
 }
 
 using CarrylessWords = Words;

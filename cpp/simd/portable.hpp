@@ -10,15 +10,10 @@ inline constexpr size_t vector_size = 16;
 inline constexpr size_t tile_rows = 4;
 // The bytes of a packed right operand that stay in the second-level cache.
 inline constexpr size_t cache_budget = 192 << 10;
-// Whether multiplying vectors beats the scalar multiplier on 64-bit elements.
-inline constexpr bool has_vector_multiply = false;
 inline constexpr bool has_ifma = false;
 
 using Words = Vector<uint64_t, vector_size>;
 using Ints = Vector<int32_t, vector_size>;
-
-// Stops the compiler from reordering sums, which spills a tile's registers.
-FEWBITS_INLINE void pin(Words& /*value*/) {}
 
 // The first `size` < vector_size bytes; the rest are zero.
 FEWBITS_INLINE Words load_partial(const uint8_t* source, size_t size) {
@@ -86,16 +81,31 @@ FEWBITS_INLINE Words bits_to_bytes(uint64_t bits) {
   return ((copies & 0x8040201008040201U) + 0x7f7f7f7f7f7f7f7fU) >> 7 & 0x0101010101010101U;
 }
 
+// The low half of each word of `low` under the high half of that of `high`.
+FEWBITS_INLINE Words with_high_halves(Words low, Words high) {
+  return (low & 0xffffffffU) | high >> 32 << 32;
+}
+
 using CarrylessWords = Words;
 
+// Integer products of every fifth bit: their carries stay in the four bits between.
 inline Halves<CarrylessWords> multiply_carryless(CarrylessWords a, CarrylessWords b) {
-  Halves<CarrylessWords> product{};
-  for (size_t bit = 0; bit < word_bits; ++bit) {
-    const Words term = a & -(b >> bit & 1);
-    product.low ^= term << bit;
-    product.high ^= term >> 1 >> (63 - bit);
+  constexpr uint64_t fifths = 0x1084210842108421U;
+  constexpr uint128_t wide_fifths = uint128_t{fifths} << 65 | fifths;
+  Halves<CarrylessWords> halves{};
+  for (size_t lane = 0; lane < 2; ++lane) {
+    uint128_t product = 0;
+    for (size_t phase = 0; phase < 5; ++phase) {
+      uint128_t sum = 0;
+      for (size_t i = 0; i < 5; ++i) {
+        sum ^= uint128_t{a[lane] & fifths << i} * (b[lane] & fifths << (phase + 5 - i) % 5);
+      }
+      product |= sum & wide_fifths << phase;
+    }
+    halves.low[lane] = static_cast<uint64_t>(product);
+    halves.high[lane] = static_cast<uint64_t>(product >> 64);
   }
-  return product;
+  return halves;
 }
 
 }  // namespace fewbits::portable

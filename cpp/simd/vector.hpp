@@ -63,12 +63,6 @@ FEWBITS_INLINE void store_narrowed(uint8_t* row, size_t first, size_t count, V v
   store_clipped(row, first * sizeof(T), count * sizeof(T), __builtin_convertvector(value, Narrow));
 }
 
-// The low half of each word of `low` under the high half of that of `high`: one blend.
-FEWBITS_INLINE Words with_high_halves(Words low, Words high) {
-  const auto is_low = Ints(broadcast(uint64_t{0xffffffff}));
-  return Words(is_low != 0 ? Ints(low) : Ints(high));
-}
-
 // Within each group of Count fields of Bits bits, exchanges field j of vector i with field i of
 // vector j. It is its own inverse.
 template <size_t Bits, size_t Count>

@@ -62,6 +62,10 @@ class Field:
         """(outer, n, inner) -> (outer, inner)."""
 
     def product(self, a: _A, /) -> _A: ...
+    def running_sum(self, a: _A, /) -> _A:
+        """Along the middle axis of (outer, n, inner)."""
+
+    def running_product(self, a: _A, /) -> _A: ...
 
     # Linear algebra on the last two axes. Leading axes are a stack, and are equal in two
     # operands (broadcast views cost nothing). GF(2) is packed on the way in.

@@ -12,8 +12,6 @@ from fewbits._field.domain import Array, Domain
 from fewbits._field.elementwise import apply, modulo
 from fewbits._validation import as_integers
 
-_SHORT_SCAN = 2048
-
 
 class Fold:
     """Repeated addition, subtraction, multiplication or division in one field.
@@ -32,6 +30,7 @@ class Fold:
         self._cancels = ufunc not in (np.add, np.multiply)
         self._identity = domain.scalar(0 if self._additive else 1)
         self._total = core.sum if self._additive else core.product
+        self._running = core.running_sum if self._additive else core.running_product
         self._combine = core.add if self._additive else core.multiply
         self._cancel = core.subtract if self._additive else core.divide
         self._step = self._cancel if self._cancels else self._combine
@@ -72,11 +71,9 @@ class Fold:
 
     def accumulate(self, terms: Array, axis: int = 0) -> Array:
         self._domain.check_result(terms.shape)
-        if self._bitwise:
-            return self._bitwise.accumulate(terms, axis)
-        rows = _swap_to_front(terms, axis)
         if not self._cancels:
-            return self._scan(rows).swapaxes(0, axis)
+            return self._scan(terms, normalize_axis_index(operator.index(axis), terms.ndim))
+        rows = _swap_to_front(terms, axis)
         later = rows.copy()
         later[:1] = self._identity
         return apply(self._cancel, rows[:1], self._scan(later)).swapaxes(0, axis)
@@ -92,8 +89,9 @@ class Fold:
         self._domain.check_result((max(len(starts), len(rows)), *rows.shape[1:]))
         if self._bitwise:
             return self._bitwise.reduceat(terms, starts, axis)
-        if not self._cancels and self._sums_in_a_word(rows):
-            return self._from_words(np.add.reduceat(terms, starts, axis, np.uint64))
+        if self._additive and not self._cancels and len(rows) * self._domain.order < 1 << 64:
+            sums = np.add.reduceat(terms, starts, axis, np.uint64)
+            return modulo(sums, self._domain.order).astype(self._domain.dtype)
         stops = np.maximum(np.append(starts[1:], len(rows)), starts + 1)
         later = self._range_totals(rows, starts + 1, stops)
         return apply(self._step, rows[starts], later).swapaxes(0, axis)
@@ -106,28 +104,8 @@ class Fold:
         current = target.flat[cells].astype(terms.dtype)
         target.flat[cells] = apply(self._step, current, self._range_totals(terms, starts, stops))
 
-    def _sums_in_a_word(self, rows: Array) -> bool:
-        domain = self._domain
-        return self._additive and domain.degree == 1 and len(rows) * domain.order < 1 << 64
-
-    def _from_words(self, sums: Array) -> Array:
-        return modulo(sums, self._domain.order).astype(self._domain.dtype)
-
-    def _scan(self, rows: Array) -> Array:
-        """Running totals down the first axis."""
-        if self._sums_in_a_word(rows):
-            return self._from_words(np.add.accumulate(rows, 0, np.uint64))
-        totals = rows.copy()
-        if rows.size <= _SHORT_SCAN:
-            # More operations on each element, but fewer calls.
-            for lag in (1 << i for i in range(max(len(rows) - 1, 0).bit_length())):
-                totals[lag:] = self._combine(totals[lag:], totals[:-lag])
-        elif len(rows) > 1:
-            pairs = apply(self._combine, rows[:-1:2].copy(), rows[1::2].copy())
-            totals[1::2] = odd = self._scan(pairs)
-            even = rows[2::2].copy()
-            totals[2::2] = apply(self._combine, odd[: len(even)], even)
-        return totals
+    def _scan(self, terms: Array, axis: int = 0) -> Array:
+        return self._running(_as_blocks(terms, (axis,))).reshape(terms.shape)
 
     def _range_totals(self, rows: Array, starts: Array, stops: Array) -> Array:
         """The total of each rows[start:stop], as the difference of two running totals."""
