@@ -41,6 +41,7 @@ pybind11_add_module(
   cpp/linalg/solvers.cpp
   cpp/runtime/buffer.cpp
   cpp/runtime/parallel.cpp
+  cpp/runtime/team.cpp
   cpp/runtime/tier.cpp)
 target_compile_definitions(_core PRIVATE FEWBITS_VERSION="${SKBUILD_PROJECT_VERSION}")
 target_link_libraries(_core PRIVATE Threads::Threads)
@@ -73,7 +74,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   add_tier(avx2 ${avx2_flags})
   if(FEWBITS_EMULATE_AVX512)
     add_tier(avx512 ${avx2_flags} -Wno-psabi)
-    target_include_directories(avx512 BEFORE PRIVATE tests/emulation)
+    target_include_directories(avx512 SYSTEM BEFORE PRIVATE tests/emulation)
     target_compile_definitions(_core PRIVATE FEWBITS_EMULATE_AVX512)
   else()
     add_tier(avx512 ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vbmi

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fewbits._validation import MAX_BYTES, as_count, as_integers, as_unsigned, check_size
+from fewbits._core import MAX_BYTES
+from fewbits._validation import as_count, as_integers, as_unsigned, check_size
 
 
 @pytest.mark.parametrize("value", [3, 3.0, np.uint8(3), np.array(3), Fraction(6, 2), Decimal(3)])

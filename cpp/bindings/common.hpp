@@ -33,7 +33,7 @@ template <class Work>
 decltype(auto) run_released(double cycles, const Work& work) {
   std::optional<py::gil_scoped_release> release;
   if (cycles > 2e4) release.emplace();
-  const Cancellable call([] {
+  const Call call([] {
     const py::gil_scoped_acquire acquire;
     if (PyErr_CheckSignals() != 0) throw py::error_already_set();
   });
@@ -48,7 +48,9 @@ inline std::span<const py::ssize_t> shape_of(const py::array& array) {
   return {array.shape(), static_cast<size_t>(array.ndim())};
 }
 
-inline bool has_flags(const py::array& array, int flags) { return (array.flags() & flags) == flags; }
+inline bool has_flags(const py::array& array, int flags) {
+  return (array.flags() & flags) == flags;
+}
 
 inline constexpr int aligned = py::detail::npy_api::NPY_ARRAY_ALIGNED_;
 inline constexpr int contiguous = aligned | py::array::c_style;
@@ -91,13 +93,15 @@ inline py::array contiguous_copy(const py::array& array) {
 inline View last_matrix(const py::array& array) {
   const py::ssize_t axis = array.ndim() - 2;
   return {bytes_of(array), array.strides()[axis], static_cast<size_t>(array.shape()[axis]),
-          static_cast<size_t>(array.shape()[axis + 1]), static_cast<uint32_t>(8 * array.itemsize())};
+          static_cast<size_t>(array.shape()[axis + 1]),
+          static_cast<uint32_t>(8 * array.itemsize())};
 }
 
 inline bool has_contiguous_rows(const py::array& array) {
   const py::ssize_t axis = array.ndim() - 1;
   return has_flags(array, aligned) &&
-         (array.shape()[axis] <= 1 || array.strides()[axis] == array.itemsize() || array.size() == 0);
+         (array.shape()[axis] <= 1 || array.strides()[axis] == array.itemsize() ||
+          array.size() == 0);
 }
 
 inline py::array with_contiguous_rows(const py::array& array) {
@@ -111,7 +115,8 @@ inline py::array_t<int64_t> to_indices(const std::vector<size_t>& indices) {
 
 // A generous count, for deciding whether to release the GIL.
 inline double cubic_cycles(size_t rows, size_t depth, size_t columns) {
-  return static_cast<double>(rows + 1) * static_cast<double>(depth + 1) * static_cast<double>(columns + 1);
+  return static_cast<double>(rows + 1) * static_cast<double>(depth + 1) *
+         static_cast<double>(columns + 1);
 }
 
 }  // namespace fewbits::bindings

@@ -27,7 +27,8 @@ class Buffers {
     buffers_.reserve(objects.size());
     for (const py::object object : objects) {
       auto buffer = std::make_unique<Py_buffer>();
-      if (PyObject_GetBuffer(object.ptr(), buffer.get(), PyBUF_SIMPLE) != 0) throw py::error_already_set();
+      if (PyObject_GetBuffer(object.ptr(), buffer.get(), PyBUF_SIMPLE) != 0)
+        throw py::error_already_set();
       const Held& held = buffers_.emplace_back(buffer.release());
       require(static_cast<size_t>(held->len) == size, "the shards differ in length");
       offsets_.push_back(static_cast<ptrdiff_t>(reinterpret_cast<uintptr_t>(held->buf) -

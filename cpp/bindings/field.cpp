@@ -74,7 +74,8 @@ py::object unary(const Field& field, py::handle operand, py::handle out) {
 py::object raise_to(const Field& field, py::handle base, py::handle exponent, py::handle out) {
   const auto a = as_flat(base, field.element_size());
   const auto exponents = as_flat(exponent, sizeof(uint64_t));
-  if (!a || !exponents || (exponents->ndim() != 0 && !same_shape(*a, *exponents))) return py::none();
+  if (!a || !exponents || (exponents->ndim() != 0 && !same_shape(*a, *exponents)))
+    return py::none();
   const uint8_t* data = bytes_of(*a);
   const Operand powers = operand_of(*exponents, a->size());
   return produce(*a, *exponents, out, 32,
@@ -86,7 +87,8 @@ py::array fold_middle(const Field& field, const py::array& array) {
   require_unsigned(array, field.element_size());
   require(array.ndim() == 3, "expected three axes");
   const std::array<py::ssize_t, 3> shape{array.shape(0), array.shape(1), array.shape(2)};
-  py::array result = Running ? new_like(array, shape) : new_like(array, std::array{shape[0], shape[2]});
+  py::array result =
+      Running ? new_like(array, shape) : new_like(array, std::array{shape[0], shape[2]});
   const py::array a = contiguous_copy(array);
   run_released(static_cast<double>(a.size()), [&, out = bytes_of(result), data = bytes_of(a)] {
     (Running ? scan : fold)(field, Chosen, out, data, shape[0], shape[1], shape[2]);

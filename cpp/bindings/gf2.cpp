@@ -40,7 +40,6 @@ py::array computed(size_t rows, size_t columns, size_t depth, const Compute& com
   return words;
 }
 
-
 py::object pack(const py::array& array) {
   require_unsigned(array, 1);
   require(array.ndim() == 2, "expected two axes");
@@ -55,7 +54,8 @@ py::object pack(const py::array& array) {
 py::array unpack(const py::array& words, size_t columns) {
   const View a = packed(words, columns);
   py::array bytes = new_matrix<uint8_t>(a.rows, columns);
-  run_released(static_cast<double>(bytes.size()) / 8, [&, out = last_matrix(bytes)] { unpack_bits(out, a); });
+  run_released(static_cast<double>(bytes.size()) / 8,
+               [&, out = last_matrix(bytes)] { unpack_bits(out, a); });
   return bytes;
 }
 
@@ -70,7 +70,8 @@ void place(const py::array& target_words, size_t start, const py::array& words, 
   const View a = packed(words, columns);
   require(target.rows == a.rows && start <= target.columns && columns <= target.columns - start,
           "the matrix does not fit");
-  run_released(static_cast<double>(words.size()), [&] { add_bits(target.column_range(start, columns), a); });
+  run_released(static_cast<double>(words.size()),
+               [&] { add_bits(target.column_range(start, columns), a); });
 }
 
 py::array select(const py::array& words, size_t columns,
@@ -78,7 +79,8 @@ py::array select(const py::array& words, size_t columns,
   const View a = packed(words, columns);
   const std::vector<size_t> chosen(indices.data(), indices.data() + indices.size());
   require(std::ranges::all_of(chosen, [&](size_t j) { return j < columns; }), "no such column");
-  return computed(a.rows, chosen.size(), 0, [&](const View& out) { select_columns(out, a, chosen); });
+  return computed(a.rows, chosen.size(), 0,
+                  [&](const View& out) { select_columns(out, a, chosen); });
 }
 
 py::array matmul(const py::array& left, const py::array& right, size_t columns) {
@@ -90,7 +92,8 @@ py::array matmul(const py::array& left, const py::array& right, size_t columns) 
 
 py::array pivots(const py::array& words, size_t columns) {
   const View a = packed(words, columns);
-  return to_indices(run_released(cubic_cycles(a.rows, columns, a.rows + word_bits) / 512, [&] { return find_pivots(Field::gf2(), Matrix::copy_of(a)); }));
+  return to_indices(run_released(cubic_cycles(a.rows, columns, a.rows + word_bits) / 512,
+                                 [&] { return find_pivots(Field::gf2(), Matrix::copy_of(a)); }));
 }
 
 py::array reduced(const py::array& words, size_t columns) {
@@ -108,7 +111,8 @@ py::array inverse(const py::array& words, size_t columns) {
                   [&](const View& out) { invert_matrix(Field::gf2(), out, Matrix::copy_of(a)); });
 }
 
-py::array solution(const py::array& left, size_t columns, const py::array& right, size_t right_columns) {
+py::array solution(const py::array& left, size_t columns, const py::array& right,
+                   size_t right_columns) {
   const View a = packed(left, columns);
   const View b = packed(right, right_columns);
   require(a.rows == b.rows, "the shapes do not match");
@@ -135,12 +139,14 @@ bool with_row(RowSpace& space, const py::array& words) {
 
 py::array extend(RowSpace& space, const py::array& words) {
   const View rows = packed(words, space.columns());
-  return to_indices(run_released(cubic_cycles(rows.rows + space.rank(), rows.columns, rows.columns) / 512,
-                                 [&] { return space.extend(rows); }));
+  return to_indices(
+      run_released(cubic_cycles(rows.rows + space.rank(), rows.columns, rows.columns) / 512,
+                   [&] { return space.extend(rows); }));
 }
 
 py::array basis(const RowSpace& space) {
-  return computed(space.rank(), space.columns(), 0, [&](const View& out) { space.copy_basis(out); });
+  return computed(space.rank(), space.columns(), 0,
+                  [&](const View& out) { space.copy_basis(out); });
 }
 
 }  // namespace

@@ -12,7 +12,8 @@ namespace {
 // An array seen as matrices along its last two axes. Indexing it needs no GIL.
 class Stack {
  public:
-  Stack(const Field& field, const py::array& array) : array_(checked(field, array)), first_(last_matrix(array_)) {
+  Stack(const Field& field, const py::array& array)
+      : array_(checked(field, array)), first_(last_matrix(array_)) {
     const auto axes = static_cast<size_t>(array.ndim() - 2);
     shape_.assign(array_.shape(), array_.shape() + axes);
     strides_.assign(array_.strides(), array_.strides() + axes);
@@ -101,7 +102,8 @@ void transform(const Field& field, const View& target, const View& source, const
   });
 }
 
-Stack new_stack(const Field& field, const py::array& model, const Stack& like, size_t rows, size_t columns) {
+Stack new_stack(const Field& field, const py::array& model, const Stack& like, size_t rows,
+                size_t columns) {
   return {field, new_like(model, like.shape_with({rows, columns}))};
 }
 
@@ -118,9 +120,11 @@ py::array matmul(const Field& field, const py::array& left, const py::array& rig
   const Stack c = new_stack(field, left, a, a.rows(), b.columns());
   c.for_each(b.rows(), [&](size_t i) {
     // Packing a single column costs more than it saves.
-    if (!field.is_gf2() || b.columns() == 1) return multiply(field, {c[i], a[i], b[i], Update::assign});
+    if (!field.is_gf2() || b.columns() == 1)
+      return multiply(field, {c[i], a[i], b[i], Update::assign});
     fill(field, c[i], [&](const View& product) {
-      multiply(field, {product, working_copy(field, a[i]), working_copy(field, b[i]), Update::assign});
+      multiply(field,
+               {product, working_copy(field, a[i]), working_copy(field, b[i]), Update::assign});
     });
   });
   return c.array();
@@ -151,10 +155,12 @@ py::array reduced(const Field& field, const py::array& array, size_t pivot_colum
   require(pivot_columns <= a.columns(), "more pivot columns than columns");
   const Stack result = new_stack(field, array, a, a.rows(), a.columns());
   a.eliminate_each([&](size_t i) {
-    transform(field, result[i].column_range(0, pivot_columns), a[i].column_range(0, pivot_columns), [&](const View& left) {
-      transform(field, result[i].columns_from(pivot_columns), a[i].columns_from(pivot_columns),
-                [&](const View& right) { row_reduce(field, left, right); });
-    });
+    transform(field, result[i].column_range(0, pivot_columns), a[i].column_range(0, pivot_columns),
+              [&](const View& left) {
+                transform(field, result[i].columns_from(pivot_columns),
+                          a[i].columns_from(pivot_columns),
+                          [&](const View& right) { row_reduce(field, left, right); });
+              });
   });
   return result.array();
 }
@@ -163,7 +169,8 @@ py::array inverse(const Field& field, const py::array& array) {
   const Stack a = square_stack(field, array);
   const Stack result = new_stack(field, array, a, a.rows(), a.rows());
   a.eliminate_each([&](size_t i) {
-    fill(field, result[i], [&](const View& out) { invert_matrix(field, out, working_copy(field, a[i])); });
+    fill(field, result[i],
+         [&](const View& out) { invert_matrix(field, out, working_copy(field, a[i])); });
   });
   return result.array();
 }

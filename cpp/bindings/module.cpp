@@ -39,6 +39,7 @@ void translate(std::exception_ptr failure) {
 
 PYBIND11_MODULE(_core, module) {
   module.attr("__version__") = FEWBITS_VERSION;
+  module.attr("MAX_BYTES") = size_limit;
   py::register_local_exception_translator(translate);
   module.def("available_simd", available_simd);
   module.def("get_simd", [] { return name_of(active_tier()); });

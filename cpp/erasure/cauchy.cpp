@@ -79,7 +79,8 @@ void rebuild_shards(const Field& field, std::span<const size_t> known, const Vie
   const Matrix known_scales = is_scaled ? scales_at(field, known, parity, lost) : Matrix();
   const Matrix missing_scales = is_scaled ? scales_at(field, missing, parity, lost) : Matrix();
 
-  const Matrix band(smaller(missing.size(), ceil_div(band_entries, count)), count, field.element_bits());
+  const Matrix band(smaller(missing.size(), ceil_div(band_entries, count)), count,
+                    field.element_bits());
   for (size_t first = 0; first < missing.size(); first += band.rows) {
     const View coefficients = band.row_range(0, smaller(band.rows, missing.size() - first));
     for_rows(coefficients, [&](size_t i) {
@@ -91,7 +92,8 @@ void rebuild_shards(const Field& field, std::span<const size_t> known, const Vie
       combine(field, Operation::multiply, row, {missing_scales.columns_from(first + i).data, true},
               {row}, count);
     });
-    multiply(field, {targets.row_range(first, coefficients.rows), coefficients, shards, Update::assign});
+    multiply(field,
+             {targets.row_range(first, coefficients.rows), coefficients, shards, Update::assign});
   }
 }
 

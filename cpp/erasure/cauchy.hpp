@@ -8,7 +8,8 @@
 
 namespace fewbits {
 
-// Computes the `wanted` shards, as rows of `out`, from k distinct `known` ones, the rows of `shards`.
+// Computes the `wanted` shards, as rows of `out`, from k distinct `known` ones, the rows of
+// `shards`.
 void rebuild_shards(const Field& field, std::span<const size_t> known, const View& shards,
                     std::span<const size_t> wanted, const View& out);
 

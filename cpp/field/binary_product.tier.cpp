@@ -14,11 +14,14 @@ struct Planes {
   static constexpr size_t rows = tile_rows / Size;
   static constexpr size_t columns = tile_width * vector_size;
   static constexpr size_t depth_step = 1;
-  static constexpr size_t max_depth = map_depth / Size;
+  static constexpr size_t max_depth = 128 / Size;
+  static constexpr size_t pack_depth = 4;
   static constexpr size_t max_area = cache_budget / (digit_count * Size);
   static constexpr double cycles = map_cycles * Size * Size;
+  // The rows of the right operand that a processor can read ahead in at once.
+  static constexpr size_t max_streams = 32;
   static constexpr size_t maps_per_step = rows * Size;
-  static constexpr size_t left_size = map_depth * maps_per_step * sizeof(ByteMap);
+  static constexpr size_t left_size = max_depth * Size * maps_per_step * sizeof(ByteMap);
   static constexpr size_t right_size(size_t depth) {
     return depth * Size * step_vectors * vector_size;
   }
@@ -131,8 +134,8 @@ struct Planes {
   }
 
   template <size_t Height>
-  [[gnu::noinline]] static void tile(const View& c, const uint8_t* left, const uint8_t* right, size_t depth,
-                   Update update) {
+  [[gnu::noinline]] static void tile(const View& c, const uint8_t* left, const uint8_t* right,
+                                     size_t depth, Update update) {
     Sums<Height * Size> sums;
     start_sums(sums);
     apply_panel<maps_per_step>(sums, reinterpret_cast<const ByteMap*>(left),
@@ -140,17 +143,19 @@ struct Planes {
     store_planes(c, c.columns * Size, sums, update);
   }
 
-  // When one tile spans all the rows, nothing would read a packed panel twice.
+  // For a few rows, which do not repay packing: reading memory then overlaps the arithmetic.
   template <size_t Height>
-  [[gnu::noinline]] static void stream(const Product& product, const uint8_t* left) {
-    const View c = product.c;
-    const size_t depth = product.b.rows;
-    const Update update = product.update;
+  [[gnu::noinline]] static void stream(const View& target, const View& b, const uint8_t* left,
+                                       Update update) {
+    ptrdiff_t offsets[Height];
+    for (size_t i = 0; i < Height; ++i) offsets[i] = target.row(i) - target.data;
+    const View c{target.data, 0, Height, target.columns, 8 * Size, 0, offsets};
+    const size_t depth = b.rows;
     const uint8_t* sources[max_depth];
-    for (size_t k = 0; k < depth; ++k) sources[k] = product.b.row(k);
+    for (size_t k = 0; k < depth; ++k) sources[k] = b.row(k);
     const auto run = [&](size_t column, size_t width) FEWBITS_LAMBDA {
       Sums<Height * Size> sums;
-    start_sums(sums);
+      start_sums(sums);
       const auto* maps = reinterpret_cast<const ByteMap*>(left);
       for (size_t k = 0; k < depth; ++k) {
         Words planes[tile_width][Size];
@@ -171,12 +176,22 @@ struct Planes {
   }
 
   static void multiply(const FieldConstants& field, const Product& product, uint8_t* scratch) {
-    if (product.c.rows > rows) return multiply_tiled<Planes>(field, product, scratch);
-    Planes{field}.pack_left(scratch, product.a);
-    with_height<rows>(product.c.rows, [&]<size_t Height>() { stream<Height>(product, scratch); });
+    const auto [c, a, b, update] = product;
+    const size_t passes = ceil_div(c.rows, rows);
+    if (passes > (b.rows <= max_streams ? 3 : 1))
+      return multiply_tiled<Planes>(field, product, scratch);
+    for (size_t row = 0; row < c.rows; row += rows) {
+      const size_t count = smaller(rows, c.rows - row);
+      Planes{field}.pack_left(scratch, a.row_range(row, count));
+      with_height<rows>(count, [&]<size_t Height>() {
+        stream<Height>(product.c.row_range(row, Height), product.b, scratch, product.update);
+      });
+    }
   }
 
-  static constexpr BinaryProduct entry() { return {kernel_of<Planes>(multiply), maps_size, fill_maps}; }
+  static constexpr BinaryProduct entry() {
+    return {kernel_of<Planes>(multiply), maps_size, fill_maps};
+  }
 };
 
 // Above 32 bits: sums of carry-less products, reduced once.
@@ -187,6 +202,7 @@ struct Carryless {
   static constexpr size_t columns = sizeof(V) / 8;
   static constexpr size_t depth_step = 1;
   static constexpr size_t max_depth = 256;
+  static constexpr size_t pack_depth = 8;
   static constexpr size_t max_area = cache_budget / 8;
   static constexpr double cycles = 4.0 / columns;
   static constexpr size_t left_size = rows * max_depth * 8;
@@ -209,8 +225,8 @@ struct Carryless {
   }
 
   template <size_t Height>
-  [[gnu::noinline]] void tile(const View& c, const uint8_t* left, const uint8_t* right, size_t depth,
-            Update update) const {
+  [[gnu::noinline]] void tile(const View& c, const uint8_t* left, const uint8_t* right,
+                              size_t depth, Update update) const {
     Halves<V> sums[Height]{};
     for (size_t k = 0; k < depth; ++k) {
       FEWBITS_UNROLL

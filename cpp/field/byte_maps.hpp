@@ -39,21 +39,24 @@ FEWBITS_INLINE void apply_step(Sums<Height>& sums, const ByteMap* maps, const Di
 template <size_t Stride, size_t Height>
 FEWBITS_INLINE void apply_panel(Sums<Height>& sums, const ByteMap* maps, const Words* panel,
                                 size_t steps) {
-  const auto advance = [&]() FEWBITS_LAMBDA {
+  if constexpr (digit_count == 1) {
+    // Two steps at a time share a three-way XOR.
+    for (; steps >= 2; steps -= 2, maps += 2 * Stride, panel += 2 * step_vectors) {
+      FEWBITS_UNROLL
+      for (size_t i = 0; i < Height * tile_width; ++i) {
+        const auto image = [&](size_t step) FEWBITS_LAMBDA {
+          return look_up(digit_table(maps[step * Stride + i / 2], 0),
+                         panel[step * step_vectors + i % 2]);
+        };
+        sums[i / 2][i % 2] = xor_three(sums[i / 2][i % 2], image(0), image(1));
+      }
+    }
+  }
+  for (; steps > 0; --steps, maps += Stride, panel += step_vectors) {
     apply_step(sums, maps, [&](size_t digit, size_t vector) FEWBITS_LAMBDA {
       return panel[digit * tile_width + vector];
     });
-    maps += Stride;
-    panel += step_vectors;
-  };
-  if constexpr (digit_count == 1) {
-    // Two steps at a time share a three-way XOR.
-    for (; steps >= 2; steps -= 2) {
-      advance();
-      advance();
-    }
   }
-  for (; steps > 0; --steps) advance();
 }
 
 // Sets or adds to the vector at `offset` bytes into a row of `size` bytes.

@@ -12,23 +12,21 @@ inline constexpr uint64_t toom_points[toom_passes][2] = {{0, 1}, {1, 0}, {1, 1},
 // Sums of two evaluations stay below 2^26, so their products fit IFMA's 52 bits.
 FEWBITS_INLINE constexpr size_t limb_bits(size_t limbs) { return limbs == 2 ? 24 : 22; }
 
-// The largest prime whose balanced residues can be multiplied and summed 512 times in 32 bits.
-inline constexpr uint64_t max_short_prime = 4093;
-
 struct FieldConstants {
   // A prime, or a polynomial without its leading term.
   uint64_t modulus;
+  // Its scaled reciprocal, without the leading bit: x^(degree + 64) / polynomial, or
+  // (2^128 - 1) / (p shifted to the top of a word).
+  uint64_t barrett;
 
   // GF(2^m)
   uint32_t degree;
-  uint64_t barrett;     // x^(degree + 64) / polynomial, without its leading term.
   const uint8_t* maps;  // The tier's byte maps of all elements; set for products only.
 
   // GF(p)
   double reciprocal;
-  uint64_t products_per_fold;  // Below 2^32: how many balanced products a word can sum.
-  uint64_t montgomery_inverse;  // 1 / p modulo 2^64.
-  uint64_t montgomery_square;   // 2^128 modulo p.
+  uint64_t products_per_fold;          // Below 2^32: how many balanced products a word can sum.
+  uint64_t montgomery_inverse;         // 1 / p modulo 2^64.
   uint64_t toom_weights[toom_passes];  // Of each point's sum in the product, times 2^64.
 };
 
@@ -54,18 +52,17 @@ FEWBITS_INLINE uint64_t montgomery_excess(const FieldConstants& field, uint64_t 
   return static_cast<uint64_t>(uint128_t{multiple} * field.modulus >> 64);
 }
 
-// value / 2^64 modulo p, for a value below p 2^64.
-FEWBITS_INLINE uint64_t montgomery_reduce(const FieldConstants& field, uint128_t value) {
-  return subtract_modulo(static_cast<uint64_t>(value >> 64),
-                         montgomery_excess(field, static_cast<uint64_t>(value)), field.modulus);
-}
-
-FEWBITS_INLINE uint64_t to_montgomery(const FieldConstants& field, uint64_t a) {
-  return montgomery_reduce(field, uint128_t{a} * field.montgomery_square);
-}
-
+// Division by a precomputed reciprocal (Moller and Granlund), with p shifted to the top of a word.
 FEWBITS_INLINE uint64_t multiply_modulo(const FieldConstants& field, uint64_t a, uint64_t b) {
-  return montgomery_reduce(field, uint128_t{to_montgomery(field, a)} * b);
+  const int shift = __builtin_clzll(field.modulus);
+  const uint64_t divisor = field.modulus << shift;
+  const uint128_t product = uint128_t{a << shift} * b;
+  const uint128_t estimate =
+      uint128_t{field.barrett} * static_cast<uint64_t>(product >> 64) + product;
+  uint64_t rest =
+      static_cast<uint64_t>(product) - (static_cast<uint64_t>(estimate >> 64) + 1) * divisor;
+  rest += divisor & -static_cast<uint64_t>(rest > static_cast<uint64_t>(estimate));
+  return (rest >= divisor ? rest - divisor : rest) >> shift;
 }
 
 }  // namespace fewbits

@@ -150,21 +150,23 @@ void fold(const Field& field, Operation operation, uint8_t* out, const uint8_t* 
   // Short rows go through the kernel several at a time.
   const size_t group = std::clamp<size_t>(piece_size / row_size, 1, length);
   const auto cycles = static_cast<double>(length * row_size);
-  parallel_pieces(outer, ceil_div(piece_size, length * row_size), cycles, [&](size_t first, size_t count) {
-    Piece partial;
-    for (size_t i = first; i < first + count; ++i) {
-      const uint8_t* rows = a + i * length * row_size;
-      uint8_t* result = out + i * row_size;
-      uint8_t* sums = group > 1 ? partial.data() : result;
-      std::memcpy(sums, rows, group * row_size);
-      for (size_t row = group; row < length; row += group) {
-        kernel(field.constants(), sums, sums, rows + row * row_size, smaller(group, length - row) * inner);
-        poll(static_cast<double>(group * row_size));
-      }
-      fold_in_place(field, kernel, sums, group, inner);
-      if (group > 1) std::memcpy(result, sums, row_size);
-    }
-  });
+  parallel_pieces(outer, ceil_div(piece_size, length * row_size), cycles,
+                  [&](size_t first, size_t count) {
+                    Piece partial;
+                    for (size_t i = first; i < first + count; ++i) {
+                      const uint8_t* rows = a + i * length * row_size;
+                      uint8_t* result = out + i * row_size;
+                      uint8_t* sums = group > 1 ? partial.data() : result;
+                      std::memcpy(sums, rows, group * row_size);
+                      for (size_t row = group; row < length; row += group) {
+                        kernel(field.constants(), sums, sums, rows + row * row_size,
+                               smaller(group, length - row) * inner);
+                        poll(static_cast<double>(group * row_size));
+                      }
+                      fold_in_place(field, kernel, sums, group, inner);
+                      if (group > 1) std::memcpy(result, sums, row_size);
+                    }
+                  });
 }
 
 void scan(const Field& field, Operation operation, uint8_t* out, const uint8_t* a, size_t outer,
@@ -177,34 +179,35 @@ void scan(const Field& field, Operation operation, uint8_t* out, const uint8_t* 
   const size_t lag = std::bit_ceil(ceil_div(2 * cache_line, row_size));
   const size_t group = lag == 1 ? length : piece_size / row_size;
   const auto cycles = static_cast<double>(length * row_size);
-  parallel_pieces(outer, ceil_div(piece_size, length * row_size), cycles, [&](size_t first, size_t count) {
-    std::array<Piece, 2> windows;
-    for (size_t i = first; i < first + count; ++i) {
-      for (size_t start = 0; start < length; start += group) {
-        const size_t rows = smaller(group, length - start);
-        uint8_t* result = out + (i * length + start) * row_size;
-        const uint8_t* source = a + (i * length + start) * row_size;
-        if (start > 0) {
-          std::memcpy(result, source, rows * row_size);
-          kernel(field.constants(), result, result, result - row_size, inner);
-          source = result;
+  parallel_pieces(
+      outer, ceil_div(piece_size, length * row_size), cycles, [&](size_t first, size_t count) {
+        std::array<Piece, 2> windows;
+        for (size_t i = first; i < first + count; ++i) {
+          for (size_t start = 0; start < length; start += group) {
+            const size_t rows = smaller(group, length - start);
+            uint8_t* result = out + (i * length + start) * row_size;
+            const uint8_t* source = a + (i * length + start) * row_size;
+            if (start > 0) {
+              std::memcpy(result, source, rows * row_size);
+              kernel(field.constants(), result, result, result - row_size, inner);
+              source = result;
+            }
+            for (size_t span = 1, turn = 0; span < smaller(lag, rows); span *= 2, turn ^= 1) {
+              uint8_t* window = windows[turn].data();
+              std::memcpy(window, source, span * row_size);
+              kernel(field.constants(), window + span * row_size, source + span * row_size, source,
+                     (rows - span) * inner);
+              source = window;
+            }
+            std::memmove(result, source, smaller(lag, rows) * row_size);
+            for (size_t row = lag; row < rows; row += lag) {
+              kernel(field.constants(), result + row * row_size, source + row * row_size,
+                     result + (row - lag) * row_size, smaller(lag, rows - row) * inner);
+              poll(static_cast<double>(lag * row_size));
+            }
+          }
         }
-        for (size_t span = 1, turn = 0; span < smaller(lag, rows); span *= 2, turn ^= 1) {
-          uint8_t* window = windows[turn].data();
-          std::memcpy(window, source, span * row_size);
-          kernel(field.constants(), window + span * row_size, source + span * row_size, source,
-                 (rows - span) * inner);
-          source = window;
-        }
-        std::memmove(result, source, smaller(lag, rows) * row_size);
-        for (size_t row = lag; row < rows; row += lag) {
-          kernel(field.constants(), result + row * row_size, source + row * row_size,
-                 result + (row - lag) * row_size, smaller(lag, rows - row) * inner);
-          poll(static_cast<double>(lag * row_size));
-        }
-      }
-    }
-  });
+      });
 }
 
 uint64_t dot(const Field& field, const uint8_t* a, const uint8_t* b, size_t count) {
@@ -217,7 +220,8 @@ uint64_t dot(const Field& field, const uint8_t* a, const uint8_t* b, size_t coun
   arithmetic.multiply(field.constants(), sums.data(), a, b, piece);
   for (size_t first = piece; first < count; first += piece) {
     const size_t length = smaller(piece, count - first);
-    arithmetic.multiply(field.constants(), terms.data(), a + first * size, b + first * size, length);
+    arithmetic.multiply(field.constants(), terms.data(), a + first * size, b + first * size,
+                        length);
     arithmetic.add(field.constants(), sums.data(), sums.data(), terms.data(), length);
     poll(piece_size);
   }

@@ -87,7 +87,7 @@ std::unique_ptr<Field> Field::prime(uint64_t order) {
   uint64_t inverse = order;  // Right to 3 bits, which each Newton step doubles.
   for (int step = 0; step < 5; ++step) inverse *= 2 - order * inverse;
   constants.montgomery_inverse = inverse;
-  constants.montgomery_square = static_cast<uint64_t>(-uint128_t{order} % order);
+  constants.barrett = static_cast<uint64_t>(~uint128_t{0} / (order << std::countl_zero(order)));
   if (field->element_size() == sizeof(uint64_t)) {
     field->set_toom_weights();
   } else {
@@ -106,7 +106,7 @@ void Field::set_toom_weights() {
   const size_t limbs = limbs_of(constants_.modulus);
   const size_t passes = 2 * limbs - 1;
   for (size_t j = 0; j < passes; ++j) {
-    uint64_t weight = 1;
+    uint64_t weight = -constants_.modulus % constants_.modulus;  // 2^64.
     for (size_t i = 0; i < passes; ++i) {
       if (i == j) continue;
       const auto distance = [&](uint64_t numerator, uint64_t denominator) {
@@ -115,7 +115,7 @@ void Field::set_toom_weights() {
       weight = multiply(multiply(weight, distance(uint64_t{1} << limb_bits(limbs), 1)),
                         invert(distance(toom_points[j][0], toom_points[j][1])));
     }
-    constants_.toom_weights[j] = to_montgomery(constants_, weight);
+    constants_.toom_weights[j] = weight;
   }
 }
 
@@ -140,12 +140,9 @@ Field::Multiplier Field::multiplier(bool packed) const {
     }
     return {product.kernel, constants};
   }
-  const PrimeProducts& products = prime_products(tier);
-  const uint64_t prime = constants_.modulus;
-  const std::array by_storage{
-      &products.byte, prime <= max_short_prime ? &products.short_whole : &products.short_split,
-      &products.half_word, limbs_of(prime) == 2 ? &products.two_limbs : &products.three_limbs};
-  return {*by_storage[storage_], constants_};
+  size_t index = 0;
+  while (largest_ > low_bits(prime_product_bits[index])) ++index;
+  return {prime_products(tier).by_width[index], constants_};
 }
 
 uint64_t Field::subtract(uint64_t a, uint64_t b) const {
@@ -220,22 +217,25 @@ void Field::invert(uint8_t* out, const uint8_t* a, size_t count) const {
   if (largest_ <= 2) {
     std::memmove(out, a, count);
   } else if (inverses_.is_filled()) {
-    with_element_type(size, [=, table = inverses(), mask = low_bits(std::bit_width(largest_))]<class T>(T) {
-      constexpr size_t per_word = sizeof(uint64_t) / sizeof(T);
-      const auto inverse_at = [=](size_t i) {
-        return load<T>(table + (load<T>(a + i * sizeof(T)) & mask) * sizeof(T));
-      };
-      size_t i = 0;
-      for (const size_t end = count - count % per_word; i < end; i += per_word) {
-        uint64_t word = 0;
-        for (size_t j = 0; j < per_word; ++j) word |= uint64_t{inverse_at(i + j)} << j * 8 * sizeof(T);
-        store(out + i * sizeof(T), word);
-      }
-      for (; i < count; ++i) store(out + i * sizeof(T), inverse_at(i));
-    });
+    with_element_type(
+        size, [=, table = inverses(), mask = low_bits(std::bit_width(largest_))]<class T>(T) {
+          constexpr size_t per_word = sizeof(uint64_t) / sizeof(T);
+          const auto inverse_at = [=](size_t i) {
+            return load<T>(table + (load<T>(a + i * sizeof(T)) & mask) * sizeof(T));
+          };
+          size_t i = 0;
+          for (const size_t end = count - count % per_word; i < end; i += per_word) {
+            uint64_t word = 0;
+            for (size_t j = 0; j < per_word; ++j)
+              word |= uint64_t{inverse_at(i + j)} << j * 8 * sizeof(T);
+            store(out + i * sizeof(T), word);
+          }
+          for (; i < count; ++i) store(out + i * sizeof(T), inverse_at(i));
+        });
   } else {
     for (size_t first = 0; first < count; first += inversion_batch) {
-      invert_together(out + first * size, a + first * size, smaller(inversion_batch, count - first));
+      invert_together(out + first * size, a + first * size,
+                      smaller(inversion_batch, count - first));
     }
   }
 }

@@ -35,13 +35,13 @@ struct BinaryProducts {
 };
 FEWBITS_KERNEL_TABLE(BinaryProducts, binary_products)
 
+// Kernel i serves primes of up to prime_product_bits[i] bits: beyond, its sums would overflow.
+inline constexpr size_t prime_product_count = 7;
+inline constexpr size_t prime_product_bits[prime_product_count] = {
+    8, 12, 16, 23, 32, 2 * limb_bits(2), 64};
+
 struct PrimeProducts {
-  ProductKernel byte;
-  ProductKernel short_whole;  // Up to max_short_prime.
-  ProductKernel short_split;
-  ProductKernel half_word;
-  ProductKernel two_limbs;
-  ProductKernel three_limbs;
+  ProductKernel by_width[prime_product_count];
 };
 FEWBITS_KERNEL_TABLE(PrimeProducts, prime_products)
 

@@ -51,7 +51,8 @@ void select_columns(const View& target, const View& source, std::span<const size
     const Buffer buffer(source.columns * band_size);
     transpose({buffer.data(), static_cast<ptrdiff_t>(band_size), source.columns, count, 1},
               source.row_range(first, count));
-    transpose(target.row_range(first, count), {buffer.data(), 0, chosen.size(), count, 1, 0, offsets.data()});
+    transpose(target.row_range(first, count),
+              {buffer.data(), 0, chosen.size(), count, 1, 0, offsets.data()});
   });
 }
 

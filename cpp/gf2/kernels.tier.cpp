@@ -16,6 +16,7 @@ struct Blocks {
   static constexpr size_t columns = 8 * vector_size;
   static constexpr size_t depth_step = 8;
   static constexpr size_t max_depth = 8 * map_depth;
+  static constexpr size_t pack_depth = max_depth;
   static constexpr size_t max_area = 8 * cache_budget / digit_count;
   static constexpr double cycles = map_cycles / 64;
   static constexpr size_t left_size = map_depth * tile_rows * sizeof(ByteMap);
@@ -77,8 +78,8 @@ struct Blocks {
   }
 
   template <size_t Height>
-  [[gnu::noinline]] static void tile(const View& c, const uint8_t* left, const uint8_t* right, size_t depth,
-                   Update update) {
+  [[gnu::noinline]] static void tile(const View& c, const uint8_t* left, const uint8_t* right,
+                                     size_t depth, Update update) {
     const size_t steps = ceil_div(depth, 8);
     Words groups[Height][8];
     for (size_t part = 0; part < parts; ++part) {
@@ -125,7 +126,8 @@ void multiply_by_rows(const Product& product) {
     if (update == Update::assign) __builtin_memset(c.row(i), 0, size);
     for (size_t k = 0; k < b.rows; k += word_bits) {
       uint64_t chosen = read_bits(a.words(i), a.skew + k, smaller(word_bits, b.rows - k));
-      for (; chosen != 0; chosen &= chosen - 1) add_row(c.row(i), b.row(k + lowest_bit(chosen)), size);
+      for (; chosen != 0; chosen &= chosen - 1)
+        add_row(c.row(i), b.row(k + lowest_bit(chosen)), size);
     }
   }
 }
@@ -134,7 +136,9 @@ void multiply_by_rows(const Product& product) {
 template <size_t Bits>
 void multiply_by_tables(const Product& product, uint8_t* scratch) {
   constexpr size_t entries = size_t{1} << Bits;
-  const auto [c, a, b, update] = product;
+  const View c = product.c;
+  const View a = product.a;
+  const View b = product.b;
   auto* tables = reinterpret_cast<uint64_t*>(scratch);
   for (size_t k = 0; k < b.rows; k += word_bits) {
     const size_t depth = smaller(word_bits, b.rows - k);
@@ -149,22 +153,22 @@ void multiply_by_tables(const Product& product, uint8_t* scratch) {
         for (size_t entry = 0; entry < filled; ++entry) table[filled + entry] = table[entry] ^ row;
       }
     }
-    const bool keeps = k > 0 || update != Update::assign;
+    const uint64_t kept = k > 0 || product.update != Update::assign ? ~uint64_t{0} : 0;
     const auto add_rows = [&](size_t count) FEWBITS_LAMBDA {
       for (size_t i = 0; i < c.rows; ++i) {
-        const uint64_t chosen = read_bits(a.words(i), a.skew + k, count);
-        uint64_t sum = keeps ? *c.words(i) : 0;
+        const uint64_t chosen = read_bits(a.words(i), a.skew + k, depth);
+        uint64_t sum = *c.words(i) & kept;
         FEWBITS_UNROLL
-        for (size_t first = 0; first < count; first += Bits) {
-          sum ^= tables[first / Bits * entries + (chosen >> first & (entries - 1))];
+        for (size_t table = 0; table < count; ++table) {
+          sum ^= tables[table * entries + (chosen >> table * Bits & (entries - 1))];
         }
         *c.words(i) = sum;
       }
     };
-    if (depth == word_bits) {
-      add_rows(word_bits);
+    if (depth > word_bits - Bits) {
+      add_rows(ceil_div(word_bits, Bits));
     } else {
-      add_rows(depth);
+      add_rows(ceil_div(depth, Bits));
     }
   }
 }
@@ -172,20 +176,49 @@ void multiply_by_tables(const Product& product, uint8_t* scratch) {
 void multiply(const FieldConstants& field, const Product& product, uint8_t* scratch) {
   const size_t rows = product.c.rows;
   if (product.c.row_bytes() == 8) {
-    return rows < 256 ? multiply_by_tables<4>(product, scratch)
+    return rows < 200 ? multiply_by_tables<4>(product, scratch)
                       : multiply_by_tables<8>(product, scratch);
   }
   if (rows <= 4) return multiply_by_rows(product);
   multiply_tiled<Blocks>(field, product, scratch);
 }
 
-void clear_column(uint64_t* words, size_t count, uint64_t pivot, size_t column) {
+template <class Change>
+FEWBITS_INLINE void change_words(uint64_t* words, size_t count, const Change& change) {
   auto* bytes = reinterpret_cast<uint8_t*>(words);
   for (size_t offset = 0; offset < 8 * count; offset += vector_size) {
-    const Words rows = load_clipped(bytes, offset, 8 * count);
-    const auto has_bit = Words(Lanes<int64_t>(rows << (63 - column)) < 0);
-    store_clipped(bytes, offset, 8 * count, rows ^ (has_bit & pivot));
+    store_clipped(bytes, offset, 8 * count, change(load_clipped(bytes, offset, 8 * count)));
   }
+}
+
+void clear_column(uint64_t* words, size_t count, uint64_t pivot, size_t column) {
+  change_words(words, count, [=](Words rows) FEWBITS_LAMBDA {
+    return rows ^ (Words(Lanes<int64_t>(rows << (63 - column)) < 0) & pivot);
+  });
+}
+
+void gather(uint64_t* words, size_t count, const BitMoves& moves) {
+  change_words(words, count, [moves](Words bits) FEWBITS_LAMBDA {
+    bits &= moves.chosen;
+    FEWBITS_UNROLL
+    for (size_t stage = 0; stage < BitMoves::stages; ++stage) {
+      const Words moving = bits & moves.movers[stage];
+      bits ^= moving ^ moving >> (1U << stage);
+    }
+    return bits;
+  });
+}
+
+void scatter(uint64_t* words, size_t count, const BitMoves& moves) {
+  change_words(words, count, [moves](Words bits) FEWBITS_LAMBDA {
+    FEWBITS_UNROLL
+    for (size_t i = 1; i <= BitMoves::stages; ++i) {
+      const size_t stage = BitMoves::stages - i;
+      const Words moved = bits << (1U << stage) & moves.movers[stage];
+      bits ^= moved ^ moved >> (1U << stage);
+    }
+    return bits;
+  });
 }
 
 bool pack(uint64_t* words, const uint8_t* bytes, size_t count) {
@@ -207,7 +240,8 @@ bool pack(uint64_t* words, const uint8_t* bytes, size_t count) {
 
 void unpack(uint8_t* bytes, const uint64_t* words, size_t count) {
   for (size_t first = 0; first < count; first += vector_size) {
-    store_clipped(bytes, first, count, bits_to_bytes(words[first / word_bits] >> first % word_bits));
+    store_clipped(bytes, first, count,
+                  bits_to_bytes(words[first / word_bits] >> first % word_bits));
   }
 }
 
@@ -241,6 +275,6 @@ void transpose(const View& target, const View& source) {
 }  // namespace
 
 constinit const BitKernels bit_kernels{
-    kernel_of<Blocks>(multiply), clear_column, add_row, pack, unpack, transpose};
+    kernel_of<Blocks>(multiply), clear_column, gather, scatter, add_row, pack, unpack, transpose};
 
 }  // namespace fewbits::FEWBITS_TIER

@@ -25,7 +25,8 @@ template <class HasBit, class Add>
 void for_chosen(size_t count, const HasBit& has_bit, const Add& add) {
   for (size_t first = 0; first < count; first += word_bits) {
     uint64_t chosen = 0;
-    for (size_t i = 0; i < smaller(word_bits, count - first); ++i) chosen |= has_bit(first + i) << i;
+    for (size_t i = 0; i < smaller(word_bits, count - first); ++i)
+      chosen |= has_bit(first + i) << i;
     for (; chosen != 0; chosen &= chosen - 1) add(first + std::countr_zero(chosen));
   }
 }
@@ -68,7 +69,9 @@ bool RowSpace::add(const View& row) {
   const size_t start = pivot / (8 * cache_line) * cache_line;
   for_chosen(
       rank() - 1, [&](size_t i) { return read_bits(basis_.words(i), pivot, 1); },
-      [&](size_t i) { add_row(basis_.row(i) + start, rest.data + start, rest.row_bytes() - start); });
+      [&](size_t i) {
+        add_row(basis_.row(i) + start, rest.data + start, rest.row_bytes() - start);
+      });
   return true;
 }
 

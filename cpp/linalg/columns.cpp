@@ -1,77 +1,67 @@
 #include "linalg/columns.hpp"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstring>
 
+#include "gf2/kernels.hpp"
 #include "linalg/matrix.hpp"
 
 namespace fewbits {
 namespace {
 
-// The chosen bits of one word, moved together in six shifts: a bit that must travel d places
-// takes the shifts that d's binary digits name, smallest first, and never meets another.
-class WordPlan {
- public:
-  explicit WordPlan(uint64_t chosen) : chosen_(chosen), count_(std::popcount(chosen)) {
-    if (is_prefix()) return;
-    size_t destination = 0;
-    for (uint64_t rest = chosen; rest != 0; rest &= rest - 1) {
-      size_t place = std::countr_zero(rest);
-      const size_t distance = place - destination++;
-      for (size_t stage = 0; stage < stages; ++stage) {
-        movers_[stage] |= (distance >> stage & 1) << place;
-        place -= distance & size_t{1} << stage;
-      }
+bool is_prefix(uint64_t chosen) { return (chosen & (chosen + 1)) == 0; }
+
+BitMoves moves_for(uint64_t chosen) {
+  BitMoves moves{chosen, {}};
+  if (is_prefix(chosen)) return moves;
+  // Bits with no gap between them travel together.
+  size_t destination = 0;
+  for (uint64_t rest = chosen; rest != 0;) {
+    const size_t place = std::countr_zero(rest);
+    uint64_t run = rest & ~(rest + (rest & -rest));
+    const size_t distance = place - destination;
+    destination += std::bit_width(run) - place;
+    rest ^= run;
+    for (size_t stage = 0; stage < BitMoves::stages; ++stage) {
+      moves.movers[stage] |= run & -(distance >> stage & 1);
+      run >>= distance & size_t{1} << stage;
     }
   }
+  return moves;
+}
 
-  [[nodiscard]] size_t count() const { return count_; }
+// These take a view of at most 64 columns, with a word for each row.
+void read_words(uint64_t* words, View view) {
+  for (size_t i = 0; i < view.rows; ++i)
+    words[i] = read_bits(view.words(i), view.skew, view.columns);
+}
 
-  [[nodiscard]] uint64_t gather(uint64_t word) const {
-    word &= chosen_;
-    if (is_prefix()) return word;
-    for (size_t stage = 0; stage < stages; ++stage) {
-      const uint64_t moving = word & movers_[stage];
-      word ^= moving ^ moving >> (1U << stage);
-    }
-    return word;
-  }
+void write_words(View view, const uint64_t* words) {
+  for (size_t i = 0; i < view.rows; ++i)
+    write_bits(view.words(i), view.skew, view.columns, words[i]);
+}
 
-  [[nodiscard]] uint64_t scatter(uint64_t word) const {
-    if (is_prefix()) return word;
-    for (size_t stage = stages; stage-- > 0;) {
-      const uint64_t moved = word << (1U << stage) & movers_[stage];
-      word ^= moved ^ moved >> (1U << stage);
-    }
-    return word;
-  }
-
- private:
-  static constexpr size_t stages = 6;
-  [[nodiscard]] bool is_prefix() const { return (chosen_ & (chosen_ + 1)) == 0; }
-
-  uint64_t chosen_;
-  size_t count_;
-  std::array<uint64_t, stages> movers_{};
-};
-
-// Calls move(row, plan, first spread bit, first compact bit) for each word with chosen columns.
-template <class Move>
-void for_words(const View& spread, std::span<const uint64_t> chosen, const Move& move) {
+template <bool Gathers>
+void move_bits(const View& spread, const View& compact, std::span<const uint64_t> chosen) {
   // A band of rows stays in the cache while its words go by.
-  const size_t band = chosen.size() == 1 ? spread.rows + 1 : 256;
-  std::vector<WordPlan> plans;
-  if (chosen.size() > 1) plans = {chosen.begin(), chosen.end()};
-  const auto cycles = static_cast<double>(4 * chosen.size());
+  constexpr size_t band = 128;
+  std::vector<BitMoves> plans(chosen.size());
+  std::ranges::transform(chosen, plans.begin(), moves_for);
+  const auto move = Gathers ? bit_kernels().gather : bit_kernels().scatter;
+  const auto cycles = static_cast<double>(6 * chosen.size());
   parallel_pieces(spread.rows, band, cycles, [&](size_t first, size_t count) {
+    alignas(cache_line) std::array<uint64_t, band> words;
     size_t place = 0;
     for (size_t word = 0; word < chosen.size(); ++word) {
       if (chosen[word] == 0) continue;
-      const WordPlan plan = plans.empty() ? WordPlan(chosen[word]) : plans[word];
-      const Move local = move;
-      for (size_t i = first; i < first + count; ++i) local(i, plan, word * word_bits, place);
-      place += plan.count();
+      const View apart = spread.block(first, word * word_bits, count, std::bit_width(chosen[word]));
+      const View together = compact.block(first, place, count, std::popcount(chosen[word]));
+      read_words(words.data(), Gathers ? apart : together);
+      if (apart.columns != together.columns) move(words.data(), count, plans[word]);
+      write_words(Gathers ? together : apart, words.data());
+      place += together.columns;
     }
   });
 }
@@ -85,7 +75,7 @@ void for_runs(const View& spread, std::span<const uint64_t> chosen, const Move& 
       for (size_t word = 0; word < chosen.size(); ++word) {
         const size_t start = word * word_bits * sizeof(T);
         uint64_t rest = chosen[word];
-        if ((rest & (rest + 1)) == 0) {
+        if (is_prefix(rest)) {
           const size_t size = std::bit_width(rest) * sizeof(T);
           move(i, start, place, size);
           place += size;
@@ -123,11 +113,7 @@ void gather_columns(const View& compact, const View& spread, std::span<const uin
       std::memmove(compact.row(i) + to, spread.row(i) + from, size);
     });
   }
-  for_words(spread, chosen, [=](size_t i, const WordPlan& plan, size_t from, size_t to) {
-    const uint64_t word =
-        read_bits(spread.words(i), spread.skew + from, smaller(word_bits, spread.columns - from));
-    write_bits(compact.words(i), compact.skew + to, plan.count(), plan.gather(word));
-  });
+  move_bits<true>(spread, compact, chosen);
 }
 
 void scatter_columns(const View& spread, const View& compact, std::span<const uint64_t> chosen) {
@@ -138,11 +124,7 @@ void scatter_columns(const View& spread, const View& compact, std::span<const ui
       std::memcpy(spread.row(i) + to, compact.row(i) + from, size);
     });
   }
-  for_words(spread, chosen, [=](size_t i, const WordPlan& plan, size_t to, size_t from) {
-    const uint64_t word = read_bits(compact.words(i), compact.skew + from, plan.count());
-    write_bits(spread.words(i), spread.skew + to, smaller(word_bits, spread.columns - to),
-               plan.scatter(word));
-  });
+  move_bits<false>(spread, compact, chosen);
 }
 
 }  // namespace fewbits

@@ -19,7 +19,8 @@ size_t panel_width_for(const Field& field, const View& matrix) {
 }
 
 size_t leaf_width_for(const Field& field, const View& matrix, size_t panel_width) {
-  if (matrix.is_packed()) return panel_width == 1 ? word_bits : field.multiplier(true).kernel.tile_columns;
+  if (matrix.is_packed())
+    return panel_width == 1 ? word_bits : field.multiplier(true).kernel.tile_columns;
   return field.is_binary() ? 4 * panel_width : panel_width;
 }
 
@@ -51,9 +52,10 @@ Elimination::Elimination(const Field& field, const View& matrix, const View& com
                              ? matrix.columns
                              : std::max(leaf_width_, std::bit_floor(most_pivots / 3));
   multipliers_ = Matrix::zeros(matrix.rows, smaller(stretch, most_pivots), matrix.bits);
-  pivot_rows_ = Matrix(
-      smaller(panel_width_, most_pivots),
-      smaller(std::max(matrix.columns, companion.columns), 8 * strip_size / matrix.bits), matrix.bits);
+  pivot_rows_ =
+      Matrix(smaller(panel_width_, most_pivots),
+             smaller(std::max(matrix.columns, companion.columns), 8 * strip_size / matrix.bits),
+             matrix.bits);
   pivots_.reserve(most_pivots);
   divisors_.reserve(most_pivots);
   swaps_.reserve(most_pivots);
@@ -72,7 +74,8 @@ Elimination::Elimination(const Field& field, const View& matrix, const View& com
 void Elimination::factor(size_t first_column, size_t end_column) {
   const size_t width = end_column - first_column;
   if (width <= panel_width_) return factor_panel(first_column, width);
-  const size_t step = width <= leaf_width_ ? panel_width_ : round_up(ceil_div(width, 2), leaf_width_);
+  const size_t step =
+      width <= leaf_width_ ? panel_width_ : round_up(ceil_div(width, 2), leaf_width_);
   for (size_t column = first_column; column < end_column && rank() < matrix_.rows; column += step) {
     const size_t end = smaller(end_column, column + step);
     const size_t first_panel = panel_count();
@@ -168,7 +171,8 @@ void Elimination::solve_forward(size_t first_panel, size_t end_panel, const View
   const size_t count = panel_starts_[end_panel] - top;
   if (count == 1 && field_.is_gf2()) return;  // D is 1.
   for (size_t column = 0; column < target.columns; column += pivot_rows_.columns) {
-    const View rows = target.block(top, column, count, smaller(pivot_rows_.columns, target.columns - column));
+    const View rows =
+        target.block(top, column, count, smaller(pivot_rows_.columns, target.columns - column));
     const View original = pivot_rows_.block(0, 0, count, rows.columns);
     copy(original, rows);
     multiply(field_, {rows, multipliers_.block(top, top - stretch_start_, count, count), original,
@@ -184,8 +188,9 @@ void Elimination::solve_backward(size_t first_panel, size_t end_panel, const Vie
   const size_t split = panel_starts_[middle];
   const size_t end = panel_starts_[end_panel];
   solve_backward(middle, end_panel, target);
-  multiply(field_, {target.row_range(top, split - top), matrix_.block(top, split, split - top, end - split),
-                    target.row_range(split, end - split), Update::subtract});
+  multiply(field_,
+           {target.row_range(top, split - top), matrix_.block(top, split, split - top, end - split),
+            target.row_range(split, end - split), Update::subtract});
   solve_backward(first_panel, middle, target);
 }
 

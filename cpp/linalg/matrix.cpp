@@ -26,16 +26,6 @@ void mirror_bits(uint64_t* words, size_t columns) {
   }
 }
 
-// Calls body(bytes in a row), as a constant for the widths of elimination's panels.
-template <class Body>
-void with_row_size(const View& view, const Body& body) {
-  const size_t size = view.row_bytes();
-  if (size == 8) return body(std::integral_constant<size_t, 8>{});
-  if (size == 32) return body(std::integral_constant<size_t, 32>{});
-  if (size == 64) return body(std::integral_constant<size_t, 64>{});
-  body(size);
-}
-
 }  // namespace
 
 Matrix::Matrix(size_t rows, size_t columns, uint32_t bits) : View{nullptr, 0, rows, columns, bits} {
@@ -69,7 +59,8 @@ void copy(const View& target, const View& source) {
 
 void swap_rows(const View& view, size_t first, size_t second) {
   if (view.is_packed()) {
-    std::swap_ranges(view.words(first), view.words(first) + view.row_bytes() / 8, view.words(second));
+    std::swap_ranges(view.words(first), view.words(first) + view.row_bytes() / 8,
+                     view.words(second));
   } else {
     std::swap_ranges(view.row(first), view.row(first) + view.row_bytes(), view.row(second));
   }

@@ -36,6 +36,17 @@ void for_rows(const View& view, const Body& body) {
   parallel_pieces(view.rows, ceil_div(piece_size, size), 0.25 * static_cast<double>(size), run);
 }
 
+// Calls body(bytes in a row), as a constant for the widths of elimination's panels.
+template <class Body>
+FEWBITS_INLINE void with_row_size(const View& view, Body body) {
+  const size_t size = view.row_bytes();
+  if (size == 8) return body(std::integral_constant<size_t, 8>{});
+  if (size == 16) return body(std::integral_constant<size_t, 16>{});
+  if (size == 32) return body(std::integral_constant<size_t, 32>{});
+  if (size == 64) return body(std::integral_constant<size_t, 64>{});
+  body(size);
+}
+
 inline uint64_t get(const View& view, size_t row, size_t column) {
   if (view.is_packed()) return read_bits(view.words(row), view.skew + column, 1);
   return load_element(view.row(row) + column * (view.bits / 8), view.bits / 8);

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cstring>
+#include <limits>
 
 #include "gf2/kernels.hpp"
 #include "linalg/product.hpp"
@@ -17,13 +18,28 @@ size_t spare_rows_for(const Field& field, size_t width) {
   return ceil_div(8, std::bit_width(field.largest()));
 }
 
+// Fills each row of `left` with its entry of `column`, and each of `right` with the first.
+void spread(const View& left, const View& right, const View& column) {
+  with_element_type(left.bits / 8, [=]<class T>(T) {
+    constexpr uint64_t copies = ~uint64_t{0} / std::numeric_limits<T>::max();
+    with_row_size(left, [=](auto size) {
+      for (size_t i = 0; i < left.rows; ++i) {
+        const uint64_t entries = load<T>(column.row(i)) * copies;
+        for (size_t j = 0; j < size; j += 8) store(left.data + i * size + j, entries);
+        std::memmove(right.data + i * size, right.data, size);
+      }
+    });
+  });
+}
+
 }  // namespace
 
 PivotSearch::PivotSearch(const Field& field, size_t max_width, uint32_t bits)
     : field_(field),
       spare_rows_(spare_rows_for(field, max_width)),
-      tile_(max_width + spare_rows_, max_width, bits),
-      square_(max_width, max_width, bits) {}
+      tile_(Matrix::zeros(max_width + spare_rows_, max_width, bits)),
+      square_(max_width, max_width, bits),
+      spread_(bits == 1 ? Matrix() : Matrix(2 * tile_.rows, max_width, bits)) {}
 
 // Zero if the row is zero in all columns without a pivot; else its lowest bit marks the first.
 uint64_t PivotSearch::support(const View& view, size_t row) const {
@@ -63,30 +79,30 @@ size_t PivotSearch::take_candidates(const View& panel, size_t batch) {
 
 void PivotSearch::exchange(const View& tile, size_t row, size_t column) {
   if (tile.is_packed()) {
-    const uint64_t pivot = *tile.words(row) ^ uint64_t{1} << column;
+    const uint64_t pivot = *tile.words(row) ^ uint64_t { 1 } << column;
     // Whole vectors, so that each step's loads are served by the last step's stores.
     bit_kernels().clear_column(tile.words(0), tile_.rows, pivot, column);
     *tile.words(row) = pivot;
     divisors_[column] = 1;
     return;
   }
-  const size_t size = field_.element_size();
-  alignas(cache_line) std::array<uint8_t, word_bits * sizeof(uint64_t)> pivot;
-  alignas(cache_line) std::array<uint8_t, 2 * word_bits * sizeof(uint64_t)> factors;
-  const View pivot_row{pivot.data(), 0, 1, width_, tile.bits};
-  const View factor_column{factors.data(), static_cast<ptrdiff_t>(size), tile.rows, 1, tile.bits};
+  // The tile is contiguous and small, so a rank-one update is two elementwise calls on all of it.
+  const Arithmetic& arithmetic = field_.arithmetic();
+  const FieldConstants& constants = field_.constants();
+  const View left = spread_.row_range(0, tile.rows);
+  const View right = spread_.row_range(tile_.rows, tile.rows);
   divisors_[column] = get(tile, row, column);
   const uint64_t inverse = field_.invert(divisors_[column]);
-  set(factor_column, 0, 0, inverse);
-  multiply(field_, {pivot_row, factor_column.row_range(0, 1), tile.row_range(row, 1), Update::assign});
-  set(pivot_row, 0, column, field_.subtract(1, inverse));
-  with_element_type(size, [tile, column, target = factors.data()]<class T>(T) {
-    for (size_t i = 0; i < tile.rows; ++i) {
-      store(target + i * sizeof(T), load<T>(tile.row(i) + column * sizeof(T)));
-    }
-  });
-  multiply(field_, {tile, factor_column, pivot_row, Update::subtract});
-  copy_row(tile, row, pivot_row, 0);
+  fill_elements(right.data, field_.element_size(), right.columns, inverse);
+  arithmetic.multiply(constants, right.data, right.data, tile.row(row), right.columns);
+  set(right, 0, column, field_.subtract(1, inverse));
+  if (tile.rows > 1) {
+    spread(left, right, tile.column_range(column, 1));
+    const size_t count = tile.rows * tile_.columns;
+    arithmetic.multiply(constants, left.data, left.data, right.data, count);
+    arithmetic.subtract(constants, tile.data, tile.data, left.data, count);
+  }
+  copy_row(tile, row, right, 0);
 }
 
 void PivotSearch::reduce_candidates(size_t count) {

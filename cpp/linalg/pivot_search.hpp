@@ -15,6 +15,7 @@ namespace fewbits {
 // r's remainder in the other columns, and its share of 1/D in the pivot columns.
 class PivotSearch {
  public:
+  // `max_width` is 1, or makes rows of whole words that are shorter than 512 bytes.
   PivotSearch(const Field& field, size_t max_width, uint32_t bits);
 
   void run(const View& panel);
@@ -39,8 +40,9 @@ class PivotSearch {
   size_t next_row_ = 0;
   size_t rank_ = 0;
   uint64_t columns_ = 0;
-  Matrix tile_;    // The pivot rows in the order found, then the candidates.
+  Matrix tile_;  // The pivot rows in the order found, then the candidates.
   Matrix square_;
+  Matrix spread_;  // Both factors of a rank-one update, each the size of the tile.
   Matrix batch_;   // The remainders of the rows under test.
   std::array<size_t, 2 * word_bits> tile_sources_;
   std::array<uint8_t, word_bits> tile_columns_;

@@ -97,7 +97,8 @@ void add_matrices(const Field& field, const View& target, const View& x, const V
   const Arithmetic& arithmetic = field.arithmetic();
   const ElementwiseKernel kernel = subtracts ? arithmetic.subtract : arithmetic.add;
   const size_t count = target.row_bytes() / field.element_size();
-  for_rows(target, [&](size_t i) { kernel(field.constants(), target.row(i), x.row(i), y.row(i), count); });
+  for_rows(target,
+           [&](size_t i) { kernel(field.constants(), target.row(i), x.row(i), y.row(i), count); });
 }
 
 std::array<View, 4> quadrants(const View& view) {
@@ -107,19 +108,41 @@ std::array<View, 4> quadrants(const View& view) {
           view.block(rows, 0, rows, columns), view.block(rows, columns, rows, columns)};
 }
 
-// Winograd's form, with three temporaries. All dimensions are even, in words if packed.
-void multiply_strassen(const Field& field, const Product& product) {
+// The seven products of a split have one shape, so they share the temporaries of the next.
+struct Temporaries {
+  Matrix s;
+  Matrix t;
+  Matrix shared;
+  std::unique_ptr<Temporaries> next;
+};
+
+void multiply_with(const Field& field, const Product& product,
+                   std::unique_ptr<Temporaries>& temporaries);
+
+// Winograd's form. All dimensions are even, in words if packed.
+void multiply_strassen(const Field& field, const Product& product,
+                       std::unique_ptr<Temporaries>& temporaries) {
   const auto [a11, a12, a21, a22] = quadrants(product.a);
   const auto [b11, b12, b21, b22] = quadrants(product.b);
   const auto [c11, c12, c21, c22] = quadrants(product.c);
-  const Matrix s(a11.rows, a11.columns, a11.bits);
-  const Matrix t(b11.rows, b11.columns, b11.bits);
-  const Matrix shared(c11.rows, c11.columns, c11.bits);
+  if (!temporaries) {
+    const auto like = [](const View& view) { return Matrix(view.rows, view.columns, view.bits); };
+    temporaries =
+        std::make_unique<Temporaries>(Temporaries{like(a11), like(b11), like(c11), nullptr});
+  }
+  const View s = temporaries->s;
+  const View t = temporaries->t;
+  const View shared = temporaries->shared;
+  const auto recurse = [&](const Product& part) { multiply_with(field, part, temporaries->next); };
   // How a quadrant of the result takes its first term, and the later ones.
   const Update first = product.update;
   const Update later = first == Update::assign ? Update::add : first;
-  const auto add = [&](const View& to, const View& x, const View& y) { add_matrices(field, to, x, y, false); };
-  const auto subtract = [&](const View& to, const View& x, const View& y) { add_matrices(field, to, x, y, true); };
+  const auto add = [&](const View& to, const View& x, const View& y) {
+    add_matrices(field, to, x, y, false);
+  };
+  const auto subtract = [&](const View& to, const View& x, const View& y) {
+    add_matrices(field, to, x, y, true);
+  };
   const auto share_with = [&](const View& target, Update update) {
     if (update == Update::assign) return copy(target, shared);
     add_matrices(field, target, target, shared, update == Update::subtract);
@@ -127,35 +150,39 @@ void multiply_strassen(const Field& field, const Product& product) {
 
   add(s, a21, a22);
   subtract(t, b12, b11);
-  multiply(field, {shared, s, t, Update::assign});
+  recurse({shared, s, t, Update::assign});
   share_with(c12, first);
   share_with(c22, first);
-  multiply(field, {shared, a11, b11, Update::assign});
+  recurse({shared, a11, b11, Update::assign});
   share_with(c11, first);
-  multiply(field, {c11, a12, b21, later});
+  recurse({c11, a12, b21, later});
   subtract(s, s, a11);
   subtract(t, b22, t);
-  multiply(field, {shared, s, t, Update::add});
+  recurse({shared, s, t, Update::add});
   share_with(c12, later);
   subtract(s, a12, s);
-  multiply(field, {c12, s, b22, later});
+  recurse({c12, s, b22, later});
   subtract(t, b21, t);
-  multiply(field, {c21, a22, t, first});
+  recurse({c21, a22, t, first});
   subtract(s, a11, a21);
   subtract(t, b22, b12);
-  multiply(field, {shared, s, t, Update::add});
+  recurse({shared, s, t, Update::add});
   share_with(c21, later);
   share_with(c22, later);
 }
 
 // Strassen's method on the largest part that halves evenly, and plain products for the rim.
-void multiply_peeled(const Field& field, const Product& product, size_t column_unit) {
+void multiply_peeled(const Field& field, const Product& product,
+                     std::unique_ptr<Temporaries>& temporaries) {
   const auto& [c, a, b, update] = product;
   const size_t rows = c.rows - c.rows % 2;
-  const size_t depth = b.rows - b.rows % (c.is_packed() ? 2 * word_bits : 2);
-  const size_t columns = c.columns - c.columns % column_unit;
+  const size_t unit = c.is_packed() ? 2 * word_bits : 2;
+  const size_t depth = b.rows - b.rows % unit;
+  const size_t columns = c.columns - c.columns % unit;
   const View core = c.block(0, 0, rows, columns);
-  multiply_strassen(field, {core, a.block(0, 0, rows, depth), b.block(0, 0, depth, columns), update});
+  multiply_strassen(field,
+                    {core, a.block(0, 0, rows, depth), b.block(0, 0, depth, columns), update},
+                    temporaries);
   multiply(field, {core, a.row_range(0, rows).columns_from(depth),
                    b.rows_from(depth).column_range(0, columns),
                    update == Update::assign ? Update::add : update});
@@ -175,11 +202,8 @@ bool repays_strassen(const Field& field, const ProductKernel& kernel, const Prod
                            : size >= 448 && saved_cycles >= 1.7 * std::max(bits, 16U);
 }
 
-}  // namespace
-
-void set_strassen_cutoff(size_t size) { forced_cutoff.store(size); }
-
-void multiply(const Field& field, const Product& product) {
+void multiply_with(const Field& field, const Product& product,
+                   std::unique_ptr<Temporaries>& temporaries) {
   const View& c = product.c;
   const size_t depth = product.b.rows;
   if (c.is_empty()) return;
@@ -187,14 +211,24 @@ void multiply(const Field& field, const Product& product) {
     if (product.update == Update::assign) clear(c);
     return;
   }
-  if (c.columns == 1 && !c.is_packed() && depth >= min_dot_length && product.update == Update::assign) {
+  if (c.columns == 1 && !c.is_packed() && depth >= min_dot_length &&
+      product.update == Update::assign) {
     return multiply_by_dots(field, product);
   }
   const Field::Multiplier multiplier = field.multiplier(c.is_packed());
   if (repays_strassen(field, multiplier.kernel, product)) {
-    return multiply_peeled(field, product, c.is_packed() ? 2 * word_bits : 2);
+    return multiply_peeled(field, product, temporaries);
   }
   multiply_blocks(multiplier, product);
+}
+
+}  // namespace
+
+void set_strassen_cutoff(size_t size) { forced_cutoff.store(size); }
+
+void multiply(const Field& field, const Product& product) {
+  std::unique_ptr<Temporaries> temporaries;
+  multiply_with(field, product, temporaries);
 }
 
 }  // namespace fewbits

@@ -86,7 +86,8 @@ Matrix null_space(const Field& field, const View& matrix) {
   return basis;
 }
 
-void factor_plu(const Field& field, std::span<int64_t> order, const View& lower, const View& matrix) {
+void factor_plu(const Field& field, std::span<int64_t> order, const View& lower,
+                const View& matrix) {
   const Elimination elimination(field, matrix, {}, Elimination::Purpose::factor);
   const size_t rank = elimination.rank();
   std::iota(order.begin(), order.end(), 0);
@@ -111,7 +112,8 @@ void factor_plu(const Field& field, std::span<int64_t> order, const View& lower,
   }
   invert(field, divisors.data, divisors.data, rank);
   for_rows(lower, [&](size_t i) {
-    combine(field, Operation::multiply, lower.row(i), {lower.row(i)}, {divisors.data}, smaller(i, rank));
+    combine(field, Operation::multiply, lower.row(i), {lower.row(i)}, {divisors.data},
+            smaller(i, rank));
   });
 }
 

@@ -22,6 +22,7 @@ void solve(const Field& field, const View& solution, const View& matrix, const V
 // The reduced basis, as rows.
 Matrix null_space(const Field& field, const View& matrix);
 // Row order[i] of `matrix` was row i of lower times what `matrix` becomes.
-void factor_plu(const Field& field, std::span<int64_t> order, const View& lower, const View& matrix);
+void factor_plu(const Field& field, std::span<int64_t> order, const View& lower,
+                const View& matrix);
 
 }  // namespace fewbits

@@ -5,6 +5,7 @@
 //   rows, columns, depth_step   the size of a tile
 //   max_depth, max_area, cycles see ProductKernel
 //   left_size                   the bytes of packed left rows
+//   pack_depth                  max_depth, or fewer if a panel is its bands one after another
 //   right_size(depth)           the bytes of one panel
 //   pack_left(out, a), pack_right(out, b)
 //   tile<Height>(c, left, right, depth, update), where Height = ceil(c.rows / row_step).
@@ -17,12 +18,12 @@ namespace fewbits::FEWBITS_TIER {
 
 inline constexpr size_t tile_width = 2;  // In vectors.
 
-template <size_t Height>
-using Sums = Words[Height][tile_width];
+template <size_t Height, class V = Words>
+using Sums = V[Height][tile_width];
 
 // An initialiser would be a memset, which leaves the sums in memory.
-template <size_t Height>
-FEWBITS_INLINE void start_sums(Sums<Height>& sums, Words value = Words{}) {
+template <size_t Height, class V>
+FEWBITS_INLINE void start_sums(Sums<Height, V>& sums, V value = V{}) {
   FEWBITS_UNROLL
   for (size_t i = 0; i < Height; ++i) sums[i][0] = sums[i][1] = value;
 }
@@ -41,7 +42,8 @@ FEWBITS_INLINE void prefetch(const View& view) {
   const size_t size = view.row_bytes();
   for (size_t i = 0; i < view.rows; ++i) {
     const uint8_t* row = view.row(i);
-    for (size_t offset = 0; offset < size; offset += cache_line) __builtin_prefetch(row + offset, 0, 2);
+    for (size_t offset = 0; offset < size; offset += cache_line)
+      __builtin_prefetch(row + offset, 0, 2);
     __builtin_prefetch(row + size - 1, 0, 2);
   }
 }
@@ -58,9 +60,13 @@ void multiply_tiled(const FieldConstants& field, const Product& product, uint8_t
   const auto width_at = [&](size_t column) { return smaller(Scheme::columns, c.columns - column); };
   const bool prefetching = depth * 4 > Scheme::max_depth && c.rows > 8 * Scheme::rows;
 
-  uint8_t* panel = panels;
-  for (size_t column = 0; column < c.columns; column += Scheme::columns, panel += panel_size) {
-    scheme.pack_right(panel, b.column_range(column, width_at(column)));
+  // A few rows at a time, which the processor can read ahead.
+  for (size_t step = 0; step < depth; step += Scheme::pack_depth) {
+    const View band = b.row_range(step, smaller(Scheme::pack_depth, depth - step));
+    uint8_t* panel = panels + (step == 0 ? 0 : Scheme::right_size(step));
+    for (size_t column = 0; column < c.columns; column += Scheme::columns, panel += panel_size) {
+      scheme.pack_right(panel, band.column_range(column, width_at(column)));
+    }
   }
   for (size_t row = 0; row < c.rows; row += Scheme::rows) {
     const size_t rows = smaller(Scheme::rows, c.rows - row);
@@ -71,7 +77,14 @@ void multiply_tiled(const FieldConstants& field, const Product& product, uint8_t
           const uint8_t* right = panels;
           for (size_t column = 0; column < c.columns; column += Scheme::columns) {
             const View target = c.block(row, column, rows, width_at(column));
-            if (prefetching) prefetch(target);
+            if (prefetching) {
+              // The next tile: along the row, or at the start of the next.
+              const bool wraps = column + Scheme::columns >= c.columns;
+              const size_t next_row = wraps ? row + rows : row;
+              const size_t next_column = wraps ? 0 : column + Scheme::columns;
+              prefetch(c.block(next_row, next_column, smaller(Scheme::rows, c.rows - next_row),
+                               width_at(next_column)));
+            }
             scheme.template tile<Height>(target, scratch, right, depth, product.update);
             right += panel_size;
           }
@@ -80,8 +93,8 @@ void multiply_tiled(const FieldConstants& field, const Product& product, uint8_t
 }
 
 template <class Scheme>
-constexpr ProductKernel kernel_of(decltype(ProductKernel::multiply) multiply =
-                                      multiply_tiled<Scheme>) {
+constexpr ProductKernel kernel_of(
+    decltype(ProductKernel::multiply) multiply = multiply_tiled<Scheme>) {
   static_assert(Scheme::left_size % cache_line == 0);
   static_assert(Scheme::max_area >= Scheme::max_depth * Scheme::columns);
   // The shallowest panels take the most room per entry.

@@ -2,16 +2,13 @@
 
 #include <sys/mman.h>
 
-#include <cmath>
+#include <sstream>
 #include <stdexcept>
-#include <string>
 #include <utility>
 
 namespace fewbits {
 namespace {
 
-constexpr size_t gibibyte = size_t{1} << 30;
-constexpr size_t size_limit = 64 * gibibyte;
 constexpr size_t huge_page = size_t{1} << 21;
 
 thread_local Buffer spare;
@@ -20,9 +17,11 @@ thread_local Buffer spare;
 
 void check_size(double bytes, const char* name) {
   if (bytes <= size_limit) return;
-  throw std::length_error(std::string(name) + " would take " +
-                          std::to_string(std::llround(std::ceil(bytes / gibibyte))) +
-                          " GiB; the limit is " + std::to_string(size_limit / gibibyte) + " GiB");
+  std::ostringstream message;
+  message.precision(17);
+  message << name << " would take " << bytes << " bytes; the limit is " << (size_limit >> 30)
+          << " GiB";
+  throw std::length_error(message.str());
 }
 
 Buffer::Buffer(size_t size) : size_(size) {

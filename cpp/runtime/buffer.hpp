@@ -8,7 +8,9 @@
 
 namespace fewbits {
 
-// Throws std::length_error if an array of this many bytes is past the documented limit.
+inline constexpr size_t size_limit = size_t{64} << 30;
+
+// Throws std::length_error if an array of this many bytes is past the limit.
 void check_size(double bytes, const char* name);
 
 class Buffer {

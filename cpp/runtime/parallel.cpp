@@ -2,21 +2,22 @@
 
 #include <algorithm>
 #include <exception>
-#include <future>
-#include <vector>
+
+#include "runtime/team.hpp"
 
 namespace fewbits {
 namespace {
 
 constexpr auto check_interval = std::chrono::milliseconds(50);
 constexpr double cycles_between_polls = 2e5;
-// Starting and joining a thread costs about 1e5 cycles.
-constexpr double cycles_per_thread = 4e5;
+// The least work that repays starting a thread, and handing work to one that waits.
+constexpr double cycles_per_new_thread = 4e5;
+constexpr double cycles_per_waiting_thread = 1e4;
 
 struct Stopped : std::exception {};
 
 struct ThreadState {
-  Cancellable* call = nullptr;
+  Call* call = nullptr;
   const std::atomic<bool>* stop = nullptr;  // Set inside a parallel loop.
   double cycles = 0;
 };
@@ -29,10 +30,15 @@ thread_local ThreadState state;
 size_t thread_limit() { return limit.load(std::memory_order_relaxed); }
 void set_thread_limit(size_t count) { limit.store(std::max<size_t>(count, 1)); }
 
-Cancellable::Cancellable(void (*check)()) : check_(check), outer_(state.call) { state.call = this; }
-Cancellable::~Cancellable() { state.call = outer_; }
+Call::Call(void (*check)()) : check_(check), outer_(state.call) { state.call = this; }
+Call::~Call() { state.call = outer_; }
 
-void Cancellable::check_if_due() {
+Team& Call::team() {
+  if (!team_) team_ = std::make_unique<Team>();
+  return *team_;
+}
+
+void Call::check_if_due() {
   const auto now = std::chrono::steady_clock::now();
   if (now < due_) return;
   const bool started = due_ != decltype(due_){};
@@ -50,9 +56,11 @@ void poll(double cycles) {
 }
 
 size_t threads_for(double cycles) {
-  if (cycles < 2 * cycles_per_thread || state.stop != nullptr) return 1;
-  return static_cast<size_t>(
-      std::min(static_cast<double>(thread_limit()), cycles / cycles_per_thread));
+  if (cycles < 2 * cycles_per_waiting_thread) return 1;
+  const ThreadState& own = state;
+  if (own.stop != nullptr || own.call == nullptr) return 1;
+  const double share = own.call->has_team() ? cycles_per_waiting_thread : cycles_per_new_thread;
+  return static_cast<size_t>(std::clamp(cycles / share, 1.0, static_cast<double>(thread_limit())));
 }
 
 void run_on_threads(size_t tasks, size_t threads, const std::function<void(size_t)>& body) {
@@ -69,23 +77,16 @@ void run_on_threads(size_t tasks, size_t threads, const std::function<void(size_
     }
     state.stop = outer;
   };
-  const auto work = [&] {
-    for (size_t task = next++; task < tasks && !stop; task = next++) body(task);
+  const std::function<void()> work = [&] {
+    guarded([&] {
+      for (size_t task = next++; task < tasks && !stop; task = next++) body(task);
+    });
   };
 
-  std::vector<std::future<void>> workers;
-  guarded([&] {
-    for (size_t i = 1; i < threads; ++i) {
-      workers.push_back(std::async(std::launch::async, guarded, work));
-    }
-    work();
-    for (const auto& worker : workers) {
-      while (worker.wait_for(check_interval) != std::future_status::ready) {
-        poll(cycles_between_polls);
-      }
-    }
-  });
-  workers.clear();  // Joins them.
+  Team& team = state.call->team();
+  team.offer(threads - 1, work);
+  work();
+  while (!team.withdraw(check_interval)) guarded([] { poll(cycles_between_polls); });
   if (failure) std::rethrow_exception(failure);
 }
 

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <chrono>
 #include <functional>
+#include <memory>
 
 #include "runtime/basics.hpp"
 
@@ -12,27 +13,34 @@ namespace fewbits {
 size_t thread_limit();
 void set_thread_limit(size_t count);
 
-// While one lives, `poll` on its thread calls `check` about every 50 ms; `check` throws to cancel.
-class Cancellable {
+class Team;
+
+// One call from the user: it owns the helper threads, and while it lives `poll` on its thread
+// runs `check` about every 50 ms. `check` throws to cancel.
+class Call {
  public:
-  explicit Cancellable(void (*check)());
-  ~Cancellable();
-  Cancellable(const Cancellable&) = delete;
-  Cancellable& operator=(const Cancellable&) = delete;
+  explicit Call(void (*check)());
+  ~Call();
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
 
   void check_if_due();
+  [[nodiscard]] bool has_team() const { return team_ != nullptr; }
+  Team& team();
 
  private:
   void (*check_)();
   std::chrono::steady_clock::time_point due_;
-  Cancellable* outer_;  // A signal handler may itself call the core.
+  std::unique_ptr<Team> team_;
+  Call* outer_;  // A signal handler may itself call the core.
 };
 
 // Throws if the call was cancelled. `cycles` is a rough count of the work since the last poll:
 // the clock is read only now and then.
 void poll(double cycles);
 
-// How many threads a job of about this many cycles deserves; one inside a parallel loop.
+// How many threads a job of about this many cycles deserves; one inside a parallel loop or
+// outside a Call.
 size_t threads_for(double cycles);
 
 void run_on_threads(size_t tasks, size_t threads, const std::function<void(size_t)>& body);

@@ -82,8 +82,8 @@ FEWBITS_INLINE Words look_up(Words table, Words digits) {
   return Words(_mm256_shuffle_epi8(__m256i(table), __m256i(digits)));
 }
 
-FEWBITS_INLINE Words add_short_products(Words sum, Words a, Words b) {
-  return Words(_mm256_add_epi32(__m256i(sum), _mm256_madd_epi16(__m256i(a), __m256i(b))));
+FEWBITS_INLINE Ints add_short_products(Ints sum, Words a, Words b) {
+  return Ints(_mm256_add_epi32(__m256i(sum), _mm256_madd_epi16(__m256i(a), __m256i(b))));
 }
 
 FEWBITS_INLINE Words multiply_signed(Words a, Words b) {

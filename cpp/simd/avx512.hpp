@@ -41,8 +41,13 @@ FEWBITS_INLINE Words look_up(Words table, Words digits) {
   return Words(_mm512_gf2p8affine_epi64_epi8(__m512i(digits), __m512i(table), 0));
 }
 
-FEWBITS_INLINE Words add_short_products(Words sum, Words a, Words b) {
-  return Words(_mm512_dpwssd_epi32(__m512i(sum), __m512i(a), __m512i(b)));
+// Only a tier with one digit needs this.
+FEWBITS_INLINE Words xor_three(Words sum, Words a, Words b) {
+  return Words(_mm512_ternarylogic_epi64(__m512i(sum), __m512i(a), __m512i(b), 0x96));
+}
+
+FEWBITS_INLINE Ints add_short_products(Ints sum, Words a, Words b) {
+  return Ints(_mm512_dpwssd_epi32(__m512i(sum), __m512i(a), __m512i(b)));
 }
 
 // The masked forms compile to the plain ones, which GCC 12 falsely warns about.

@@ -55,10 +55,10 @@ FEWBITS_INLINE Words look_up(Words table, Words digits) {
   return Words(vqtbl1q_u8(uint8x16_t(table), uint8x16_t(digits)));
 }
 
-FEWBITS_INLINE Words add_short_products(Words sum, Words a, Words b) {
+FEWBITS_INLINE Ints add_short_products(Ints sum, Words a, Words b) {
   const int32x4_t low = vmull_s16(vget_low_s16(int16x8_t(a)), vget_low_s16(int16x8_t(b)));
   const int32x4_t high = vmull_high_s16(int16x8_t(a), int16x8_t(b));
-  return Words(uint32x4_t(sum) + uint32x4_t(vpaddq_s32(low, high)));
+  return Ints(uint32x4_t(sum) + uint32x4_t(vpaddq_s32(low, high)));
 }
 
 FEWBITS_INLINE Words multiply_signed(Words a, Words b) {

@@ -49,11 +49,11 @@ FEWBITS_INLINE Words digit_table(const ByteMap& map, size_t digit) {
 FEWBITS_INLINE Words look_up(Words table, Words digits) { return table & digits; }
 
 // Adds both products of signed 16-bit halves to each 32-bit lane.
-FEWBITS_INLINE Words add_short_products(Words sum, Words a, Words b) {
+FEWBITS_INLINE Ints add_short_products(Ints sum, Words a, Words b) {
   using Unsigned = Vector<uint32_t, vector_size>;
   const auto low = [](Words x) { return Ints(Unsigned(x) << 16) >> 16; };
-  return Words(Unsigned(sum) + Unsigned(low(a) * low(b)) +
-               Unsigned((Ints(a) >> 16) * (Ints(b) >> 16)));
+  return Ints(Unsigned(sum) + Unsigned(low(a) * low(b)) +
+              Unsigned((Ints(a) >> 16) * (Ints(b) >> 16)));
 }
 
 // Products of the low 32 bits of each word.

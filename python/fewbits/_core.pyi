@@ -16,6 +16,8 @@ _Words: TypeAlias = NDArray[np.uint64]
 _Indices: TypeAlias = NDArray[np.int64]
 
 __version__: str
+MAX_BYTES: int
+"""The largest array that a call will allocate."""
 
 def available_simd() -> list[str]:
     """The tiers that this build and processor can run, slowest first."""

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-MAX_BYTES = 1 << 36
-"""The largest array that a call will allocate: 64 GiB."""
+from fewbits import _core
 
 _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
@@ -64,10 +63,9 @@ def as_unsigned(values: object, name: str, bound: int, dtype: DTypeLike) -> NDAr
 
 
 def check_size(shape: Sequence[int], itemsize: int, name: str) -> None:
-    """Refuse an array past `MAX_BYTES`, before it is allocated."""
-    size = math.prod(shape) * itemsize
-    if size > MAX_BYTES:
-        raise ValueError(f"{name} would take {size} bytes; the limit is {MAX_BYTES >> 30} GiB")
+    """Refuse an array past the size limit, before it is allocated."""
+    # The cap keeps an absurd size from overflowing a float.
+    _core.check_size(min(math.prod(shape) * itemsize, 1 << 1000), name)
 
 
 def _all_within(array: NDArray[Any], bound: int) -> bool:

@@ -18,8 +18,8 @@ CONWAY_POLYNOMIALS = [
 DENSE_POLYNOMIALS = [0x1F9, 0x1FFED, 0x1FFFFFFF5, 0x1FFFFFFFFFFFFFFBB]
 # Both sides of each change of storage or of accumulator.
 PRIMES = [
-    *(3, 251, 257, 4093, 5791, 5801, 65521, 65537),
-    *(2**28 - 57, 2**28 + 3, 2**31 - 1, 2**32 - 5, 2**32 + 15),
+    *(3, 251, 257, 4093, 4099, 65521, 65537, 2**23 - 15, 2**23 + 9),
+    *(2**28 + 3, 2**31 - 1, 2**32 - 5, 2**32 + 15),
     *(2**48 - 59, 2**48 + 21, 2**52 - 47, 2**61 - 1, 2**64 - 59),
 ]
 
@@ -68,7 +68,19 @@ PRIME_CASES = [prime(order) for order in PRIMES]
 CASES = BINARY_CASES + PRIME_CASES
 
 # For large sizes: one field for each storage width and kind of multiplication.
-_TYPICAL_ORDERS = {2, 2**8, 2**16, 2**32, 2**64, 251, 65521, 2**31 - 1, 2**48 - 59, 2**64 - 59}
+_TYPICAL_ORDERS = {
+    2,
+    2**8,
+    2**16,
+    2**32,
+    2**64,
+    251,
+    65521,
+    65537,
+    2**31 - 1,
+    2**48 - 59,
+    2**64 - 59,
+}
 TYPICAL_CASES = list({c.order: c for c in reversed(CASES) if c.order in _TYPICAL_ORDERS}.values())
 
 # Tiles and panels depend on an element's width, and not on the polynomial.

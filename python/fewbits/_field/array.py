@@ -187,11 +187,7 @@ class FieldArray(GuardedArray, metaclass=FieldType):
         return self._create(powers.scalar_power(self._domain, self._elements(), exponent))
 
     def __matmul__(self, other: Any, /) -> Any:
-        if (
-            type(other) is type(self)
-            and self.ndim == 2 == other.ndim
-            and len(self) * other.shape[1] <= ALWAYS_ALLOWED_SIZE
-        ):
+        if type(other) is type(self) and self.ndim == 2 == other.ndim:
             try:
                 return self._core.matmul(self, other)
             except (TypeError, ValueError):

@@ -9,12 +9,12 @@ import numpy as np
 from fewbits import _core
 from fewbits._field import polynomials
 from fewbits._field.primes import prime_factors
-from fewbits._validation import MAX_BYTES, check_size
+from fewbits._validation import check_size
 
 Array: TypeAlias = np.ndarray[Any, Any]
 Kernel: TypeAlias = Callable[..., Array | None]
 
-ALWAYS_ALLOWED_SIZE = MAX_BYTES // 8
+ALWAYS_ALLOWED_SIZE = _core.MAX_BYTES // 8
 """This many elements fit the size limit in any field, so short calls need not ask."""
 
 

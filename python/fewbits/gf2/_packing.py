@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from fewbits import _core
 from fewbits._byte_rows import UINT8, Bytes, as_byte_rows
-from fewbits._validation import MAX_BYTES, as_integers, check_size
+from fewbits._validation import as_integers, check_size
 
 Words: TypeAlias = NDArray[np.uint64]
 
@@ -25,7 +25,7 @@ def word_count(columns: int) -> int:
 
 def check_shape(rows: int, columns: int, name: str) -> None:
     """Refuse a matrix that is too large. An empty one counts as if it had a row and a column."""
-    if (rows + 1) * (columns + 64) > 8 * MAX_BYTES:
+    if (rows + 1) * (columns + 64) > 8 * _core.MAX_BYTES:
         check_size((max(rows, 1), max(word_count(columns), 1)), 8, name)
 
 
