@@ -21,28 +21,11 @@ include(CheckCXXCompilerFlag)
 include_directories(cpp)
 add_compile_options(-Wall -Wextra -ffp-contract=off $<$<BOOL:${FEWBITS_WERROR}>:-Werror>)
 
-pybind11_add_module(
-  _core
-  cpp/bindings/erasure.cpp
-  cpp/bindings/field.cpp
-  cpp/bindings/gf2.cpp
-  cpp/bindings/linalg.cpp
-  cpp/bindings/module.cpp
-  cpp/erasure/cauchy.cpp
-  cpp/field/elementwise.cpp
-  cpp/field/field.cpp
-  cpp/gf2/bits.cpp
-  cpp/gf2/row_space.cpp
-  cpp/linalg/columns.cpp
-  cpp/linalg/elimination.cpp
-  cpp/linalg/matrix.cpp
-  cpp/linalg/pivot_search.cpp
-  cpp/linalg/product.cpp
-  cpp/linalg/solvers.cpp
-  cpp/runtime/buffer.cpp
-  cpp/runtime/parallel.cpp
-  cpp/runtime/team.cpp
-  cpp/runtime/tier.cpp)
+file(GLOB sources CONFIGURE_DEPENDS cpp/*/*.cpp)
+file(GLOB tier_sources CONFIGURE_DEPENDS cpp/*/*.tier.cpp)
+list(REMOVE_ITEM sources ${tier_sources})
+
+pybind11_add_module(_core ${sources})
 target_compile_definitions(_core PRIVATE FEWBITS_VERSION="${SKBUILD_PROJECT_VERSION}")
 target_link_libraries(_core PRIVATE Threads::Threads)
 
@@ -53,12 +36,7 @@ function(add_tier name)
   if(NOT compiles_${name})
     return()
   endif()
-  add_library(
-    ${name} OBJECT
-    cpp/field/binary_product.tier.cpp
-    cpp/field/elementwise.tier.cpp
-    cpp/field/prime_product.tier.cpp
-    cpp/gf2/kernels.tier.cpp)
+  add_library(${name} OBJECT ${tier_sources})
   # These passes of GCC's reorder a tile's sums until they no longer fit in registers.
   target_compile_options(
     ${name} PRIVATE ${ARGN} "$<$<CXX_COMPILER_ID:GNU>:-fno-tree-pre;-fno-tree-reassoc;-fno-tree-ter>")
