@@ -61,7 +61,7 @@ struct Planes {
     uint64_t matrix = 0;
     for (size_t column = 0; column < 8; ++column) {
       for (size_t row = 0; row < 8; ++row) {
-        const size_t place = map_takes_rows ? 8 * (7 - row) + column : 8 * column + row;
+        const size_t place = has_gfni ? 8 * (7 - row) + column : 8 * column + row;
         matrix |= (images[column] >> (8 * byte + row) & 1) << place;
       }
     }

@@ -15,8 +15,8 @@ struct BitMoves {
 };
 
 struct BitKernels {
-  // `b` and `c` start on a word, and are updated by whole words; unless `c` lies within one word,
-  // and is added to.
+  // `b` and `c` start on a word, and `c` is updated by whole words. Or they lie within one word,
+  // from the same bit to its end, and `c` is added to.
   ProductKernel product;
   // XORs `pivot` into each of the words that has bit `column`.
   void (*clear_column)(uint64_t* words, size_t count, uint64_t pivot, size_t column);

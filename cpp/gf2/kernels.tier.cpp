@@ -1,116 +1,13 @@
 // Products and other bulk work on packed bits.
 #include "gf2/kernels.hpp"
 
-#include "field/byte_maps.hpp"
+#include "gf2/blocks.hpp"
+#include "gf2/tables.hpp"
 
 namespace fewbits::FEWBITS_TIER {
 namespace {
 
 FEWBITS_INLINE size_t lowest_bit(uint64_t word) { return __builtin_ctzll(word); }
-
-// Eight rows, bit-transposed, are eight vectors whose bytes are short columns. An 8x8 block of the
-// left operand is then a byte map.
-struct Blocks {
-  static constexpr size_t row_step = 8;
-  static constexpr size_t rows = 8 * tile_rows;
-  static constexpr size_t columns = 8 * vector_size;
-  static constexpr size_t depth_step = 8;
-  static constexpr size_t max_depth = 8 * map_depth;
-  static constexpr size_t pack_depth = max_depth;
-  static constexpr size_t max_area = 8 * cache_budget / digit_count;
-  static constexpr double cycles = map_cycles / 64;
-  static constexpr size_t left_size = map_depth * tile_rows * sizeof(ByteMap);
-  static constexpr size_t parts = 8 / tile_width;
-  static constexpr size_t right_size(size_t depth) {
-    return parts * ceil_div(depth, 8) * step_vectors * vector_size;
-  }
-
-  explicit Blocks(const FieldConstants& /*field*/) {}
-
-  // Bits past the depth do no harm: they meet the zeros that pad the right operand.
-  static void pack_left(uint8_t* out, const View& view) {
-    const View a = view;
-    const size_t size = a.row_bytes();
-    const size_t steps = ceil_div(a.columns, 8);
-    for (size_t first = 0; first < a.rows; first += 8) {
-      for (size_t offset = 0; offset < steps; offset += vector_size) {
-        Words group[8];
-        FEWBITS_UNROLL
-        for (size_t i = 0; i < 8; ++i) {
-          const uint8_t* row = a.row(smaller(first + i, a.rows - 1));
-          Words bits = load_clipped(row, offset, size);
-          if (a.skew != 0) {
-            bits = bits >> a.skew | load_clipped(row, offset + 8, size) << (word_bits - a.skew);
-          }
-          group[map_takes_rows ? 7 - i : i] = bits;
-        }
-        if constexpr (!map_takes_rows) transpose_fields<1>(group);
-        transpose_fields<8>(group);
-        alignas(Words) uint64_t blocks[8][word_lanes];
-        FEWBITS_UNROLL
-        for (size_t i = 0; i < 8; ++i) store(blocks[i], group[i]);
-        auto* map = reinterpret_cast<ByteMap*>(out) + offset * tile_rows + first / 8;
-        for (size_t lane = 0; lane < word_lanes && offset + 8 * lane < steps; ++lane) {
-          FEWBITS_UNROLL
-          for (size_t i = 0; i < 8; ++i, map += tile_rows) make_map(*map, blocks[i][lane]);
-        }
-      }
-    }
-  }
-
-  static void pack_right(uint8_t* out, const View& view) {
-    const View b = view;
-    const size_t size = b.row_bytes();
-    const size_t steps = ceil_div(b.rows, 8);
-    for (size_t step = 0; step < steps; ++step) {
-      Words group[8];
-      FEWBITS_UNROLL
-      for (size_t i = 0; i < 8; ++i) {
-        group[i] = 8 * step + i < b.rows ? load_clipped(b.row(8 * step + i), 0, size) : Words{};
-      }
-      transpose_fields<1>(group);
-      FEWBITS_UNROLL
-      for (size_t i = 0; i < 8; ++i) {
-        store_digits(reinterpret_cast<Words*>(out) + (i / tile_width * steps + step) * step_vectors,
-                     i % tile_width, group[i]);
-      }
-    }
-  }
-
-  template <size_t Height>
-  [[gnu::noinline]] static void tile(const View& c, const uint8_t* left, const uint8_t* right,
-                                     size_t depth, Update update) {
-    const size_t steps = ceil_div(depth, 8);
-    Words groups[Height][8];
-    for (size_t part = 0; part < parts; ++part) {
-      Sums<Height> sums;
-      start_sums(sums);
-      apply_panel<tile_rows>(sums, reinterpret_cast<const ByteMap*>(left),
-                             reinterpret_cast<const Words*>(right) + part * steps * step_vectors,
-                             steps);
-      FEWBITS_UNROLL
-      for (size_t i = 0; i < Height * tile_width; ++i) {
-        groups[i / 2][part * tile_width + i % 2] = sums[i / 2][i % 2];
-      }
-    }
-    store_groups(c, groups, update);
-  }
-
-  static void store_groups(const View& view, const Words (*groups)[8], Update update) {
-    const View c = view;
-    const size_t size = c.row_bytes();
-    for (size_t first = 0; first < c.rows; first += 8, ++groups) {
-      Words group[8];
-      FEWBITS_UNROLL
-      for (size_t i = 0; i < 8; ++i) group[i] = (*groups)[i];
-      transpose_fields<1>(group);
-      FEWBITS_UNROLL
-      for (size_t i = 0; i < 8; ++i) {
-        if (first + i < c.rows) update_xor(c.row(first + i), 0, size, group[i], update);
-      }
-    }
-  }
-};
 
 void add_row(uint8_t* target, const uint8_t* source, size_t size) {
   for (size_t offset = 0; offset < size; offset += vector_size) {
@@ -132,55 +29,22 @@ void multiply_by_rows(const Product& product) {
   }
 }
 
-// For one word of columns: the method of four Russians, with Bits rows to a table.
-template <size_t Bits>
-void multiply_by_tables(const Product& product, uint8_t* scratch) {
-  constexpr size_t entries = size_t{1} << Bits;
-  const View c = product.c;
-  const View a = product.a;
-  const View b = product.b;
-  auto* tables = reinterpret_cast<uint64_t*>(scratch);
-  for (size_t k = 0; k < b.rows; k += word_bits) {
-    const size_t depth = smaller(word_bits, b.rows - k);
-    for (size_t first = 0; first < depth; first += Bits) {
-      uint64_t* table = tables + first / Bits * entries;
-      table[0] = 0;
-      FEWBITS_UNROLL
-      for (size_t bit = 0; bit < Bits; ++bit) {
-        if (first + bit == depth) break;
-        const uint64_t row = read_bits(b.words(k + first + bit), b.skew, b.columns) << c.skew;
-        const size_t filled = size_t{1} << bit;
-        for (size_t entry = 0; entry < filled; ++entry) table[filled + entry] = table[entry] ^ row;
-      }
-    }
-    const uint64_t kept = k > 0 || product.update != Update::assign ? ~uint64_t{0} : 0;
-    const auto add_rows = [&](size_t count) FEWBITS_LAMBDA {
-      for (size_t i = 0; i < c.rows; ++i) {
-        const uint64_t chosen = read_bits(a.words(i), a.skew + k, depth);
-        uint64_t sum = *c.words(i) & kept;
-        FEWBITS_UNROLL
-        for (size_t table = 0; table < count; ++table) {
-          sum ^= tables[table * entries + (chosen >> table * Bits & (entries - 1))];
-        }
-        *c.words(i) = sum;
-      }
-    };
-    if (depth > word_bits - Bits) {
-      add_rows(ceil_div(word_bits, Bits));
-    } else {
-      add_rows(ceil_div(depth, Bits));
-    }
+void multiply(const FieldConstants& field, const Product& product, uint8_t* scratch) {
+  const View& c = product.c;
+  if (c.rows <= (has_gfni ? 4 : 12) && c.skew == 0) return multiply_by_rows(product);
+  if constexpr (has_gfni) {
+    if (c.row_bytes() > 16) return multiply_tiled<Blocks>(field, product, scratch);
   }
+  Tables::multiply(product, scratch);
 }
 
-void multiply(const FieldConstants& field, const Product& product, uint8_t* scratch) {
-  const size_t rows = product.c.rows;
-  if (product.c.row_bytes() == 8) {
-    return rows < 200 ? multiply_by_tables<4>(product, scratch)
-                      : multiply_by_tables<8>(product, scratch);
-  }
-  if (rows <= 4) return multiply_by_rows(product);
-  multiply_tiled<Blocks>(field, product, scratch);
+constexpr ProductKernel product_kernel() {
+  constexpr ProductKernel tables = Tables::kernel(multiply);
+  if constexpr (!has_gfni) return tables;
+  constexpr ProductKernel blocks = kernel_of<Blocks>(multiply);
+  static_assert(!has_gfni || (blocks.scratch_size >= tables.scratch_size &&
+                              blocks.max_depth <= tables.max_depth));
+  return blocks;
 }
 
 template <class Change>
@@ -274,7 +138,7 @@ void transpose(const View& target, const View& source) {
 
 }  // namespace
 
-constinit const BitKernels bit_kernels{
-    kernel_of<Blocks>(multiply), clear_column, gather, scatter, add_row, pack, unpack, transpose};
+constinit const BitKernels bit_kernels{product_kernel(), clear_column, gather, scatter,
+                                       add_row,          pack,         unpack, transpose};
 
 }  // namespace fewbits::FEWBITS_TIER

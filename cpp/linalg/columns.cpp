@@ -32,12 +32,7 @@ BitMoves moves_for(uint64_t chosen) {
   return moves;
 }
 
-// These take a view of at most 64 columns, with a word for each row.
-void read_words(uint64_t* words, View view) {
-  for (size_t i = 0; i < view.rows; ++i)
-    words[i] = read_bits(view.words(i), view.skew, view.columns);
-}
-
+// The reverse of `read_words`.
 void write_words(View view, const uint64_t* words) {
   for (size_t i = 0; i < view.rows; ++i)
     write_bits(view.words(i), view.skew, view.columns, words[i]);

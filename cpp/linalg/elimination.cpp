@@ -19,8 +19,7 @@ size_t panel_width_for(const Field& field, const View& matrix) {
 }
 
 size_t leaf_width_for(const Field& field, const View& matrix, size_t panel_width) {
-  if (matrix.is_packed())
-    return panel_width == 1 ? word_bits : field.multiplier(true).kernel.tile_columns;
+  if (matrix.is_packed()) return panel_width == 1 ? word_bits : 8 * cache_line;
   return field.is_binary() ? 4 * panel_width : panel_width;
 }
 

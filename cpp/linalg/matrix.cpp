@@ -67,6 +67,7 @@ void swap_rows(const View& view, size_t first, size_t second) {
 }
 
 bool is_zero(const View& view) {
+  if (view.is_empty()) return true;
   uint8_t seen = 0;
   const size_t size = view.row_bytes();
   for (size_t i = 0; i < view.rows && seen == 0; ++i) {
@@ -108,6 +109,7 @@ void set_identity(const View& view) {
 }
 
 void transpose(const View& target, const View& source) {
+  if (source.is_empty()) return;
   // Bands of source rows fill whole cache lines of the target.
   const size_t band = 8 * cache_line / source.bits;
   const double cycles = static_cast<double>(source.columns) * (source.is_packed() ? 0.04 : 1);

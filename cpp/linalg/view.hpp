@@ -76,6 +76,12 @@ FEWBITS_INLINE uint64_t read_bits(const uint64_t* words, size_t first, size_t co
   return value & low_bits(count);
 }
 
+// Each row of a packed view of at most 64 columns, as a word.
+FEWBITS_INLINE void read_words(uint64_t* words, View view) {
+  for (size_t i = 0; i < view.rows; ++i)
+    words[i] = read_bits(view.words(i), view.skew, view.columns);
+}
+
 // `value` has no bit above the lowest `count`.
 FEWBITS_INLINE void write_bits(uint64_t* words, size_t first, size_t count, uint64_t value) {
   uint64_t* word = words + first / word_bits;

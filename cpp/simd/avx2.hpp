@@ -51,7 +51,7 @@ struct alignas(32) ByteMap {
   __m128i nibbles[2];
 };
 inline constexpr size_t digit_count = 2;
-inline constexpr bool map_takes_rows = false;
+inline constexpr bool has_gfni = false;
 
 // Entry e of a nibble's table is the XOR of the columns that e's bits select.
 FEWBITS_INLINE void make_map(ByteMap& map, uint64_t matrix) {

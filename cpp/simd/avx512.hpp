@@ -27,7 +27,7 @@ struct ByteMap {
   uint64_t rows;
 };
 inline constexpr size_t digit_count = 1;
-inline constexpr bool map_takes_rows = true;
+inline constexpr bool has_gfni = true;
 
 FEWBITS_INLINE void make_map(ByteMap& map, uint64_t matrix) { map.rows = matrix; }
 

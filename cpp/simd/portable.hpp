@@ -30,8 +30,8 @@ struct ByteMap {
   uint32_t columns[8];
 };
 inline constexpr size_t digit_count = 8;
-// Whether `make_map` takes row 7 - i in byte i, rather than column i.
-inline constexpr bool map_takes_rows = false;
+// With GFNI, `make_map` takes row 7 - i in byte i; without, column i.
+inline constexpr bool has_gfni = false;
 
 FEWBITS_INLINE void make_map(ByteMap& map, uint64_t matrix) {
   for (size_t i = 0; i < 8; ++i) map.columns[i] = (matrix >> 8 * i & 0xff) * 0x01010101U;

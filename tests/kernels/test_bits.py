@@ -14,9 +14,10 @@ from reference.linalg import NoSolutionError
 
 SIDES = [0, 1, *around(8, 32, 64, 128, 256, 512)]
 PRODUCT_SHAPES = [
-    *[(rows, 70, 130) for rows in [*range(14), *around(16, 32, 64, 128, 256, 512, 1024)]],
+    *[(rows, 70, 130) for rows in [*range(14), *around(16, 32, 64, 128, 256, 512, 2048)]],
     *[(19, depth, 70) for depth in [0, *around(2, 8, 32, 64, 128, 256, 512, 1024, 2048, 4096)]],
-    *[(19, 70, columns) for columns in [0, *around(2, 8, 64, 128, 256, 512, 1024, 2048, 4096)]],
+    *[(19, 70, columns) for columns in [0, *around(2, 8, 64, 128, 256, 384, 512, 2048, 4096)]],
+    *[(19, 1030, 8200), (16400, 130, 70)],
     *[(n, n, n) for n in (1, 8, 63, 64, 65, 128, 200)],
     *[(1, 2100, 2100), (600, 1100, 1), (130, 2100, 4200), (600, 600, 600)],
 ]
