@@ -52,6 +52,9 @@ PYBIND11_MODULE(_core, module) {
   bind_linalg(field);
   bind_gf2(module);
   bind_erasure(module);
+  bind_tensor_fit(module);
+  bind_tensor(module);
+  bind_simulation(module);
 }
 
 }  // namespace fewbits::bindings

@@ -9,7 +9,7 @@ from fewbits._runtime import build_info, set_num_threads
 
 __all__ = ["GF", "GF2", "FieldArray", "__version__", "build_info", "set_num_threads"]
 
-_SUBMODULES = ("erasure", "gf2")
+_SUBMODULES = ("erasure", "gf2", "plot", "tensor", "urns")
 
 if TYPE_CHECKING:
     from fewbits import erasure as erasure

@@ -9,6 +9,9 @@ from typing import Any, TypeAlias, TypeVar, final
 
 import numpy as np
 from numpy.typing import NDArray
+from fewbits._core_tensor_fit import *  # noqa: F403
+from fewbits._core_tensor import *  # noqa: F403
+from fewbits._core_simulation import *  # noqa: F403
 
 _Array: TypeAlias = np.ndarray[Any, Any]
 _A = TypeVar("_A", bound=_Array)
