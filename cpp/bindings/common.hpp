@@ -30,15 +30,20 @@ inline void require(bool condition, const char* rule) {
   if (!condition) throw py::value_error(rule);
 }
 
+struct NoReport {
+  void operator()() const {}
+};
+
 // Runs `work`, which touches no Python object. If it may take longer than handing over the GIL
-// does, the GIL is released and Ctrl-C stops it.
-template <class Work>
-decltype(auto) run_released(double cycles, const Work& work) {
+// does, the GIL is released and Ctrl-C stops it. Each check for that also runs `report`.
+template <class Work, class Report = NoReport>
+decltype(auto) run_released(double cycles, const Work& work, const Report& report = {}) {
   std::optional<py::gil_scoped_release> release;
   if (cycles > 2e4) release.emplace();
-  const Call call([] {
+  const Call call([&report] {
     const py::gil_scoped_acquire acquire;
     if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+    report();
   });
   return work();
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <exception>
+#include <utility>
 
 #include "runtime/team.hpp"
 
@@ -30,7 +31,9 @@ thread_local ThreadState state;
 size_t thread_limit() { return limit.load(std::memory_order_relaxed); }
 void set_thread_limit(size_t count) { limit.store(std::max<size_t>(count, 1)); }
 
-Call::Call(void (*check)()) : check_(check), outer_(state.call) { state.call = this; }
+Call::Call(std::function<void()> check) : check_(std::move(check)), outer_(state.call) {
+  state.call = this;
+}
 Call::~Call() { state.call = outer_; }
 
 Team& Call::team() {

@@ -19,7 +19,7 @@ class Team;
 // runs `check` about every 50 ms. `check` throws to cancel.
 class Call {
  public:
-  explicit Call(void (*check)());
+  explicit Call(std::function<void()> check);
   ~Call();
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
@@ -29,7 +29,7 @@ class Call {
   Team& team();
 
  private:
-  void (*check_)();
+  std::function<void()> check_;
   std::chrono::steady_clock::time_point due_;
   std::unique_ptr<Team> team_;
   Call* outer_;  // A signal handler may itself call the core.

@@ -1,0 +1,102 @@
+"""Exact samplers of the urn models, on parameters that the distributions have validated.
+
+Each returns int64 draws of shape `size`, where None is the shape ().
+"""
+
+from concurrent.futures import Executor
+from typing import TypedDict, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewbits import _core
+from fewbits._simulation import Rng, Size, simulate
+
+MAX_LISTED_TYPES = 10**8
+"""The most equally likely types of which several copies can be collected."""
+
+
+class Options(TypedDict):
+    rng: Rng
+    executor: Executor | None
+    progress: bool | None
+
+
+def collector(
+    types: int | NDArray[np.float64],
+    copies: int | NDArray[np.int64],
+    distinct: int,
+    group: int,
+    urns: int,
+    size: Size,
+    **options: Unpack[Options],
+) -> NDArray[np.int64]:
+    """Rounds until each of `urns` collectors holds `copies` of `distinct` types.
+
+    `types` is a count, or weights of any scale, zeros allowed. `copies` is one count or one per
+    type; a type of which none is wanted is complete from the start. The goal must be reachable,
+    and a `group` above 1 needs `types` to be a count.
+    """
+    if isinstance(types, int):
+        if group > 1:
+            needs, counts = np.unique(copies, return_counts=True)
+            counts = counts if np.ndim(copies) else np.array([types])
+            parameters = (needs.astype(np.int64), counts.astype(np.int64), distinct, group, urns)
+            return simulate(_core.sample_group_collector, parameters, size, **options)
+        if np.all(copies == 1):
+            return simulate(_core.sample_equal_collector, (types, distinct, urns), size, **options)
+        if types > MAX_LISTED_TYPES:
+            raise ValueError(
+                f"types must be at most {MAX_LISTED_TYPES} to sample several copies, got {types}"
+            )
+        types = np.ones(types)
+    elif group > 1:
+        raise ValueError(f"group must be 1 when types are weighted, got {group}")
+    return simulate(
+        _core.sample_collector, (*_rarest_first(types, copies, distinct), urns), size, **options
+    )
+
+
+def occupancy(types: int, draws: int, size: Size, **options: Unpack[Options]) -> NDArray[np.int64]:
+    """How many of `types` equally likely types appear in `draws` draws."""
+    return simulate(_core.sample_occupancy, (types, draws), size, **options)
+
+
+def birthday(types: int, size: Size, **options: Unpack[Options]) -> NDArray[np.int64]:
+    """Draws up to and including the first repeat: from 2 to `types + 1`."""
+    return simulate(_core.sample_birthday, (types,), size, **options)
+
+
+def polya(
+    start: NDArray[np.int64],
+    replacement: NDArray[np.int64],
+    steps: int,
+    size: Size,
+    **options: Unpack[Options],
+) -> NDArray[np.int64]:
+    """Final counts, with the colours on a last axis. Drawing colour i adds `replacement[i]`.
+
+    Raises ValueError if a replicate goes negative, draws from an empty urn or overflows int64.
+    """
+    parameters = (np.ascontiguousarray(start), np.ascontiguousarray(replacement), steps)
+    return simulate(_core.sample_polya, parameters, size, row_shape=start.shape, **options)
+
+
+def _rarest_first(
+    weights: NDArray[np.float64], copies: int | NDArray[np.int64], distinct: int
+) -> tuple[NDArray[np.float64], NDArray[np.int64], int]:
+    """The probabilities and copies of the types that can be drawn, and how many must complete."""
+    needs = np.broadcast_to(np.asarray(copies, np.int64), weights.shape)
+    drawable = weights > 0
+    distinct -= int(np.count_nonzero(needs[~drawable] == 0))
+    weights, needs = weights[drawable], needs[drawable]
+    if np.ndim(copies):
+        order = np.argsort(weights, kind="stable")
+        weights, needs = weights[order], needs[order]
+    else:
+        weights.sort()
+    with np.errstate(under="ignore"):
+        weights /= weights[-1]  # The sum of huge weights would overflow.
+        weights /= weights.sum()
+    # A type this rare is as far out of int64's reach as one whose probability underflowed.
+    return np.maximum(weights, 1e-290), needs, max(distinct, 0)
