@@ -1,0 +1,127 @@
+"""Which entries a set of observations determines, and which further ones would do the rest."""
+
+import dataclasses
+import itertools
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewbits.tensor._design import Design
+from fewbits.tensor._observations import Coordinates, Flags, Layout, Observations
+
+Words = NDArray[np.uint64]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Determinacy:
+    """Arrays are by coordinate. A coordinate is live if a nonzero observation uses it.
+
+    An entry of live coordinates is determined if every null vector sums to zero over them. Any
+    other entry is zero or undetermined.
+    """
+
+    layout: Layout
+    live: Flags
+    zero: Flags
+    """Whose factor must be zero."""
+    suspects: tuple[tuple[Flags, NDArray[np.void]], ...]
+    """Sets of several coordinates, of which one must be zero: (their modes, the sorted sets)."""
+    free: Flags
+    """The live coordinates that still need an equation."""
+    anchor: Coordinates | None
+    """A nonzero entry."""
+    sign_words: Words
+    """64 random null vectors over GF(2)."""
+    residues: Words
+    """A random null vector modulo `prime`."""
+    prime: int
+
+    @property
+    def is_complete(self) -> bool:
+        if self.anchor is None:
+            return len(self._observed_zeros()) == math.prod(self.layout.shape)
+        return bool((self.live | self.zero).all() and not self.free.any())
+
+    def has_zero_suspect(self, coordinates: Coordinates) -> Flags:
+        """Which entries hold a whole set of suspects."""
+        found = np.zeros(len(coordinates), dtype=np.bool_)
+        for modes, sets in self.suspects:
+            keys = _as_keys(coordinates[:, modes])
+            found |= sets[np.searchsorted(sets, keys) % len(sets)] == keys
+        return found
+
+    def suggest(self) -> NDArray[np.int64]:
+        """Entries that differ from a nonzero one in one open coordinate each."""
+        offsets = self.layout.offsets
+        if self.is_complete:
+            return np.empty((0, len(offsets)), dtype=np.int64)
+        anchor = self._unobserved_entry() if self.anchor is None else self.anchor
+        is_open = self.free | ~(self.live | self.zero)
+        is_open[anchor[1:]] = False
+        wanted = np.flatnonzero(is_open)
+        entries = np.tile(anchor, (len(wanted), 1))
+        entries[np.arange(len(wanted)), np.searchsorted(offsets, wanted, side="right") - 1] = wanted
+        return (entries[~self.has_zero_suspect(entries)] - offsets).astype(np.int64)
+
+    def _observed_zeros(self) -> NDArray[Any]:
+        """The distinct entries that were observed, given that none is nonzero."""
+        if not self.suspects:
+            return np.flatnonzero(self.zero)[:, None]
+        return self.suspects[0][1].view(np.uint32).reshape(-1, len(self.layout.shape))
+
+    def _unobserved_entry(self) -> Coordinates:
+        offsets = self.layout.offsets
+        observed = set(map(tuple, (self._observed_zeros() - offsets).tolist()))
+        ranges = (range(min(length, len(observed) + 1)) for length in self.layout.shape)
+        entry = next(entry for entry in itertools.product(*ranges) if entry not in observed)
+        return np.array(entry, dtype=np.uint32) + offsets
+
+
+def find_determinacy(
+    design: Design, zeros: Observations | None = None, *, positive: bool = False
+) -> Determinacy:
+    """What is determined if the entries of `design` are nonzero, and those of `zeros` are zero.
+
+    The values of neither matter. A zero whose coordinates are all live is ignored.
+    """
+    layout, peeling = design.observations.layout, design.peeling
+    live, anchor = peeling.live, peeling.anchor
+    sign_words, free = design.signs.null_space
+    residues, prime = np.zeros(layout.size, dtype=np.uint64), 1
+    # Any design leaves free the scale of all modes but one; if that is all, no test is needed.
+    if np.count_nonzero(free & live) >= len(layout.shape):
+        (residues, rational_free), prime = design.rational_null_space(), design.prime
+        if positive:
+            sign_words, free = np.zeros_like(sign_words), rational_free
+    free = free & live
+    if anchor is not None:
+        free[anchor] = False
+    zero, suspects = _blame_zeros(live, zeros)
+    return Determinacy(layout, live, zero, suspects, free, anchor, sign_words, residues, prime)
+
+
+def _blame_zeros(
+    live: Flags, zeros: Observations | None
+) -> tuple[Flags, tuple[tuple[Flags, NDArray[np.void]], ...]]:
+    """The coordinates that must be zero, and the sets of suspects that hold none of those."""
+    zero = np.zeros_like(live)
+    if zeros is None or not len(zeros.values):
+        return zero, ()
+    coordinates = zeros.coordinates
+    suspected = ~live[coordinates]
+    counts = suspected.sum(axis=1)
+    zero[coordinates[suspected & (counts == 1)[:, None]]] = True
+    unexplained = (counts > 1) & ~zero[coordinates].any(axis=1)
+    coordinates, suspected = coordinates[unexplained], suspected[unexplained]
+    _, firsts, groups = np.unique(_as_keys(suspected), return_index=True, return_inverse=True)
+    return zero, tuple(
+        (modes, np.unique(_as_keys(coordinates[groups == group][:, modes])))
+        for group, modes in enumerate(suspected[firsts])
+    )
+
+
+def _as_keys(rows: NDArray[Any]) -> NDArray[np.void]:
+    """Each row as one sortable item."""
+    return np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}").ravel()

@@ -1,0 +1,119 @@
+"""Completion of data that are rank 1 up to rounding."""
+
+import math
+import warnings
+
+import numpy as np
+
+from fewbits.tensor._design import Design
+from fewbits.tensor._determinacy import Determinacy, find_determinacy
+from fewbits.tensor._errors import AccuracyWarning, Kind, NotRankOneError
+from fewbits.tensor._fit import Completion, Convergence, Settings, make_fit
+from fewbits.tensor._observations import Flags, Floats, Observations
+
+# By default the iterations may visit this many coordinates, which takes tens of seconds.
+_WORK_LIMIT = 10**10
+_SIGN_ATTEMPTS = 6
+
+
+def fit_exact(observations: Observations, settings: Settings) -> Completion:
+    values = observations.values
+    if settings.positive and (values < 0).any():
+        reason = "is negative, although positive=True"
+        raise _contradiction(observations, "sign", int((values < 0).argmax()), reason)
+    is_nonzero = values != 0
+    nonzero, zeros = observations.subset(is_nonzero), observations.subset(~is_nonzero)
+
+    def blame(kind: Kind, among: Flags, row: int, reason: str) -> NotRankOneError:
+        return _contradiction(observations, kind, int(np.flatnonzero(among)[row]), reason)
+
+    design = Design(nonzero, settings.core_limit)
+    unexplained = design.peeling.live[zeros.coordinates].all(axis=1)
+    if unexplained.any():
+        reason = "is zero, although each of its slices holds a nonzero observation"
+        raise blame("zero", ~is_nonzero, int(unexplained.argmax()), reason)
+    if len(design.signs.contradicted):
+        reason = "has the opposite sign to the one that other observations imply"
+        raise blame("sign", is_nonzero, _likeliest_wrong_sign(design), reason)
+    determinacy = find_determinacy(design, zeros, positive=settings.positive)
+
+    tolerance = settings.tolerance or _default_tolerance(observations.rounding)
+    mantissas, exponents, drifts, misfit, worst, iterations, has_converged = (
+        design.peeling.solve_magnitudes(
+            nonzero.values,
+            observations.rounding,
+            settings.max_iterations or _default_iterations(nonzero),
+        )
+    )
+    if misfit > tolerance:
+        reason = f"is off the best fit by {misfit:.3g} in its logarithm (tolerance={tolerance:g})"
+        error = blame("magnitude", is_nonzero, worst, reason)
+        if has_converged:
+            raise error
+        raise np.linalg.LinAlgError(
+            f"the magnitudes did not converge in {iterations} iterations: observation "
+            f"{error.observation}, at {error.index}, {reason}. Either the data are not rank 1, or "
+            "the equations are ill-conditioned: observe more entries, or raise max_iterations"
+        )
+    convergence = _report(iterations, misfit, _largest_error(determinacy, drifts), tolerance)
+    if not convergence.success:
+        warnings.warn(convergence.message, AccuracyWarning, stacklevel=3)
+    return make_fit(
+        determinacy,
+        np.where(design.signs.negative, -mantissas, mantissas),
+        "exact",
+        convergence,
+        exponents=exponents,
+        drifts=drifts,
+        tolerance=tolerance,
+    )
+
+
+def _contradiction(
+    observations: Observations, kind: Kind, row: int, reason: str
+) -> NotRankOneError:
+    value = float(observations.values[row])
+    return NotRankOneError(kind, row, observations.index(row), value, reason)
+
+
+def _likeliest_wrong_sign(design: Design) -> int:
+    """A solution that rests on a wrong sign contradicts many right ones, so try a few others."""
+    observations, fewest = design.observations, design.signs.contradicted
+    rng = np.random.default_rng(0)
+    for _ in range(_SIGN_ATTEMPTS):
+        # One solution in a few avoids a lone wrong sign; with many there is none to single out.
+        if len(fewest) == 1:
+            break
+        order = rng.permutation(len(observations.values))
+        shuffled = Design(observations.subset(order), observations.layout.size)
+        fewest = min(fewest, order[shuffled.signs.contradicted], key=len)
+    return int(fewest.min())
+
+
+def _default_tolerance(rounding: float) -> float:
+    if rounding < np.finfo(np.float32).eps:
+        return 1e-9
+    return max(1e-5, 10 * rounding)
+
+
+def _default_iterations(observations: Observations) -> int:
+    affordable = _WORK_LIMIT // (observations.coordinates.size + observations.layout.size)
+    return 1000 + min(100 * observations.layout.size, affordable)
+
+
+def _largest_error(determinacy: Determinacy, drifts: Floats) -> float:
+    if determinacy.free.any() or determinacy.anchor is None:
+        return math.nan
+    split = determinacy.layout.split
+    used = [mode[live] for mode, live in zip(split(drifts), split(determinacy.live), strict=True)]
+    return float(max(sum(mode.max() for mode in used), -sum(mode.min() for mode in used)))
+
+
+def _report(iterations: int, misfit: float, error: float, tolerance: float) -> Convergence:
+    if error > tolerance:
+        message = (
+            "the observations are fitted, but their equations are ill-conditioned: expect relative "
+            f"errors of up to about {error:.1g} in other entries. Observe more entries"
+        )
+        return Convergence(False, message, iterations, misfit, error)
+    return Convergence(True, "every observation is fitted", iterations, misfit, error)

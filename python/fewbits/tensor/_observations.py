@@ -1,0 +1,173 @@
+"""Validated input. The indices of all modes are numbered in one sequence, as coordinates."""
+
+import dataclasses
+import itertools
+import numbers
+import sys
+from collections.abc import Hashable
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewbits._validation import _as_array, as_count, as_integers, as_unsigned
+
+MAX_MODES = 1024
+MAX_COORDINATES = 1 << 28
+MAX_OBSERVATIONS = (1 << 32) - 1
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+Coordinates = NDArray[np.uint32]
+_Scalar = TypeVar("_Scalar", bound=np.generic)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Layout:
+    """A tensor's shape. Index i of mode k is coordinate `offsets[k] + i`."""
+
+    shape: tuple[int, ...]
+    names: tuple[Hashable, ...] | None = None
+    """The modes' labels, if the indices came as the columns of a DataFrame."""
+
+    @property
+    def size(self) -> int:
+        """The number of coordinates."""
+        return sum(self.shape)
+
+    @property
+    def offsets(self) -> Coordinates:
+        return np.array([0, *itertools.accumulate(self.shape[:-1])], dtype=np.uint32)
+
+    def split(self, vector: NDArray[_Scalar]) -> tuple[NDArray[_Scalar], ...]:
+        """One value per coordinate, as a view for each mode."""
+        return tuple(np.split(vector, self.offsets[1:].tolist()))
+
+    def as_rows(self, indices: object) -> NDArray[Any]:
+        """`indices` as integers with the modes along the last axis. Their range is unchecked."""
+        if self.names is not None and is_pandas(indices, "DataFrame"):
+            indices = _columns_by_label(indices, self.names)
+        rows = as_integers(indices, "indices")
+        modes = len(self.shape)
+        if rows.shape == (0,):
+            rows = rows.reshape(0, modes)
+        if rows.shape[-1:] != (modes,):
+            raise ValueError(
+                f"indices must have one column for each of the {modes} modes, got shape "
+                f"{rows.shape}; np.column_stack makes that from one array per mode"
+            )
+        return rows
+
+    def coordinates(self, rows: NDArray[Any]) -> Coordinates:
+        """The coordinates of a matrix of indices, which must lie in the tensor."""
+        coordinates = np.empty(rows.shape, dtype=np.uint32)
+        for mode, (length, offset) in enumerate(zip(self.shape, self.offsets, strict=True)):
+            column = as_unsigned(rows[:, mode], f"indices of mode {mode}", length, np.uint32)
+            np.add(column, offset, out=coordinates[:, mode])
+        return coordinates
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Observations:
+    """Finite values, each with its row of coordinates. Both arrays are C-contiguous."""
+
+    layout: Layout
+    coordinates: Coordinates
+    values: Floats
+    """It may be the caller's own array: do not write to it, or keep it."""
+    rounding: float = float(np.finfo(np.float64).eps)
+    """The machine epsilon of the dtype that the values came in."""
+
+    def index(self, observation: int) -> tuple[int, ...]:
+        return tuple((self.coordinates[observation] - self.layout.offsets).tolist())
+
+    def subset(self, rows: Flags | NDArray[np.intp]) -> "Observations":
+        if rows.dtype == np.bool_ and rows.all():
+            return self
+        return dataclasses.replace(
+            self, coordinates=self.coordinates[rows], values=self.values[rows]
+        )
+
+
+def as_shape(shape: Any) -> tuple[int, ...]:
+    """`shape` as a tuple of positive integers, within the size limits."""
+    if isinstance(shape, str | bytes | set | dict) or not np.iterable(shape):
+        raise TypeError(f"shape must be a sequence of mode sizes, got {shape!r}")
+    lengths = tuple(as_count(size, f"shape[{k}]", minimum=1) for k, size in enumerate(shape))
+    if not 1 <= len(lengths) <= MAX_MODES:
+        raise ValueError(f"shape must have from 1 to {MAX_MODES} modes, got {len(lengths)}")
+    if sum(lengths) > MAX_COORDINATES:
+        raise ValueError(f"shape must sum to at most {MAX_COORDINATES}, got {sum(lengths)}")
+    return lengths
+
+
+def observe(shape: object, indices: Any, values: Any) -> Observations:
+    """The arguments of `complete`, checked."""
+    names = None
+    if is_pandas(indices, "DataFrame"):
+        names = tuple(indices.columns)
+        if is_pandas(values, "Series"):
+            values = _rows_by_label(values, indices.index)
+    layout = Layout(as_shape(shape), names)
+    rows = layout.as_rows(indices)
+    if rows.ndim != 2:
+        raise ValueError(f"indices must have shape (observations, modes), got {rows.shape}")
+    as_count(len(rows), "the number of observations", maximum=MAX_OBSERVATIONS)
+    reals, rounding = as_reals(values, "values")
+    if reals.shape != (len(rows),):
+        raise ValueError(
+            f"values must have shape ({len(rows)},), one for each row of indices, got {reals.shape}"
+        )
+    finite = np.isfinite(reals)
+    if not finite.all():
+        first = int(finite.argmin())
+        raise ValueError(
+            f"values must be finite, got {reals[first]} at position {first}; leave missing "
+            "entries out, or pass the whole table to fill"
+        )
+    return Observations(layout, layout.coordinates(rows), reals, rounding)
+
+
+def as_reals(values: object, name: str) -> tuple[Floats, float]:
+    """`values` as a contiguous float64 array, and the machine epsilon of their own dtype."""
+    array = _as_array(values, name)
+    if array.dtype.kind == "O":
+        for item in array.flat:
+            if not isinstance(item, numbers.Number) or isinstance(item, complex):
+                raise TypeError(f"{name} must be real numbers, got {item!r}")
+    elif array.dtype.kind not in "biuf":
+        raise TypeError(f"{name} must be real numbers, got dtype {array.dtype}")
+    try:
+        with np.errstate(over="raise", under="raise"):
+            reals = np.require(array, np.float64, ["C", "A", "E"])
+    except (OverflowError, FloatingPointError):
+        raise ValueError(f"{name} must lie within the range of float64") from None
+    is_short = array.dtype.kind == "f" and array.itemsize < reals.itemsize
+    return reals, float(np.finfo(array.dtype if is_short else reals.dtype).eps)
+
+
+def is_pandas(value: object, kind: str) -> bool:
+    """Whether `value` is a pandas object of this class. It does not import pandas."""
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(value, getattr(pandas, kind))
+
+
+def _columns_by_label(frame: Any, names: tuple[Hashable, ...]) -> Any:
+    if not frame.columns.is_unique or set(frame.columns) != set(names):
+        raise ValueError(
+            f"indices must have the columns {list(names)}, each once, got {list(frame.columns)}"
+        )
+    return frame[list(names)]
+
+
+def _rows_by_label(series: Any, labels: Any) -> Any:
+    if series.index.equals(labels):
+        return series
+    if not (series.index.is_unique and labels.is_unique):
+        raise ValueError("indices and values must have unique row labels, to be aligned by them")
+    unmatched = labels.symmetric_difference(series.index, sort=False)
+    if len(unmatched):
+        raise ValueError(
+            f"indices and values must have the same row labels, but only one has {unmatched[0]!r}"
+        )
+    return series.reindex(labels)
