@@ -1,0 +1,118 @@
+"""Tables with holes, as arrays, nested lists or pandas objects, to and from float arrays."""
+
+import numbers
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_EXACT_INTEGERS = 2**53
+
+
+def read_table(table: Any) -> NDArray[np.floating[Any]]:
+    """A new array of the table's cells, with NaN in its holes."""
+    if _is_labelled(table):
+        columns = [_read_column(column) for column in _columns_of(table)]
+        if not columns:
+            return np.empty(table.shape)
+        return np.stack(columns, axis=-1).reshape(table.shape)
+    if isinstance(table, list | tuple):
+        return _read_nested(table)
+    if hasattr(table, "toarray"):
+        raise TypeError(
+            "table must be dense, since a sparse matrix does not tell holes from zeros; "
+            "pass its indices and values to complete"
+        )
+    return _read_array(np.asarray(table), np.ma.getmask(table))
+
+
+def coarsest_dtype(table: Any, cells: NDArray[np.floating[Any]]) -> np.dtype[Any]:
+    """The float dtype to whose precision all the cells are known, at most double precision."""
+    dtypes = [cells.dtype, np.dtype(np.float64)]
+    if _is_labelled(table):
+        dtypes += [_float_dtype(column.dtype) for column in _columns_of(table)]
+    return min(dtypes, key=lambda dtype: dtype.itemsize)
+
+
+def like_table(table: Any, cells: NDArray[np.floating[Any]]) -> Any:
+    """`cells` with the labels of `table`, if it has any. Nullable columns stay nullable."""
+    if not _is_labelled(table):
+        return cells
+    pandas = sys.modules["pandas"]
+    columns = {}
+    for position, column in enumerate(_columns_of(table)):
+        values = cells.reshape(len(table), -1)[:, position].astype(_float_dtype(column.dtype))
+        is_nullable = getattr(column.dtype, "na_value", None) is pandas.NA
+        columns[position] = pandas.array(values) if is_nullable else values
+    if table.ndim == 1:
+        return pandas.Series(columns[0], index=table.index, name=table.name)
+    return pandas.DataFrame(columns, index=table.index).set_axis(table.columns, axis=1)
+
+
+def name_cell(table: Any, index: NDArray[np.integer[Any]]) -> str:
+    """A cell's position, or its labels, for an error message."""
+    place = index.tolist()
+    if _is_labelled(table):
+        place = [axis.tolist()[i] for axis, i in zip(table.axes, place, strict=True)]
+    return str(tuple(place))
+
+
+def _is_labelled(table: object) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(table, pandas.DataFrame | pandas.Series)
+
+
+def _columns_of(table: Any) -> list[Any]:
+    return [table] if table.ndim == 1 else [column for _, column in table.items()]
+
+
+def _float_dtype(dtype: Any) -> np.dtype[Any]:
+    plain = getattr(dtype, "numpy_dtype", dtype)
+    is_float = isinstance(plain, np.dtype) and plain.kind == "f"
+    return np.dtype(plain.type if is_float else np.float64)
+
+
+def _read_column(column: Any) -> NDArray[np.floating[Any]]:
+    holes = column.isna().to_numpy()
+    # With its holes left in, pandas would round a column of nullable integers.
+    known = _read_array(column[~holes].to_numpy(), False)
+    cells = np.full(len(column), np.nan, _float_dtype(column.dtype))
+    cells[~holes] = known
+    return cells
+
+
+def _read_nested(items: list[Any] | tuple[Any, ...]) -> NDArray[np.floating[Any]]:
+    if not any(isinstance(item, list | tuple) or hasattr(item, "__array__") for item in items):
+        return _read_array(np.array(items, dtype=object), False)
+    if any(map(_is_labelled, items)):
+        raise TypeError("table must not be a list of pandas objects; join them with pandas.concat")
+    parts = [read_table(item) for item in items]
+    if len(shapes := {part.shape for part in parts}) > 1:
+        raise ValueError(
+            f"table must be rectangular, with None in its holes; got rows of shapes {sorted(shapes)}"
+        )
+    return np.stack(parts)
+
+
+def _read_array(array: NDArray[Any], masked: Any) -> NDArray[np.floating[Any]]:
+    if array.dtype.kind not in "biufO":
+        raise TypeError(f"table must hold real numbers, got dtype {array.dtype}")
+    cells = np.full(array.shape, np.nan, _float_dtype(array.dtype))
+    shown = ~np.broadcast_to(masked, array.shape)
+    known = array[shown]
+    is_large = array.dtype.kind in "iu" and (np.abs(known, dtype=float) >= _EXACT_INTEGERS).any()
+    one_by_one = array.dtype.kind == "O" or is_large
+    cells[shown] = list(map(_read_cell, known.tolist())) if one_by_one else known
+    return cells
+
+
+def _read_cell(cell: Any) -> float:
+    if cell is None or cell is getattr(sys.modules.get("pandas"), "NA", None):
+        return np.nan
+    if not isinstance(cell, numbers.Number) or isinstance(cell, complex | np.complexfloating):
+        raise TypeError(f"table must hold real numbers, got {cell!r}")
+    real: Any = int(cell) if isinstance(cell, numbers.Integral) else cell
+    if abs(real) > sys.float_info.max or (float(real) != real and real == real):
+        raise ValueError(f"table must hold finite values that float64 keeps exactly, got {cell!r}")
+    return float(real)
