@@ -1,0 +1,72 @@
+"""Completion of a whole table with holes."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewbits.tensor._complete import Loss, complete
+from fewbits.tensor._observations import Flags
+from fewbits.tensor._tables import coarsest_dtype, like_table, name_cell, read_table
+
+
+def fill(table: Any, loss: Loss = "exact", cumulative: bool = False, **settings: Any) -> Any:
+    """A copy of `table` whose holes are filled from a rank-1 fit, or NaN if undetermined.
+
+    Args:
+        table: An array with any number of modes, nested lists, a DataFrame or a Series. A hole is
+            NaN, None, masked or `pandas.NA`.
+        loss: "exact" for data that are rank 1 up to rounding, "squared" for measurements, or
+            "poisson" for counts and claims.
+        cumulative: The cells are running totals along the last axis, as in a claims triangle. The
+            loss then applies to their increments, and each row continues from its last total.
+        **settings: Further keywords of `complete`.
+
+    Returns:
+        A float array, or a pandas object with the same labels. Observed cells are unchanged.
+
+    >>> fill([[2, 3], [8, None]])
+    array([[ 2.,  3.],
+           [ 8., 12.]])
+    """
+    if cumulative not in (True, False):
+        raise TypeError(f"cumulative must be True or False, got {cumulative!r}")
+    cells = read_table(table)
+    if cells.ndim == 0 or cells.size == 0:
+        raise ValueError(f"table must have at least one mode and one cell, got shape {cells.shape}")
+    if np.isinf(cells).any():
+        place = name_cell(table, np.argwhere(np.isinf(cells))[0])
+        raise ValueError(f"table must be finite, with NaN in its holes, but cell {place} is not")
+    holes = np.isnan(cells)
+    # Running totals have rank 1 exactly when their increments do, and lose no digits to
+    # subtraction, so the exact loss fits the totals themselves, gaps and all.
+    by_increments = cumulative and loss != "exact"
+    if by_increments:
+        _refuse_gaps(table, holes, loss)
+        data = np.diff(cells.astype(np.float64), prepend=0.0)
+    else:
+        data = cells.astype(coarsest_dtype(table, cells) if loss == "exact" else np.float64)
+    fit = complete(cells.shape, np.argwhere(~holes), data[~holes], loss, **settings)
+    estimates = fit.predict(np.argwhere(holes))
+    cells[holes] = _continue_totals(cells, holes, estimates) if by_increments else estimates
+    return like_table(table, cells)
+
+
+def _refuse_gaps(table: Any, holes: Flags, loss: Loss) -> None:
+    gaps = holes[..., :-1] & ~holes[..., 1:]
+    if gaps.any():
+        raise ValueError(
+            f"a cumulative table must have no gap before an observed total under loss={loss!r}, "
+            f"but cell {name_cell(table, np.argwhere(gaps)[0])} is one, which hides the increments "
+            "on both sides of it. Give that total, or fill the table of known increments instead"
+        )
+
+
+def _continue_totals(cells: NDArray[Any], holes: Flags, increments: NDArray[Any]) -> NDArray[Any]:
+    """The totals in the holes, which all come at the ends of their rows."""
+    steps = np.zeros(cells.shape)
+    steps[holes] = increments
+    is_latest = np.diff(holes, append=True)
+    steps[is_latest] = cells[is_latest]
+    totals: NDArray[Any] = steps.cumsum(axis=-1)[holes]
+    return totals

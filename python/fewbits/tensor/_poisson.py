@@ -1,0 +1,168 @@
+"""The rank-1 fit of greatest Poisson likelihood: the one whose slice sums are the observed ones."""
+
+import dataclasses
+
+import numpy as np
+
+from fewbits import _core
+from fewbits.tensor import _descent
+from fewbits.tensor._descent import per_entry, per_slice
+from fewbits.tensor._design import Design
+from fewbits.tensor._determinacy import find_determinacy
+from fewbits.tensor._fit import Completion, Settings, make_fit
+from fewbits.tensor._observations import Floats, Observations
+
+_SWEEPS_TO_START = 2
+_LARGEST_LOG_STEP = 4.0
+# A mean that falls to this share of its smallest slice sum may be on its way to zero.
+_VANISHING = 1e-7
+
+
+def fit_poisson(observations: Observations, settings: Settings) -> Completion:
+    exponent = _descent.unit_exponent(observations) // 2
+    scaled = dataclasses.replace(observations, values=np.ldexp(observations.values, -exponent))
+    sums = _slice_sums(scaled, exponent)
+    # A slice that sums to zero has a zero factor, which leaves nothing to fit in its cells.
+    is_open = (sums > 0)[scaled.coordinates].all(axis=1)
+    cells = scaled.subset(is_open)
+    design = Design(cells, settings.core_limit)
+    stranded = (sums > 0) & ~design.peeling.live
+    if stranded.any():
+        raise _no_maximum(
+            f"{_name_slice(scaled, int(stranded.argmax()))} has a positive sum, but each of its "
+            "observations lies in another slice that sums to zero"
+        )
+    determinacy = find_determinacy(design, scaled.subset(~is_open), positive=True)
+
+    logs, iterations, success = _match_sums(cells, sums, settings)
+    means = np.exp(per_entry(cells, np.add, logs))
+    if not success or _is_vanishing(cells, sums, means):
+        _refuse_if_unbounded(cells, sums, has_all_cells=not scaled.values[~is_open].any())
+    with np.errstate(over="ignore"):
+        loss = means.sum() - sums @ logs - cells.values.sum() * exponent * np.log(2)
+        loss = np.ldexp(loss, exponent)
+    advice = "the slice sums are not matched yet. Raise max_iterations"
+    convergence = _descent.report(success, iterations, float(loss), advice)
+    powers = np.rint(logs / np.log(2)).astype(np.int64)
+    return make_fit(
+        determinacy,
+        np.exp(logs - powers * np.log(2)),
+        "poisson",
+        convergence,
+        exponents=powers + _descent.first_mode(scaled, exponent),
+    )
+
+
+def _slice_sums(scaled: Observations, exponent: int) -> Floats:
+    sums = per_slice(scaled, scaled.values)
+    if (scaled.values < 0).any():
+        # Increments such as 0.1, 0.2 and -0.3 cancel only up to rounding.
+        sums[np.abs(sums) <= 4 * scaled.rounding * per_slice(scaled, np.abs(scaled.values))] = 0
+    if (sums < 0).any():
+        worst = int(sums.argmin())
+        raise ValueError(
+            'loss="poisson" allows negative values only while no slice sums below zero, but '
+            f"{_name_slice(scaled, worst)} sums to {np.ldexp(sums[worst], exponent):g}. "
+            'Use loss="squared" for data of either sign'
+        )
+    return sums
+
+
+def _match_sums(cells: Observations, sums: Floats, settings: Settings) -> tuple[Floats, int, bool]:
+    """The logarithms of the factors by Newton's method, its iterations, and its success."""
+    live = sums > 0
+    logs = np.zeros(len(sums))
+    if not live.any():
+        return logs, 0, True
+    tolerance = settings.tolerance or _descent.TOLERANCE
+    limit = settings.max_iterations or _descent.MAX_ITERATIONS
+    for _ in range(_SWEEPS_TO_START):
+        _rescale_slices(cells, sums, logs)
+    for iteration in range(1, limit + 1):
+        means = np.exp(per_entry(cells, np.add, logs))
+        fitted = per_slice(cells, means)
+        shortfall = sums - fitted
+        misfit = float(np.abs(shortfall[live] / sums[live]).max())
+        step, _ = _core.tensor_newton_step(
+            cells.coordinates, means, fitted, shortfall, _descent.LEAST_DAMPING, min(0.1, misfit)
+        )
+        changes = per_entry(cells, np.add, step)
+        share = min(1.0, _LARGEST_LOG_STEP / max(np.abs(changes).max(), 1.0))
+        slope = shortfall @ step
+        # Halve the step until the likelihood gains enough of what its slope promises.
+        while share > 1e-9 and means @ (np.expm1(share * changes) - share * changes) > (
+            0.9 * share * slope
+        ):
+            share /= 2
+        logs += share * step
+        # Newton's method hardly weighs a slice that is far smaller than the rest.
+        _rescale_slices(cells, sums, logs)
+        if misfit <= tolerance:
+            return logs, iteration, True
+        if np.abs(logs).max() > 2000 or not means.all():
+            break
+    return logs, iteration, False
+
+
+def _rescale_slices(cells: Observations, sums: Floats, logs: Floats) -> None:
+    """One sweep of iterative proportional fitting."""
+    means = np.exp(per_entry(cells, np.add, logs))
+    for column in cells.coordinates.T:
+        fitted = np.bincount(column, means, len(sums))
+        ratios = np.divide(sums, fitted, out=np.ones(len(sums)), where=fitted > 0)
+        logs += np.log(ratios)
+        means *= ratios.take(column)
+
+
+def _is_vanishing(cells: Observations, sums: Floats, means: Floats) -> bool:
+    is_small = means < _VANISHING * per_entry(cells, np.minimum, sums)
+    return bool(is_small.any() and (cells.values <= 0).any())
+
+
+def _refuse_if_unbounded(cells: Observations, sums: Floats, *, has_all_cells: bool) -> None:
+    """Look for a change to the logarithms that lowers some means, raises none, and costs nothing.
+
+    The maximum exists exactly when there is none. Each mean may fall by at most 1, so that the
+    linear programme's optimum is either 0 or at most -1.
+    """
+    from scipy import optimize, sparse
+
+    rows, modes = cells.coordinates.shape
+    design = sparse.csr_array(
+        (np.ones(rows * modes), cells.coordinates.ravel(), np.arange(rows + 1) * modes),
+        shape=(rows, len(sums)),
+    )
+    if has_all_cells and (cells.values >= 0).all():
+        # Then the sizes of the values do not matter: no positive one may fall.
+        constraints = [optimize.LinearConstraint(design, np.where(cells.values > 0, 0, -1), 0)]
+    else:
+        constraints = [
+            optimize.LinearConstraint(design, -1, 0),
+            optimize.LinearConstraint(sums / sums[sums > 0].min(), 0, np.inf),
+        ]
+    result = optimize.milp(
+        design.sum(axis=0), constraints=constraints, bounds=optimize.Bounds(-np.inf, np.inf)
+    )
+    if result.x is None:
+        raise np.linalg.LinAlgError(
+            f"could not tell whether the Poisson likelihood has a maximum: {result.message}"
+        )
+    falls = design @ result.x
+    if falls.min() < -0.5:
+        raise _no_maximum(
+            f"it keeps growing as the mean at {cells.index(int(falls.argmin()))} goes to zero, "
+            "although none of that cell's slices sums to zero"
+        )
+
+
+def _no_maximum(reason: str) -> ValueError:
+    return ValueError(
+        f"the Poisson likelihood of these observations has no maximum: {reason}. Observe more "
+        "entries, or merge sparse slices"
+    )
+
+
+def _name_slice(observations: Observations, coordinate: int) -> str:
+    offsets = observations.layout.offsets
+    mode = int(np.searchsorted(offsets, coordinate, side="right")) - 1
+    return f"index {coordinate - int(offsets[mode])} of mode {mode}"

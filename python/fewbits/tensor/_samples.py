@@ -1,0 +1,105 @@
+"""How many uniformly drawn entries it takes to determine a rank-1 tensor."""
+
+import math
+import numbers
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from typing import Any
+
+import numpy as np
+
+from fewbits import _core
+from fewbits._simulation import Rng, Size, draw_key, simulate
+from fewbits._validation import as_count
+from fewbits.tensor._design import CORE_LIMIT
+from fewbits.tensor._observations import Floats, Layout, as_shape
+
+# The most coordinates that one walk may be expected to draw, since it stores them all.
+_WALK_LIMIT = 1 << 28
+# 1 / -ln((1 + exp(-2)) / 2), rounded up.
+_BOUND_CONSTANT = 1.77
+
+
+def hitting_time(
+    shape: Sequence[int],
+    size: Size = None,
+    *,
+    rng: Rng = None,
+    executor: Executor | None = None,
+    progress: bool | None = None,
+    core_limit: int = CORE_LIMIT,
+) -> Any:
+    """Simulate how many entries, drawn uniformly with replacement, determine a whole tensor.
+
+    The tensor has rank 1 and no zero. Its values do not matter: the count is the time at which
+    the entries' rows reach rank sum(shape) - len(shape) + 1 over GF(2).
+
+    Args:
+        shape: The size of each mode.
+        size: The number of independent runs, or the shape of the result. None gives a scalar.
+        rng: A seed or a NumPy generator.
+        executor: Where to run, if not on this process's threads. It does not change the draws.
+        progress: Whether to show a bar. By default one appears on a terminal after 2 s.
+        core_limit: The most unknowns to solve by dense elimination, whose time is cubic.
+    """
+    lengths = as_shape(shape)
+    core_limit = as_count(core_limit, "core_limit")
+    stored = len(lengths) * max(max(lengths) * (math.log(max(lengths)) + 1), sum(lengths))
+    if stored > _WALK_LIMIT:
+        raise ValueError(
+            f"shape must need at most {_WALK_LIMIT} indices in one run, but needs about "
+            f"{stored:.2g}; samples_needed bounds the count for any shape"
+        )
+    parameters = (lengths, min(core_limit, sum(lengths)))
+    return simulate(
+        _core.sample_hitting_time, parameters, size, rng=rng, executor=executor, progress=progress
+    )[()]
+
+
+def samples_needed(shape: Sequence[int], failure: float) -> int:
+    """A number of uniform draws that determines a tensor, except with probability `failure`.
+
+    For a rank-1 tensor without zeros, with d = max(shape), n = sum(shape) and
+    r = n - len(shape) + 1, it is
+
+        1.77 * max(d ln(3 n / failure), r ln 2 + ln(2 / failure)),
+
+    rounded up. This union bound is the project's own and has not been refereed; the argument is
+    in docs/tensor-samples.md. `hitting_time` gives the true distribution.
+
+    >>> samples_needed((100, 100, 100), 0.05)
+    1735
+    """
+    lengths = as_shape(shape)
+    chance = _as_real(failure, "failure")
+    if not 0 < chance < 1:
+        raise ValueError(f"failure must lie strictly between 0 and 1, got {failure}")
+    rank = sum(lengths) - len(lengths) + 1
+    few_flips = max(lengths) * (math.log(3 * sum(lengths)) - math.log(chance))
+    many_flips = (rank + 1) * math.log(2) - math.log(chance)
+    return math.ceil(_BOUND_CONSTANT * max(few_flips, many_flips))
+
+
+def hard_instance(
+    shape: Sequence[int], scale: float = 1.0, *, rng: Rng = None
+) -> tuple[Floats, ...]:
+    """The factors of a random rank-1 tensor whose entries are all +scale or -scale.
+
+    Each element has a fair sign of its own, and the first factor carries the scale. Until a slice
+    is sampled its sign is a coin toss, so no method can do with fewer samples than it takes to see
+    every index of every mode.
+    """
+    layout = Layout(as_shape(shape))
+    magnitude = _as_real(scale, "scale")
+    if not 0 < magnitude < math.inf:
+        raise ValueError(f"scale must be positive and finite, got {scale}")
+    first, *others = layout.split(
+        np.random.default_rng(draw_key(rng)).choice([-1.0, 1.0], layout.size)
+    )
+    return magnitude * first, *others
+
+
+def _as_real(value: object, name: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a real number, got {value!r}")
+    return float(value)

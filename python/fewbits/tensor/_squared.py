@@ -1,0 +1,117 @@
+"""The rank-1 fit of least squared error: signs, then logarithms, then a descent."""
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+
+from fewbits import _core
+from fewbits.tensor import _descent
+from fewbits.tensor._descent import per_entry, per_slice
+from fewbits.tensor._design import Design, solve_logs
+from fewbits.tensor._determinacy import find_determinacy
+from fewbits.tensor._fit import Completion, Settings, make_fit
+from fewbits.tensor._noisy_signs import estimate_signs, merge_repeats
+from fewbits.tensor._observations import Flags, Floats, Observations
+
+_MOST_STARTS = 8
+_SWEEPS_TO_START = 5
+
+
+class _Minimum(NamedTuple):
+    loss: float
+    factors: Floats
+    iterations: int
+    success: bool
+
+
+def fit_squared(observations: Observations, settings: Settings) -> Completion:
+    exponent = _descent.unit_exponent(observations)
+    scaled = dataclasses.replace(observations, values=np.ldexp(observations.values, -exponent))
+    best = _best_minimum(scaled, settings)
+    is_zero = (best.factors == 0)[scaled.coordinates].any(axis=1)
+    links = Design(scaled.subset(~is_zero & (scaled.values != 0)), settings.core_limit)
+    determinacy = find_determinacy(links, scaled.subset(is_zero), positive=settings.positive)
+    advice = (
+        "raise max_iterations, or observe more entries, since with too few the loss can keep "
+        "falling as an unobserved entry grows without bound"
+    )
+    with np.errstate(over="ignore"):
+        loss = float(np.ldexp(best.loss, 2 * exponent))
+    convergence = _descent.report(best.success, best.iterations, loss, advice)
+    exponents = _descent.first_mode(scaled, exponent)
+    return make_fit(determinacy, best.factors, "squared", convergence, exponents=exponents)
+
+
+def _best_minimum(observations: Observations, settings: Settings) -> _Minimum:
+    """Descend from several orders of trust in the signs, until two reach the lowest loss."""
+    distinct = merge_repeats(observations)
+    distinct = distinct.subset(distinct.values > 0 if settings.positive else distinct.values != 0)
+    trust = sizes = np.abs(distinct.values)
+    rng = np.random.default_rng(0)
+    minima: list[_Minimum] = []
+    for _ in range(_MOST_STARTS):
+        negative, all_agree = estimate_signs(distinct, trust, settings.core_limit)
+        minima.append(_descend(observations, _start(distinct, negative), settings))
+        minima.sort(key=lambda minimum: minimum.loss)
+        if all_agree or (len(minima) > 1 and minima[1].loss <= minima[0].loss * (1 + 1e-9)):
+            break
+        trust = sizes * rng.lognormal(0, 0.3, len(sizes))
+    return minima[0]
+
+
+def _start(distinct: Observations, negative: Flags) -> Floats:
+    """Least squares on the logarithms, whose errors are inversely proportional to the values."""
+    sizes = np.abs(distinct.values)
+    logs = np.log(sizes)
+    centre = logs.mean() if len(logs) else 0.0
+    weights = np.maximum(sizes**2, 1e-8)
+    solution, _, _ = solve_logs(
+        distinct, logs - centre, weights, reduction=1e-4, max_iterations=100
+    )
+    factors = np.exp(solution + centre / len(distinct.layout.shape))
+    return np.where(per_slice(distinct, sizes) > 0, np.where(negative, -factors, factors), 0.0)
+
+
+def _descend(observations: Observations, factors: Floats, settings: Settings) -> _Minimum:
+    """Alternate sweeps of least squares with damped Newton steps, which change `factors`."""
+    values, layout = observations.values, observations.layout
+    tolerance = settings.tolerance or _descent.TOLERANCE
+    limit = settings.max_iterations or _descent.MAX_ITERATIONS
+    for _ in range(_SWEEPS_TO_START):
+        _core.tensor_sweep(observations.coordinates, values, factors, settings.positive)
+    damping, change, success, iterations = 1e-2, 1.0, False, 0
+    while iterations < limit and not success:
+        iterations += 1
+        fitted = per_entry(observations, np.multiply, factors)
+        residuals = values - fitted
+        # The step is relative: each element of the factors is multiplied by 1 + step.
+        step, is_convex = _core.tensor_newton_step(
+            observations.coordinates,
+            fitted * (fitted - residuals),
+            per_slice(observations, fitted**2),
+            per_slice(observations, fitted * residuals),
+            damping,
+            min(0.1, change),
+        )
+        trial = factors * (np.maximum(1 + step, 0) if settings.positive else 1 + step)
+        _core.tensor_sweep(observations.coordinates, values, trial, settings.positive)
+        moves = per_entry(observations, np.multiply, trial) - fitted
+        gain = moves @ (2 * residuals - moves)
+        change = _largest_change(layout.split(factors), layout.split(trial))
+        success = is_convex and change <= tolerance
+        if gain >= -1e-15 * (np.abs(fitted) @ np.abs(residuals)):
+            factors = trial
+            damping = max(damping / 5, _descent.LEAST_DAMPING) if is_convex else damping * 2
+        else:
+            damping = max(damping * 8, 1e-6)
+    residuals = values - per_entry(observations, np.multiply, factors)
+    return _Minimum(float(residuals @ residuals), factors, iterations, success)
+
+
+def _largest_change(before: tuple[Floats, ...], after: tuple[Floats, ...]) -> float:
+    """The largest move of an element, relative to the largest element of its mode."""
+    return max(
+        float(np.abs(new - old).max() / np.abs(old).max()) if old.any() else 0.0
+        for old, new in zip(before, after, strict=True)
+    )
