@@ -1,0 +1,9 @@
+"""Urn models as frozen distributions: exact where a method exists, and simulated everywhere."""
+
+from fewbits.urns._collector import Collector
+from fewbits.urns._distribution import Distribution
+from fewbits.urns._law import NoExactMethodError
+from fewbits.urns._occupancy import Birthday, Occupancy
+from fewbits.urns._polya import Polya
+
+__all__ = ["Birthday", "Collector", "Distribution", "NoExactMethodError", "Occupancy", "Polya"]

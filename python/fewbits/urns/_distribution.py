@@ -1,0 +1,147 @@
+"""The interface that the urn models share, after SciPy's frozen distributions."""
+
+import math
+from concurrent.futures import Executor
+from functools import cached_property
+from typing import Any, ClassVar, NoReturn, TypeAlias, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fewbits._pickling import unversioned
+from fewbits._simulation import Rng, Size
+from fewbits.urns._input import as_reals
+from fewbits.urns._law import Floats, Law
+from fewbits.urns._sampling import Options
+
+Reals: TypeAlias = Any
+"""A float for a number, and an array of floats for an array."""
+
+_PICKLE_VERSION = 1
+
+
+class Model:
+    """Immutable parameters, and a sampler."""
+
+    _fields: ClassVar[tuple[str, ...]]
+    _defaults: ClassVar[dict[str, object]] = {}
+
+    def rvs(
+        self,
+        size: Size = None,
+        *,
+        rng: Rng = None,
+        executor: Executor | None = None,
+        progress: bool | None = None,
+    ) -> Any:
+        """Independent draws, exact in law, as int64 of shape `size`; one draw if it is None.
+
+        A seed `rng` gives the same draws for any thread count and any `executor`. `progress` forces
+        or forbids the bar that a long run shows on a terminal.
+        """
+        draws = self._sample(size, rng=rng, executor=executor, progress=progress)
+        return draws if draws.ndim else draws.item()
+
+    def _sample(self, size: Size, **options: Unpack[Options]) -> NDArray[np.int64]:
+        raise NotImplementedError
+
+    def _freeze(self, *values: object) -> None:
+        for value in values:
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
+        vars(self).update(zip(self._fields, values, strict=True))
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError(f"a {type(self).__name__} is frozen, so {name} cannot change")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        self.__setattr__(name, None)
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return (_PICKLE_VERSION, *(getattr(self, name) for name in self._fields))
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self._freeze(*unversioned(state, _PICKLE_VERSION, type(self).__name__))
+
+    def __repr__(self) -> str:
+        shown = {name: _brief(getattr(self, name)) for name in self._fields}
+        for name, default in self._defaults.items():
+            if shown[name] == repr(default):
+                del shown[name]
+        return f"{type(self).__name__}({', '.join(f'{k}={v}' for k, v in shown.items())})"
+
+
+class Distribution(Model):
+    """The distribution of an integer. Its functions take a number or an array of any shape.
+
+    What has no exact method for the given parameters raises `NoExactMethodError`.
+    """
+
+    quantity: ClassVar[str]
+    """What is counted, in a few words: the label of a plot's axis."""
+
+    @cached_property
+    def _law(self) -> Law:
+        raise NotImplementedError
+
+    def mean(self) -> float:
+        return self._law.moments[0]
+
+    def var(self) -> float:
+        return self._law.moments[1]
+
+    def std(self) -> float:
+        return math.sqrt(self.var())
+
+    def support(self) -> tuple[float, float]:
+        """The least and the greatest possible value; the greatest may be infinite."""
+        low, high = self._law.support
+        return float(low), float(high)
+
+    def pmf(self, x: ArrayLike) -> Reals:
+        """P(X = x)."""
+        return unwrapped(self._law.mass(as_reals(x, "x")))
+
+    def cdf(self, x: ArrayLike) -> Reals:
+        """P(X <= x)."""
+        return unwrapped(self._law.tails(as_reals(x, "x"))[0])
+
+    def sf(self, x: ArrayLike) -> Reals:
+        """P(X > x), with all its digits however small it is."""
+        return unwrapped(self._law.tails(as_reals(x, "x"))[1])
+
+    def ppf(self, q: ArrayLike) -> Reals:
+        """The least integer x with P(X <= x) >= q, as a float. At 0 it is one below the support."""
+        return unwrapped(self._law.quantile(_as_probabilities(q, "q")))
+
+    def isf(self, q: ArrayLike) -> Reals:
+        """The least integer x with P(X > x) <= q, as a float. At 1 it is one below the support."""
+        return unwrapped(self._law.quantile(_as_probabilities(q, "q"), upper=True))
+
+    def median(self) -> float:
+        return float(self.ppf(0.5))
+
+    def interval(self, confidence: ArrayLike) -> tuple[Reals, Reals]:
+        """The ends of a range that holds at least `confidence`, with equal tails left out."""
+        tail = (1 - _as_probabilities(confidence, "confidence")) / 2
+        return self.ppf(tail), self.isf(tail)
+
+
+def unwrapped(values: Floats) -> Reals:
+    return values if values.ndim else float(values)
+
+
+def _as_probabilities(values: ArrayLike, name: str) -> Floats:
+    q = as_reals(values, name)
+    if (outside := (q < 0) | (q > 1)).any():
+        raise ValueError(f"{name} must lie in [0, 1], got {q[outside].flat[0]}")
+    return q
+
+
+def _brief(value: object) -> str:
+    if not isinstance(value, np.ndarray):
+        return repr(value)
+    text = np.array2string(
+        value, separator=", ", threshold=16, edgeitems=2, formatter={"float": "{:g}".format}
+    )
+    return " ".join(text.split()).replace("[ ", "[")

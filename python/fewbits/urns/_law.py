@@ -1,0 +1,158 @@
+"""The law of an integer: what each exact method supplies, and what follows from that."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Tails: TypeAlias = tuple[Floats, Floats]
+
+_CHUNK_CELLS = 1 << 16
+
+
+class NoExactMethodError(ValueError):
+    """The quantity has no exact method for these parameters, and must be simulated."""
+
+    __module__ = "fewbits.urns"
+
+
+def no_method(what: str, reason: str) -> NoExactMethodError:
+    return NoExactMethodError(f"no exact {what} {reason}; simulate with rvs(size) instead")
+
+
+def require_at_most(size: float, limit: float, what: str, name: str) -> None:
+    if size > limit:
+        raise no_method(what, f"when {name} is above {limit:,}, got {size:,.0f}")
+
+
+class Law:
+    """A law on the integers. Subclasses give `moments`, `support`, `_mass` and `_tails`."""
+
+    slack = 2.0**-45
+    """A probability this close, relatively, to a step of the cdf is taken to be on it."""
+
+    @cached_property
+    def moments(self) -> tuple[float, float]:
+        """The mean and the variance."""
+        raise NotImplementedError
+
+    @cached_property
+    def support(self) -> tuple[float, float]:
+        """The least and the greatest value. It raises if there is no exact distribution."""
+        raise NotImplementedError
+
+    def _mass(self, values: Floats) -> Floats:
+        """P(X = value), for a vector of integers in the support."""
+        raise NotImplementedError
+
+    def _tails(self, values: Floats) -> Tails:
+        """P(X <= value) and P(X > value), for integers in the support but for the greatest."""
+        raise NotImplementedError
+
+    def mass(self, x: Floats) -> Floats:
+        low, high = self.support
+        result = np.where(np.isnan(x), np.nan, 0.0)
+        inside = (low <= x) & (x <= high) & (x == np.floor(x)) & np.isfinite(x)
+        if inside.any():
+            values, places = np.unique(x[inside], return_inverse=True)
+            with np.errstate(divide="ignore", under="ignore", over="ignore"):
+                result[inside] = np.clip(self._mass(values), 0, 1)[places]
+        return result
+
+    def tails(self, x: Floats) -> Tails:
+        low, high = self.support
+        below = np.where(np.isnan(x), np.nan, x >= high)
+        above = np.asarray(1 - below)
+        inside = (low <= x) & (x < high)
+        if inside.any():
+            values, places = np.unique(np.floor(x[inside]), return_inverse=True)
+            with np.errstate(divide="ignore", under="ignore", over="ignore"):
+                below[inside], above[inside] = np.clip(self._tails(values), 0, 1)[:, places]
+        return below, above
+
+    def quantile(self, q: Floats, *, upper: bool = False) -> Floats:
+        """The least integer with cdf >= q, or if `upper` with sf <= q. The ends are as in SciPy."""
+        low, high = self.support
+        result = np.where(np.isnan(q), np.nan, np.where(q == upper, low - 1, high))
+        inside = (q > 0) & (q < 1)
+        levels = q[inside]
+        slack = self.slack * np.minimum(levels, 1 - levels)
+
+        def reached(values: Floats) -> NDArray[np.bool_]:
+            below, above = self.tails(values)
+            return above <= levels + slack if upper else below >= levels - slack
+
+        result[inside] = _least_integer(reached, np.full(levels.shape, float(low)))
+        return result
+
+
+class Table(Law):
+    """A law listed value by value, in ascending order."""
+
+    def __init__(self, values: Floats, masses: Floats) -> None:
+        self._values, self._masses = values, masses
+        self.support = float(values[0]), float(values[-1])
+        below = np.cumsum(masses)
+        above = np.append(np.cumsum(masses[:0:-1])[::-1], 0.0)
+        self._below, self._above = from_smaller(below, above)
+
+    @cached_property
+    def moments(self) -> tuple[float, float]:
+        return weighted_moments(self._values, self._masses)
+
+    def _mass(self, values: Floats) -> Floats:
+        rows = np.searchsorted(self._values, values)
+        return np.where(self._values[rows] == values, self._masses[rows], 0.0)
+
+    def _tails(self, values: Floats) -> Tails:
+        rows = np.searchsorted(self._values, values, side="right") - 1
+        return self._below[rows], self._above[rows]
+
+
+def constant(value: float) -> Law:
+    return Table(np.array([float(value)]), np.ones(1))
+
+
+def weighted_moments(values: Floats, masses: Floats) -> tuple[float, float]:
+    # Measured from the mode, the rounding of the masses costs the variance no digits.
+    mode = values[np.argmax(masses)]
+    shift = math.fsum(masses * (values - mode))
+    return float(mode + shift), math.fsum(masses * (values - mode - shift) ** 2)
+
+
+def from_smaller(below: Floats, above: Floats) -> Tails:
+    """Both tails, the larger replaced by the complement of the smaller.
+
+    The cdf is rounded down until it is indistinguishable from 1. Then comparing it with q is the
+    same as comparing the far more precise sf with 1 - q, and the quantiles near 1 are exact.
+    """
+    rest = 1 - above
+    rest = np.where((1 - rest < above) & (rest < 1), np.nextafter(rest, 0), rest)
+    lower = below <= above
+    return np.where(lower, below, rest), np.where(lower, 1 - below, above)
+
+
+def chunks(count: int, cells_each: int) -> Iterator[slice]:
+    """Slices of range(count) whose temporary arrays fit in the cache."""
+    step = max(_CHUNK_CELLS // cells_each, 1)
+    return (slice(start, start + step) for start in range(0, count, step))
+
+
+def _least_integer(reached: Callable[[Floats], NDArray[np.bool_]], least: Floats) -> Floats:
+    """Bisects monotone conditions, each false below `least`. Above 2^53 it steps by floats."""
+    short, enough, stride = least - 1, least, 1.0
+    while not (done := reached(enough)).all():
+        short, enough = np.where(done, short, enough), np.where(done, enough, enough + stride)
+        stride *= 8
+    while True:
+        middle = np.floor(short / 2 + enough / 2)
+        unsettled = (short < middle) & (middle < enough)
+        if not unsettled.any():
+            return enough
+        done = reached(np.where(unsettled, middle, np.inf))
+        enough = np.where(unsettled & done, middle, enough)
+        short = np.where(unsettled & ~done, middle, short)

@@ -1,0 +1,84 @@
+"""How many types a run of draws shows, and when it first repeats one."""
+
+from functools import cached_property
+from typing import Unpack, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewbits._simulation import Size
+from fewbits._validation import as_count
+from fewbits.urns import _sampling
+from fewbits.urns._distribution import Distribution
+from fewbits.urns._equal import FirstRepeat, Occupied
+from fewbits.urns._input import MAX_COUNT
+from fewbits.urns._law import Law, constant
+
+MAX_TYPE_BITS = 512
+
+
+@final
+class Occupancy(Distribution):
+    """The number of different types among `draws` draws from `types` equally likely ones.
+
+    >>> round(Occupancy(365, 100).mean(), 2)
+    87.58
+    """
+
+    __module__ = "fewbits.urns"
+    _fields = ("types", "draws")
+    quantity = "different types seen"
+
+    types: int
+    draws: int
+
+    def __init__(self, types: int, draws: int) -> None:
+        self._freeze(_as_types(types), as_count(draws, "draws", maximum=MAX_COUNT))
+
+    def _sample(self, size: Size, **options: Unpack[_sampling.Options]) -> NDArray[np.int64]:
+        return _sampling.occupancy(_sampled_types(self.types), self.draws, size, **options)
+
+    @cached_property
+    def _law(self) -> Law:
+        most = min(self.types, self.draws)
+        return constant(most) if most <= 1 else Occupied(self.types, self.draws)
+
+
+@final
+class Birthday(Distribution):
+    """The number of draws from `types` equally likely ones, up to and including the first repeat.
+
+    So `cdf(n)` is the chance that n draws hold a repeat.
+
+    >>> Birthday(365).ppf(0.5)
+    23.0
+    """
+
+    __module__ = "fewbits.urns"
+    _fields = ("types",)
+    quantity = "draws to the first repeat"
+
+    types: int
+
+    def __init__(self, types: int) -> None:
+        self._freeze(_as_types(types))
+
+    def _sample(self, size: Size, **options: Unpack[_sampling.Options]) -> NDArray[np.int64]:
+        return _sampling.birthday(_sampled_types(self.types), size, **options)
+
+    @cached_property
+    def _law(self) -> Law:
+        return constant(2) if self.types == 1 else FirstRepeat(self.types)
+
+
+def _as_types(types: int) -> int:
+    count = as_count(types, "types", minimum=1)
+    if count > 1 << MAX_TYPE_BITS:
+        raise ValueError(
+            f"types must be at most 2**{MAX_TYPE_BITS}, got a number of {count.bit_length()} bits"
+        )
+    return count
+
+
+def _sampled_types(types: int) -> int:
+    return as_count(types, "types, for rvs,", maximum=MAX_COUNT)

@@ -1,0 +1,193 @@
+"""Urns with a replacement matrix."""
+
+from collections.abc import Hashable
+from functools import cached_property
+from typing import Any, ClassVar, Unpack, final
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fewbits._simulation import Size
+from fewbits._validation import as_count, as_integers
+from fewbits.urns import _sampling
+from fewbits.urns._distribution import Distribution, Model, Reals, unwrapped
+from fewbits.urns._input import MAX_COUNT, as_counts, positions, require_unique
+from fewbits.urns._law import Floats, Law, Table
+from fewbits.urns._replacement import Integers, Urn, merged
+
+
+@final
+class Polya(Model):
+    """The counts of the colours in an urn after `steps` draws.
+
+    Each draw picks colour i in proportion to the counts, and then changes them by the row
+    `replacement[i]`. The drawn ball stays unless that row removes it. `start` may be a pandas
+    Series, with `replacement` a DataFrame; their labels are then the `colours`.
+
+    `rvs` puts the colours on a last axis. `cdf`, `sf` and `ppf` are those of one colour's count.
+
+    >>> urn = Polya([1, 1], [[1, 0], [0, 1]], steps=4)
+    >>> urn.mean(), round(urn.pmf([2, 4]), 12)
+    (array([3., 3.]), 0.2)
+    """
+
+    __module__ = "fewbits.urns"
+    _fields = ("start", "replacement", "steps", "colours")
+    _defaults: ClassVar = {"colours": None}
+
+    start: Integers
+    replacement: Integers
+    steps: int
+    colours: tuple[Hashable, ...] | None
+
+    def __init__(self, start: ArrayLike, replacement: ArrayLike, steps: int) -> None:
+        counts = as_counts(start, "start")
+        if counts.ndim != 1 or not counts.size:
+            raise ValueError(f"start must be a vector of counts, got shape {counts.shape}")
+        labelled: Any = start
+        colours = tuple(labelled.index) if hasattr(start, "iloc") else None
+        require_unique(colours or (), "start")
+        rows = _as_replacement(replacement, len(counts), colours)
+        self._freeze(counts, rows, as_count(steps, "steps", maximum=MAX_COUNT), colours)
+        self._urn.require_tenable()
+
+    @cached_property
+    def _urn(self) -> Urn:
+        return Urn(self.start, self.replacement, self.steps)
+
+    def _sample(self, size: Size, **options: Unpack[_sampling.Options]) -> NDArray[np.int64]:
+        return _sampling.polya(self.start, self.replacement, self.steps, size, **options)
+
+    def mean(self) -> Any:
+        """The mean of each colour's count. With labels it is a Series, as are `var` and `std`."""
+        return self._labelled(self._urn.moments[0])
+
+    def var(self) -> Any:
+        return self._labelled(self._urn.moments[1].diagonal())
+
+    def std(self) -> Any:
+        return np.sqrt(self.var())
+
+    def cov(self) -> Any:
+        """The covariance matrix of the counts. With labels it is a DataFrame."""
+        return self._labelled(self._urn.moments[1])
+
+    def pmf(self, counts: ArrayLike) -> Reals:
+        """The probability of these final counts, whose last axis runs over the colours."""
+        rows = as_integers(counts, "counts")
+        if self.colours is not None and hasattr(counts, "iloc"):
+            labelled: Any = counts
+            rows = rows[..., positions(labelled.axes[-1], "counts", self.colours)]
+        if rows.shape[-1:] != self.start.shape:
+            raise ValueError(
+                f"counts must have a last axis of {len(self.start)} colours, got shape "
+                f"{rows.shape}; for one colour use marginal(colour).pmf"
+            )
+        masses = self._masses
+        listed = rows.reshape(-1, len(self.start)).tolist()
+        return unwrapped(
+            np.reshape([masses.get(tuple(row), 0.0) for row in listed], rows.shape[:-1])
+        )
+
+    def marginal(self, colour: Hashable = None) -> Distribution:
+        """The final count of one colour, given by label or position; by default the first."""
+        if colour is None:
+            index = 0
+        elif self.colours is None:
+            index = as_count(colour, "colour", maximum=len(self.start) - 1)
+        elif colour in self.colours:
+            index = self.colours.index(colour)
+        else:
+            raise ValueError(f"colour must be one of {list(self.colours)}, got {colour!r}")
+        if index not in self._marginals:
+            self._marginals[index] = Marginal(self, index)
+        return self._marginals[index]
+
+    def cdf(self, x: ArrayLike, colour: Hashable = None) -> Reals:
+        """`marginal(colour).cdf(x)`."""
+        return self.marginal(colour).cdf(x)
+
+    def sf(self, x: ArrayLike, colour: Hashable = None) -> Reals:
+        """`marginal(colour).sf(x)`."""
+        return self.marginal(colour).sf(x)
+
+    def ppf(self, q: ArrayLike, colour: Hashable = None) -> Reals:
+        """`marginal(colour).ppf(q)`."""
+        return self.marginal(colour).ppf(q)
+
+    @cached_property
+    def _marginals(self) -> dict[int, "Marginal"]:
+        return {}
+
+    @cached_property
+    def _masses(self) -> dict[tuple[int, ...], float]:
+        counts, masses = self._urn.law
+        return dict(zip(map(tuple, counts.tolist()), masses.tolist(), strict=True))
+
+    def _labelled(self, values: Floats) -> Any:
+        if self.colours is None:
+            return values.copy()
+        import pandas as pd  # type: ignore[import-untyped,unused-ignore]
+
+        index = pd.Index(self.colours)
+        if values.ndim == 1:
+            return pd.Series(values, index, copy=True)
+        return pd.DataFrame(values, index, index, copy=True)
+
+
+@final
+class Marginal(Distribution):
+    """The final count of the colour at position `index` of a `Polya` urn."""
+
+    _fields = ("urn", "index")
+    quantity = "final count"
+
+    urn: Polya
+    index: int
+
+    def __init__(self, urn: Polya, index: int) -> None:
+        self._freeze(urn, index)
+
+    def __repr__(self) -> str:
+        colour = self.index if self.urn.colours is None else self.urn.colours[self.index]
+        return f"{self.urn!r}.marginal({colour!r})"
+
+    def _sample(self, size: Size, **options: Unpack[_sampling.Options]) -> NDArray[np.int64]:
+        return self.urn._sample(size, **options)[..., self.index].copy()
+
+    def mean(self) -> float:
+        return float(self.urn._urn.moments[0][self.index])
+
+    def var(self) -> float:
+        return float(self.urn._urn.moments[1][self.index, self.index])
+
+    @cached_property
+    def _law(self) -> Law:
+        urn, index = self.urn._urn, self.index
+        if urn.colours > 2 and (c := urn.reinforcement) is not None:
+            # The other colours then act as one.
+            own = urn.start[index]
+            urn, index = Urn(np.array([own, urn.start.sum() - own]), np.diag([c, c]), urn.steps), 0
+        counts, masses = urn.law
+        values, masses = merged(counts[:, [index]], masses)
+        return Table(values[:, 0].astype(float), masses)
+
+
+def _as_replacement(replacement: Any, count: int, colours: tuple[Hashable, ...] | None) -> Integers:
+    rows = as_integers(replacement, "replacement")
+    if rows.shape != (count, count):
+        raise ValueError(f"replacement must have shape {(count, count)}, got {rows.shape}")
+    if (largest := max(int(rows.max()), -int(rows.min()))) > MAX_COUNT:
+        raise ValueError(f"replacement must have magnitudes of at most {MAX_COUNT}, got {largest}")
+    labelled = hasattr(replacement, "iloc")
+    if labelled and colours is not None:
+        rows = rows[np.ix_(*(positions(axis, "replacement", colours) for axis in replacement.axes))]
+    elif labelled or colours is not None:
+        # Order cannot matter to a matrix that treats all colours alike.
+        alike = np.where(np.eye(count, dtype=bool), rows[0, 0], rows[0, -1])
+        if not np.array_equal(rows, alike):
+            raise ValueError(
+                "start and replacement must both have labels or both have none, got labels only "
+                f"on {'replacement' if labelled else 'start'}"
+            )
+    return np.array(rows, np.int64, order="C")

@@ -1,0 +1,218 @@
+"""Precision where the textbook formulas cancel, against mpmath with as many digits as they need."""
+
+import math
+from fractions import Fraction
+from itertools import combinations
+
+import mpmath
+import numpy as np
+import pytest
+from mpmath import mpf
+from numpy.testing import assert_allclose, assert_array_equal
+
+from fewbits.urns import Birthday, Collector, Occupancy, Polya
+
+MILLION = 10**6
+LEVELS = [1e-300, 1e-100, 1e-40, 1e-12, 1e-3, 0.13, 0.36, 0.37]
+
+
+def functions(model, x):
+    return [model.pmf(x), model.cdf(x), model.sf(x)]
+
+
+def across(model, levels=LEVELS):
+    """Values from the far end of one tail to the far end of the other."""
+    return sorted({int(x) for x in [*model.ppf(levels), *model.isf(levels)]})
+
+
+def by_exclusion(types, draws, group=1, distinct=None, digits=None):
+    """The equal collector's (pmf, cdf, sf)."""
+    least = types - (distinct or types) + 1
+    missing = types * (1 - group / types) ** draws
+    with mpmath.workdps(digits or 40 + int(1.3 * missing)):
+        subsets = mpf(math.comb(types, least))
+        avoided, pmf, sf = math.comb(types - group, least) / subsets, 0, 0
+        for size in range(least, types - group + 1):
+            term = subsets * avoided ** (draws - 1)
+            pmf, sf = pmf + term * (1 - avoided), sf + term * avoided
+            if abs(term) < mpmath.eps * min(abs(sf), 1):
+                break
+            subsets *= -mpf(size) / (size + 1 - least) * (types - size) / (size + 1)
+            avoided *= mpf(types - group - size) / (types - size)
+        return pmf, 1 - sf, sf
+
+
+def floats(values):
+    return [float(value) for value in values]
+
+
+@pytest.mark.parametrize("types", [1000, MILLION])
+def test_classic_collector_over_its_whole_range(types):
+    collector = Collector(types)
+    for draws in across(collector):
+        exact = by_exclusion(types, draws, digits=800 if types == 1000 else None)
+        assert_allclose(functions(collector, draws), floats(exact), rtol=1e-12)
+
+
+@pytest.mark.parametrize("q", [1e-100, 1e-9, 0.05, 0.5, 0.95, 1 - 1e-9, 1 - 1e-15])
+def test_quantiles_at_a_million_types_are_exact(q):
+    draws = int(Collector(MILLION).ppf(q))
+    assert by_exclusion(MILLION, draws - 1)[1] < q <= by_exclusion(MILLION, draws)[1]
+
+
+def test_the_least_step_in_probability_moves_the_quantile():
+    collector = Collector(MILLION)
+    draws = np.linspace(7.5e6, 3e7, 50).round()
+    assert_array_equal(collector.ppf(collector.cdf(draws)), draws)
+    assert_array_equal(collector.ppf(np.nextafter(collector.cdf(draws), 1)), draws + 1)
+    assert_array_equal(collector.isf(collector.sf(draws[15:])), draws[15:])
+
+
+@pytest.mark.parametrize(
+    ("types", "group", "distinct", "digits"),
+    [
+        (682, 5, 682, 700),
+        (300, 7, 250, 500),
+        (5000, 1700, 5000, 900),
+        (MILLION, 5, MILLION, None),
+        (500, 1, 300, 700),
+        (MILLION, 1, 300, 2200),
+        (MILLION, 1, MILLION - 3, 400),
+    ],
+)
+def test_groups_and_partial_collections(types, group, distinct, digits):
+    collector = Collector(types, group=group, distinct=distinct)
+    for draws in across(collector, [1e-60, 1e-4, 0.4]):
+        exact = by_exclusion(types, draws, group, distinct, digits)
+        assert_allclose(functions(collector, draws), floats(exact), rtol=2e-12)
+
+
+@pytest.mark.parametrize(
+    ("types", "distinct"),
+    [
+        (10**12, 10**12),
+        (10**12, 10**7),
+        (2**62, 5),
+        (MILLION, 16385),
+        (20000, 19999),
+        (2**62, 2**62),
+    ],
+)
+def test_equal_collector_moments(types, distinct):
+    with mpmath.workdps(80):
+        mean = types * (mpmath.harmonic(types) - mpmath.harmonic(types - distinct))
+        squares = types**2 * (mpmath.zeta(2, types - distinct + 1) - mpmath.zeta(2, types + 1))
+        exact = floats([mean, squares - mean])
+    collector = Collector(types, distinct=distinct)
+    assert_allclose([collector.mean(), collector.var()], exact, rtol=1e-14)
+
+
+@pytest.mark.parametrize(
+    "weights", [[1, 2], [1e-12, 1e-6, 1, 1], list(1 / np.arange(1, 9)), [1e-9] * 3 + [1]], ids=str
+)
+@pytest.mark.parametrize("spare", [0, 1])
+def test_weighted_collector_in_both_tails(weights, spare):
+    count = len(weights)
+    distinct = max(count - spare, 2)
+    collector = Collector(weights, distinct=distinct)
+    with mpmath.workdps(120):
+        terms = [
+            (
+                (-1) ** (distinct - 1 - size) * math.comb(count - size - 1, count - distinct),
+                mpmath.fsum(subset) / mpmath.fsum(weights),
+            )
+            for size in range(1, distinct)
+            for subset in combinations(weights, size)
+        ]
+        for draws in across(collector, [1e-290, 1e-20, 1e-3, 0.4]):
+            sf = mpmath.fsum(sign * chance**draws for sign, chance in terms)
+            pmf = mpmath.fsum(sign * chance ** (draws - 1) for sign, chance in terms) - sf
+            assert_allclose(functions(collector, draws), floats([pmf, 1 - sf, sf]), rtol=2e-12)
+
+
+@pytest.mark.parametrize(("types", "distinct"), [(200, 200), (60, 35), (100, 3)])
+def test_nearly_equal_weights_give_the_equal_law(types, distinct):
+    # The law is symmetric in the weights, so it changes only to second order.
+    weighted = Collector(1 + 1e-10 * np.arange(types) / types, distinct=distinct)
+    equal = Collector(types, distinct=distinct)
+    draws = across(equal, [1e-60, 1e-5, 0.4])
+    assert_allclose(functions(weighted, draws), functions(equal, draws), rtol=1e-11)
+    assert_allclose([weighted.mean(), weighted.var()], [equal.mean(), equal.var()], rtol=1e-11)
+
+
+@pytest.mark.parametrize(("types", "distinct"), [(MILLION, MILLION), (3000, 2000)])
+def test_integrated_moments_of_many_types(types, distinct):
+    weighted = Collector(1 + 1e-10 * (np.arange(types) % 7), distinct=distinct)
+    equal = Collector(types, distinct=distinct)
+    assert_allclose([weighted.mean(), weighted.var()], [equal.mean(), equal.var()], rtol=1e-11)
+
+
+@pytest.mark.parametrize("copies", [10, 10**5])
+def test_many_copies_of_two_types(copies):
+    # Banach's matchboxes: the first type completes after 2m (1 - C(2m, m) / 4^m) draws on average.
+    tie = float(Fraction(math.comb(2 * copies, copies), 4**copies))
+    assert_allclose(Collector(2, copies, distinct=1).mean(), 2 * copies * (1 - tie), rtol=1e-13)
+    assert_allclose(Collector(2, copies).mean(), 2 * copies * (1 + tie), rtol=1e-13)
+
+
+def test_a_rare_type_is_a_geometric_wait():
+    collector = Collector([1e300, 1e200])
+    assert_allclose([collector.mean(), collector.std()], 1e100, rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        Collector(2000, urns=3),
+        Collector(300, urns=10**9),
+        Collector(3000, distinct=2900, urns=4),
+        Collector(682, group=5),
+        Collector(500, group=40, distinct=450),
+        Occupancy(MILLION, MILLION),
+        Occupancy(MILLION, 3000),
+        Occupancy(2**64, 10**10),
+        Birthday(10**7),
+    ],
+    ids=repr,
+)
+def test_masses_sum_to_the_tails_and_the_moments(model):
+    x = np.arange(model.ppf(1e-18), model.isf(1e-18) + 1)
+    pmf = model.pmf(x)
+    assert_allclose(np.cumsum(pmf)[::97], model.cdf(x[::97]), rtol=1e-10, atol=1e-17)
+    assert_allclose(pmf.sum(), 1, rtol=1e-10)
+    shift = pmf @ (x - x[0])
+    assert_allclose(x[0] + shift, model.mean(), rtol=1e-11)
+    assert_allclose(pmf @ (x - x[0] - shift) ** 2, model.var(), rtol=1e-10)
+
+
+def test_occupancy_variance_with_few_draws():
+    unseen, pairs = Fraction(MILLION - 1, MILLION) ** 10, Fraction(MILLION - 2, MILLION) ** 10
+    exact = MILLION * unseen + MILLION * (MILLION - 1) * pairs - (MILLION * unseen) ** 2
+    assert_allclose(Occupancy(MILLION, 10).var(), float(exact), rtol=1e-15)
+
+
+@pytest.mark.parametrize("types", [365, MILLION, 2**64, 2**128])
+def test_birthday_in_both_tails(types):
+    birthday = Birthday(types)
+    with mpmath.workdps(150):
+        for draws in [100, *across(birthday, [1e-100, 1e-9, 0.4])]:
+            before = mpmath.ff(types, draws - 1) / mpf(types) ** (draws - 1)
+            pmf = before * (draws - 1) / types
+            exact = [pmf, 1 - before + pmf, before - pmf]
+            assert_allclose(functions(birthday, draws), floats(exact), rtol=1e-12)
+    if types >= 2**64:
+        assert_allclose(birthday.mean(), math.sqrt(math.pi * types / 2) + 2 / 3, rtol=1e-13)
+
+
+def test_long_runs_of_urns():
+    steps = 3000
+    uniform = Polya([1, 1], np.eye(2), steps)
+    assert_allclose(uniform.marginal().pmf(np.arange(1, steps + 2)), 1 / (steps + 1), rtol=1e-11)
+    # Friedman's urn counts the ascents of a permutation.
+    friedman = Polya([1, 1], [[0, 1], [1, 0]], steps)
+    assert_allclose(friedman.var(), (steps + 2) / 12, rtol=1e-12)
+    endless = Polya([1, 1], np.eye(2), 10**15)
+    assert_allclose(endless.var(), ((10**15 + 1) ** 2 - 1) / 12, rtol=1e-14)
+    # One colour of many is Beta-binomial.
+    many = Polya([1] * 10, np.eye(10), steps)
+    assert_allclose(many.cdf(1, colour=7), 9 / (steps + 9), rtol=1e-12)
