@@ -160,7 +160,7 @@ def _bins(values: NDArray[np.int64]) -> tuple[NDArray[np.int64], int]:
     return np.arange(low, high + width + 1, width), spacing
 
 
-def _number(value: float, _position: int | None = None) -> str:
+def _number(value: float, _position: float | None = None) -> str:
     return f"{value:,.0f}" if 1000 <= value < 1e10 else f"{value:.4g}"
 
 

@@ -24,8 +24,8 @@ _SMALL_STIRLING = np.array(
 _ATANH_SERIES = 1 / np.arange(3, 59, 2)
 
 
-def power_series(x: Any, coefficients: Any) -> Any:
-    return np.polyval(coefficients[::-1], x)
+def power_series(x: Any, coefficients: Any) -> NDArray[Any]:
+    return np.asarray(np.polyval(coefficients[::-1], x))
 
 
 def stirling_error(n: Any) -> Floats:
