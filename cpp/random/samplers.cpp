@@ -14,14 +14,16 @@ constexpr int64_t longest_product = 24;
 constexpr int64_t most_single_draws = 24;
 constexpr double int64_end = 0x1p63;
 
-double real(int64_t count) { return static_cast<double>(count); }
-
-// log(1 + x) - x + x^2 / 2 - x^3 / 3, whose terms cancel for small x.
+// log(1 + x) less the first `Terms` terms of its series, which would cancel it for small x.
+template <int Terms>
 double log_remainder(double x) {
-  if (std::abs(x) > 0x1p-6) return std::log1p(x) - x * (1 - x * (0.5 - x / 3));
-  double sum = 0;
-  for (int power = 13; power >= 4; --power) sum = 1.0 / power - x * sum;
-  return -(x * x) * (x * x) * sum;
+  const auto series = [x](int first, int last) {
+    double sum = 0;
+    for (int power = last; power >= first; --power) sum = 1.0 / power - x * sum;
+    for (int power = 1; power < first; ++power) sum *= -x;
+    return x * sum;
+  };
+  return std::abs(x) > 0x1p-6 ? std::log1p(x) - series(1, Terms) : series(Terms + 1, Terms + 9);
 }
 
 // The logarithm of the Poisson mass at `count`, in saddle-point form. The caller knows
@@ -33,12 +35,10 @@ double log_poisson_mass(int64_t count, double mean, double excess) {
     for (int64_t factor = 2; factor <= count; ++factor) factorial *= real(factor);
     return k * std::log(mean) - mean - std::log(factorial);
   }
-  const double x = -excess / k;
   const double square = 1 / (k * k);
   const double stirling =
       (1.0 / 12 - (1.0 / 360 - (1.0 / 1260 - square / 1680) * square) * square) / k;
-  return k * (log_remainder(x) - x * x * (0.5 - x / 3)) - stirling -
-         0.5 * std::log(2 * std::numbers::pi * k);
+  return k * log_remainder<1>(-excess / k) - stirling - 0.5 * std::log(2 * std::numbers::pi * k);
 }
 
 // Hörmann's transformed rejection. A uniform u on (-1/2, 1/2) proposes the count
@@ -137,7 +137,7 @@ double gamma(Stream& stream, double shape) {
     const double x = scale * z;
     if (x <= -1) continue;
     const double u = stream.uniform();
-    if (u < 1 - 0.0331 * (z * z) * (z * z) || std::log(u) < 3 * centre * log_remainder(x)) {
+    if (u < 1 - 0.0331 * (z * z) * (z * z) || std::log(u) < 3 * centre * log_remainder<3>(x)) {
       return centre * (1 + x) * (1 + x) * (1 + x);
     }
   }

@@ -30,9 +30,7 @@ def sample_birthday(types: int, batch: Batch) -> NDArray[np.int64]: ...
 def sample_polya(
     start: NDArray[np.int64], replacement: NDArray[np.int64], steps: int, batch: Batch
 ) -> NDArray[np.int64]: ...
-def sample_integers(
-    law: str, counts: list[int], real: float, batch: Batch
-) -> NDArray[np.int64]:
+def sample_integers(law: str, counts: list[int], real: float, batch: Batch) -> NDArray[np.int64]:
     """For tests: below(bound), poisson(real), binomial(trials, real), geometric(real) or
     hypergeometric(good, bad, draws)."""
 

@@ -1,0 +1,129 @@
+"""The urn samplers against NumPy, numba and the reference, and two threads against one."""
+
+import functools
+import random
+
+import numpy as np
+import pytest
+
+import urn_rivals
+from fewbits.urns import Collector, Polya
+from harness import Contender, Target, on_any_simd, optional, over_peer
+from reference import urns as reference
+from test_threads import race_one_thread
+
+TYPES = STEPS = 1000
+REPLICATES = 2**15
+ZIPF = 1 / np.arange(1, TYPES + 1) / np.sum(1 / np.arange(1, TYPES + 1))
+COLLECTORS = {"uniform": TYPES, "Zipf": ZIPF}
+START = np.array([1, 2])
+# Neither is a multiple of the identity, which would be sampled without taking the steps.
+URNS = {"balanced": np.array([[1, 2], [2, 1]]), "unbalanced": np.array([[1, 2], [3, 2]])}
+
+
+def lead(gate, ratio, avx2):
+    return on_any_simd(avx2) if gate.tier == "avx2" else over_peer(ratio)
+
+
+class Problem:
+    """Makes contenders, each checked against the model's exact mean and variance."""
+
+    def __init__(self, work, model, mean, variance):
+        self.work = f"{work}, {REPLICATES} runs"
+        self._model, self._mean, self._variance = model, mean, variance
+
+    def contender(self, name, sample, *parameters, size=REPLICATES):
+        def check(draws):
+            values = np.reshape(draws, (size, -1))[:, 0]
+            assert abs(values.mean() - self._mean) < 4.5 * (self._variance / size) ** 0.5
+            assert size < REPLICATES or values.var() == pytest.approx(self._variance, rel=0.07)
+
+        inputs = [(np.random.default_rng(0), size, *parameters)]
+        return Contender(name, sample, inputs, check, scale=REPLICATES / size)
+
+    def ours(self, size=REPLICATES):
+        return self.contender("ours", lambda rng, n: self._model.rvs(n, rng=rng), size=size)
+
+    @optional
+    def numba(self, name, function, *parameters):
+        return [self.contender(f"numba {name}", urn_rivals.compiled(function), *parameters)]
+
+    def reference(self, simulate, *parameters, size):
+        def sample(_, count):
+            rng = random.Random(0)
+            return [simulate(rng, *parameters) for _ in range(count)]
+
+        return self.contender("reference", sample, size=size)
+
+
+def collector_problem(weights):
+    model = Collector(COLLECTORS[weights])
+    return Problem(f"collector, {TYPES} types, {weights}", model, model.mean(), model.var())
+
+
+def urn_problem(kind):
+    replacement = URNS[kind]
+    # The exact law of the number of draws of the first colour.
+    law = np.ones(1)
+    for step in range(STEPS + 1):
+        draws = np.arange(step + 1)
+        counts = START + np.column_stack([draws, step - draws]) @ replacement
+        if step < STEPS:
+            moved = law * counts[:, 0] / counts.sum(axis=1)
+            law = np.r_[law - moved, 0] + np.r_[0, moved]
+    mean = law @ counts[:, 0]
+    variance = law @ (counts[:, 0] - mean) ** 2
+    work = f"replacement urn, {kind}, {STEPS} steps"
+    return Problem(work, Polya(START, replacement, STEPS), mean, variance)
+
+
+@pytest.mark.parametrize("weights", COLLECTORS)
+def test_collector(gate, weights):
+    problem = collector_problem(weights)
+    probabilities = np.full(TYPES, 1 / TYPES) if weights == "uniform" else ZIPF
+    rivals = [
+        problem.contender("NumPy clocks", urn_rivals.numpy_clocks, probabilities),
+        *problem.numba("clocks", urn_rivals.looped_clocks, probabilities),
+    ]
+    shown = []
+    if weights == "uniform":
+        rivals += [
+            problem.contender("NumPy geometrics", urn_rivals.numpy_geometrics, TYPES),
+            problem.contender("NumPy inversion", urn_rivals.numpy_inversion, TYPES),
+            *problem.numba("geometrics", urn_rivals.looped_geometrics, TYPES),
+        ]
+        prebuilt = (urn_rivals.numpy_inversion, TYPES, functools.cache(urn_rivals.cdf_table))
+        shown = [Target([problem.contender("NumPy inversion, table given", *prebuilt)], None)]
+    slow = problem.reference(reference.simulate_collector, COLLECTORS[weights], size=8)
+    gate(
+        problem.work,
+        problem.ours(),
+        Target(rivals, lead(gate, 3, avx2=1.5)),
+        Target([slow], on_any_simd(100)),
+        *shown,
+        reference=slow,
+    )
+
+
+@pytest.mark.parametrize("kind", URNS)
+def test_replacement_urn(gate, kind):
+    problem, model = urn_problem(kind), (START, URNS[kind], STEPS)
+    rivals = [
+        problem.contender("NumPy", urn_rivals.numpy_urn, *model),
+        *problem.numba("steps", urn_rivals.looped_urn, *model),
+    ]
+    plain = (START.tolist(), URNS[kind].tolist(), STEPS)
+    gate(
+        problem.work,
+        problem.ours(),
+        Target(rivals, lead(gate, 7, avx2=4)),
+        reference=problem.reference(reference.simulate_polya, *plain, size=30),
+    )
+
+
+def test_collector_threads(gate):
+    race_one_thread(gate, collector_problem("Zipf"), Problem)
+
+
+def test_replacement_urn_threads(gate):
+    race_one_thread(gate, urn_problem("balanced"), Problem)

@@ -1,0 +1,296 @@
+// The draws arrive as a Poisson process of rate 1. Type i is complete when its clock, which runs
+// at rate p_i, reaches a gamma variate; the draws that it absorbs after that are a Poisson count.
+#include "urns/collector.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <unordered_set>
+
+#include "urns/equal_types.hpp"
+#include "urns/kernels.hpp"
+
+namespace fewbits::urns {
+namespace {
+
+using random::checked_sum;
+using random::real;
+using random::Replicates;
+using random::Stream;
+using Probabilities = std::span<const double>;
+using Copies = std::span<const int64_t>;
+
+// Up to these sizes, a vector exponential for every copy is the quickest way.
+constexpr int64_t most_raced_single_types = 200;
+constexpr int64_t most_raced_copies = 16;
+constexpr size_t types_between_polls = 4096;
+constexpr double cycles_per_variate = 100;
+
+// `collect(stream)` samples one collector. Each piece of the work uses its own copy of it.
+template <class Collect>
+void sample_slowest(Replicates& replicates, int64_t* rows, int64_t urns, double cycles,
+                    const Collect& collect) {
+  replicates.for_each_piece(1, cycles * real(urns), [&](size_t first, size_t count) {
+    Collect own = collect;
+    for (size_t row = first; row < first + count; ++row) {
+      Stream stream = replicates.stream(row);
+      int64_t slowest = 0;
+      for (int64_t urn = 0; urn < urns; ++urn) {
+        slowest = std::max(slowest, own(stream));
+        poll(cycles);
+      }
+      rows[row] = slowest;
+    }
+  });
+}
+
+// All the types, with a replicate in each lane.
+void race_in_lanes(Replicates& replicates, int64_t* rows, Probabilities probabilities,
+                   Copies copies, int64_t urns) {
+  const auto race = urn_kernels().race;
+  const int64_t wanted = std::reduce(copies.begin(), copies.end());
+  const double cycles = (8 * real(wanted) + cycles_per_variate) * real(urns);
+  replicates.for_each_block(cycles, [&](random::StreamBlock& streams, size_t first, size_t count) {
+    std::fill_n(rows + first, count, 0);
+    for (int64_t urn = 0; urn < urns; ++urn) {
+      RaceBlock block{};
+      for (size_t type = 0; type < copies.size(); type += types_between_polls) {
+        const size_t types = smaller(types_between_polls, copies.size() - type);
+        race(streams, count, block, &probabilities[type], &copies[type], types);
+        poll(cycles_per_variate * static_cast<double>(types));
+      }
+      for (size_t lane = 0; lane < count; ++lane) {
+        Stream stream(streams, lane);
+        const int64_t spare = random::poisson(stream, block.latest[lane] - block.sum[lane]);
+        stream.save(streams, lane);
+        rows[first + lane] = std::max(rows[first + lane], checked_sum(wanted, spare));
+      }
+    }
+  });
+}
+
+// One copy of every type, from the clocks of about the square root of their number: the rarest
+// types, and then the largest clocks of the others, until no smaller one can finish last.
+class LastArrival {
+ public:
+  explicit LastArrival(Probabilities probabilities) : probabilities_(probabilities) {}
+
+  int64_t operator()(Stream& stream) {
+    const size_t types = probabilities_.size();
+    double latest = 0;
+    double sum = 0;
+    const auto record = [&](size_t type, double clock) {
+      latest = std::max(latest, clock / probabilities_[type]);
+      sum += clock;
+    };
+
+    size_t rare = 0;
+    const auto expected_rivals = [&] {
+      return static_cast<double>(types - rare) * std::exp(-latest * probabilities_[rare]);
+    };
+    do {
+      const size_t end = smaller(types, rare + rare / 2 + 8);
+      for (; rare < end; ++rare) record(rare, stream.exponential());
+    } while (rare < types && expected_rivals() > static_cast<double>(rare));
+
+    auto others = static_cast<int64_t>(types - rare);
+    double log_cdf = 0;
+    double clock = 0;
+    chosen_.clear();
+    while (others > 0) {
+      log_cdf -= stream.exponential() / real(others--);
+      clock = -std::log(-std::expm1(log_cdf));
+      record(rare + choose_new(stream, types - rare), clock);
+      if (clock <= latest * probabilities_[rare]) break;
+    }
+    const int64_t early = checked_sum(static_cast<int64_t>(types), repeats(stream, others, clock));
+    return checked_sum(early, random::poisson(stream, latest - sum - real(others) * clock));
+  }
+
+ private:
+  size_t choose_new(Stream& stream, size_t bound) {
+    size_t index = stream.below(bound - chosen_.size());
+    auto place = chosen_.begin();
+    for (; place != chosen_.end() && *place <= index; ++place) ++index;
+    chosen_.insert(place, index);
+    return index;
+  }
+
+  Probabilities probabilities_;
+  std::vector<size_t> chosen_;  // Ascending.
+};
+
+// Any goal, from the clocks of all the types.
+class Race {
+ public:
+  Race(Probabilities probabilities, Copies copies, int64_t distinct)
+      : probabilities_(probabilities), copies_(copies), distinct_(distinct) {}
+
+  int64_t operator()(Stream& stream) {
+    times_.resize(copies_.size());
+    for_each_type([&](size_t type) {
+      times_[type] = random::gamma(stream, real(copies_[type])) / probabilities_[type];
+    });
+    ranked_ = times_;
+    const auto last = ranked_.begin() + (distinct_ - 1);
+    std::ranges::nth_element(ranked_, last);
+
+    int64_t draws = 0;
+    double spare_time = 0;
+    for_each_type([&](size_t type) {
+      if (times_[type] <= *last) {
+        draws = checked_sum(draws, copies_[type]);
+        spare_time += probabilities_[type] * (*last - times_[type]);
+      } else if (copies_[type] > 1) {
+        draws =
+            checked_sum(draws, random::binomial(stream, copies_[type] - 1, *last / times_[type]));
+      }
+    });
+    return checked_sum(draws, random::poisson(stream, spare_time));
+  }
+
+ private:
+  template <class Body>
+  void for_each_type(const Body& body) const {
+    for (size_t type = 0; type < copies_.size(); ++type) {
+      body(type);
+      if ((type + 1) % types_between_polls == 0) poll(cycles_per_variate * types_between_polls);
+    }
+  }
+
+  Probabilities probabilities_;
+  Copies copies_;
+  int64_t distinct_;
+  std::vector<double> times_;
+  std::vector<double> ranked_;
+};
+
+// For a goal that takes far fewer draws than there are types.
+int64_t collect_draw_by_draw(Stream& stream, Probabilities cumulative, int64_t distinct) {
+  std::unordered_set<const double*> seen(static_cast<size_t>(distinct));
+  int64_t draws = 0;
+  for (; std::ssize(seen) < distinct; ++draws) {
+    seen.insert(&*std::ranges::lower_bound(cumulative, stream.uniform() * cumulative.back()));
+    poll(cycles_per_variate);
+  }
+  return draws;
+}
+
+class GroupCollector {
+ public:
+  GroupCollector(const std::vector<Level>& levels, int64_t group, int64_t distinct)
+      : start_(levels), group_(group), distinct_(distinct) {
+    for (const Level& level : levels) types_ = checked_sum(types_, level.types);
+  }
+
+  [[nodiscard]] int64_t types() const { return types_; }
+
+  int64_t operator()(Stream& stream) {
+    next_.clear();
+    lacking_ = types_;
+    for (const Level& level : start_) keep(level);
+    int64_t rounds = 0;
+    while (types_ - lacking_ < distinct_) {
+      levels_.swap(next_);
+      next_.clear();
+      int64_t useful = next_useful_round(stream, rounds);
+      int64_t others = lacking_;
+      for (const Level& level : levels_) {
+        others -= level.types;
+        const int64_t drawn =
+            others == 0 ? useful : random::hypergeometric(stream, level.types, others, useful);
+        useful -= drawn;
+        keep({level.need - 1, drawn});
+        keep({level.need, level.types - drawn});
+      }
+      poll(cycles_per_variate * static_cast<double>(levels_.size()));
+    }
+    return rounds;
+  }
+
+ private:
+  // Counts the rounds that pass, and returns how many of the last one's types are lacking.
+  int64_t next_useful_round(Stream& stream, int64_t& rounds) const {
+    const int64_t complete = types_ - lacking_;
+    const double mean = real(group_) * real(lacking_) / real(types_);
+    if (mean >= 1) {
+      rounds = checked_sum(rounds, 1);
+      return random::hypergeometric(stream, lacking_, complete, group_);
+    }
+    // Propose rounds with chance `mean` and a size-biased count, and keep one in that count.
+    while (true) {
+      rounds = checked_sum(rounds, random::geometric(stream, mean));
+      const int64_t useful = 1 + random::hypergeometric(stream, lacking_ - 1, complete, group_ - 1);
+      if (stream.below(static_cast<uint64_t>(useful)) == 0) return useful;
+    }
+  }
+
+  void keep(Level level) {
+    if (level.need == 0) {
+      lacking_ -= level.types;
+    } else if (!next_.empty() && next_.back().need == level.need) {
+      next_.back().types += level.types;
+    } else if (level.types > 0) {
+      next_.push_back(level);
+    }
+  }
+
+  std::span<const Level> start_;
+  int64_t group_;
+  int64_t distinct_;
+  int64_t types_ = 0;
+  int64_t lacking_ = 0;
+  std::vector<Level> levels_;
+  std::vector<Level> next_;
+};
+
+}  // namespace
+
+void sample_equal_collector(Replicates& replicates, int64_t* rows, int64_t types, Goal goal) {
+  if (goal.distinct == types && types <= most_raced_single_types) {
+    const auto count = static_cast<size_t>(types);
+    return race_in_lanes(replicates, rows, std::vector(count, 1 / real(types)),
+                         std::vector<int64_t>(count, 1), goal.urns);
+  }
+  sample_slowest(replicates, rows, goal.urns, 15 * cycles_per_variate,
+                 [&](Stream& stream) { return collect_equal(stream, types, goal.distinct); });
+}
+
+void sample_collector(Replicates& replicates, int64_t* rows, Probabilities probabilities,
+                      Copies copies, Goal goal) {
+  const int64_t types = std::ssize(copies);
+  const auto [fewest, most] = std::ranges::minmax(copies);
+  const bool is_single = fewest == 1 && most == 1;
+  const auto run = [&](double variates, const auto& collect) {
+    sample_slowest(replicates, rows, goal.urns, cycles_per_variate * variates, collect);
+  };
+  if (goal.distinct == 0) return run(0, [](Stream&) { return int64_t{0}; });
+  if (goal.distinct == types) {
+    if (is_single && types > most_raced_single_types) {
+      return run(15 + std::sqrt(real(types)) / 4, LastArrival(probabilities));
+    }
+    if (most <= most_raced_copies) {
+      return race_in_lanes(replicates, rows, probabilities, copies, goal.urns);
+    }
+  } else if (is_single) {
+    std::vector<double> cumulative(probabilities.size());
+    std::partial_sum(probabilities.begin(), probabilities.end(), cumulative.begin());
+    // Each draw is new with at least the chance that the commonest types leave over.
+    const double draws =
+        real(goal.distinct) / cumulative[static_cast<size_t>(types - goal.distinct)];
+    if (draws < real(types) / 4) {
+      return run(draws, [&](Stream& stream) {
+        return collect_draw_by_draw(stream, cumulative, goal.distinct);
+      });
+    }
+  }
+  run(real(types), Race(probabilities, copies, goal.distinct));
+}
+
+void sample_group_collector(Replicates& replicates, int64_t* rows, const std::vector<Level>& levels,
+                            int64_t group, Goal goal) {
+  const GroupCollector collector(levels, group, goal.distinct);
+  const double rounds = real(collector.types()) / real(group) * real(levels.back().need);
+  sample_slowest(replicates, rows, goal.urns, 4 * cycles_per_variate * rounds, collector);
+}
+
+}  // namespace fewbits::urns
