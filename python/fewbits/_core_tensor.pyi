@@ -34,7 +34,7 @@ class Peeling:
         """A null vector and the free coordinates. A core of full rank needs no elimination."""
 
     def solve_magnitudes(
-        self, values: NDArray[np.float64], rounding: float, max_iterations: int
+        self, values: NDArray[np.float64], rounding: float, tolerance: float, max_iterations: int
     ) -> tuple[NDArray[np.float64], NDArray[np.int64], NDArray[np.float64], float, int, int, bool]:
         """Mantissas, exponents, drifts, the largest misfit, its row, iterations, converged."""
 
@@ -51,7 +51,6 @@ class Predictor:
         residues: NDArray[np.uint64],
         prime: int,
         drifts: NDArray[np.float64],
-        zero: NDArray[np.bool_],
         is_certain: bool,
     ) -> None: ...
     def predict(self, indices: NDArray[Any]) -> tuple[NDArray[np.float64], float, bool]:

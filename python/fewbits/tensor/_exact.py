@@ -42,6 +42,7 @@ def fit_exact(observations: Observations, settings: Settings) -> Completion:
         design.peeling.solve_magnitudes(
             nonzero.values,
             observations.rounding,
+            tolerance,
             settings.max_iterations or _default_iterations(nonzero),
         )
     )

@@ -80,7 +80,6 @@ class Completion:
             known.residues,
             known.prime,
             self._drifts,
-            known.zero,
             not known.free.any() and not self.convergence.error > self._tolerance,
         )
         self._predictor: _core.Predictor

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from fewbits._validation import _as_array, as_count, as_integers, as_unsigned
 
-MAX_MODES = 1024
+MAX_MODES = 1000
 MAX_COORDINATES = 1 << 28
 MAX_OBSERVATIONS = (1 << 32) - 1
 

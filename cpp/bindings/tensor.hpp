@@ -1,0 +1,36 @@
+// What the tensor bindings share.
+#pragma once
+
+#include "bindings/common.hpp"
+#include "tensor/entries.hpp"
+
+namespace fewbits::bindings {
+
+// Bind it with noconvert(), so that nothing is cast on the way in.
+template <class T>
+using Plain = py::array_t<T, py::array::c_style>;
+
+template <class T>
+std::span<const T> as_span(const Plain<T>& array, size_t size) {
+  require(
+      array.ndim() == 1 && static_cast<size_t>(array.size()) == size && has_flags(array, aligned),
+      "expected an aligned vector of matching length");
+  return {array.data(), size};
+}
+
+inline tensor::Entries as_entries(const Plain<uint32_t>& coordinates, size_t size) {
+  require(coordinates.ndim() == 2 && has_flags(coordinates, aligned), "expected an aligned matrix");
+  const tensor::Entries entries{coordinates.data(), static_cast<size_t>(coordinates.shape(0)),
+                                static_cast<size_t>(coordinates.shape(1)), size};
+  require(entries.modes >= 1 && entries.modes <= tensor::max_modes && entries.rows <= UINT32_MAX &&
+              size < UINT32_MAX,
+          "the tensor is past the size limits");
+  for (size_t i = 0; i < entries.rows; ++i) {
+    const std::span<const uint32_t> row = entries.row(i);
+    require(row.back() < size && std::ranges::adjacent_find(row, std::greater_equal{}) == row.end(),
+            "a row's coordinates must increase, and stay below the size");
+  }
+  return entries;
+}
+
+}  // namespace fewbits::bindings
