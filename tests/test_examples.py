@@ -1,6 +1,7 @@
 """The scripts in docs/examples run, and the `>>>` examples in the README and the docs are true."""
 
 import doctest
+import importlib.util
 import re
 import runpy
 import subprocess
@@ -15,7 +16,8 @@ from fewbits.erasure import ReedSolomon
 
 ROOT = Path(__file__).parents[1]
 TOUR = ROOT / "docs" / "examples" / "tour.py"
-SCRIPTS = sorted(TOUR.parent.glob("*.py"))
+CLAIMS = TOUR.with_name("claims.py")
+SCRIPTS = sorted(set(TOUR.parent.glob("*.py")) - {CLAIMS})
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 STRIPE = 10 * 2**20
 
@@ -36,6 +38,14 @@ def test_script_runs(script, tmp_path):
     run = run_script(script, cwd=tmp_path)
     assert (run.returncode, run.stderr) == (0, "")
     assert run.stdout
+
+
+@pytest.mark.spawns
+@pytest.mark.skipif(not importlib.util.find_spec("chainladder"), reason="needs chainladder's data")
+def test_claims_prints_the_published_reserves(tmp_path):
+    run = run_script(CLAIMS, cwd=tmp_path)
+    assert (run.returncode, run.stderr) == (0, "")
+    assert run.stdout.splitlines() == ["genins: reserve 18,680,856", "raa: reserve 52,135"]
 
 
 @pytest.mark.spawns

@@ -92,7 +92,7 @@ def _descend(observations: Observations, factors: Floats, settings: Settings) ->
             per_slice(observations, fitted**2),
             per_slice(observations, fitted * residuals),
             damping,
-            min(0.1, change),
+            min(0.1, max(change, 1e-4)),
         )
         trial = factors * (np.maximum(1 + step, 0) if settings.positive else 1 + step)
         _core.tensor_sweep(observations.coordinates, values, trial, settings.positive)

@@ -1,0 +1,143 @@
+#include "tensor/walk.hpp"
+
+#include <array>
+#include <bit>
+#include <numeric>
+#include <stdexcept>
+#include <string>
+
+#include "tensor/finite_solver.hpp"
+
+namespace fewbits::tensor {
+namespace {
+
+class WordSpan {
+ public:
+  [[nodiscard]] size_t rank() const { return static_cast<size_t>(std::popcount(pivots_)); }
+
+  void add(uint64_t word) {
+    while ((word & pivots_) != 0) word ^= basis_[std::countr_zero(word & pivots_)];
+    if (word == 0) return;
+    basis_[std::countr_zero(word)] = word;
+    pivots_ |= word & -word;
+  }
+
+ private:
+  uint64_t pivots_ = 0;
+  std::array<uint64_t, word_bits> basis_;  // By lowest bit; set only at the pivots.
+};
+
+// Full rank needs every coordinate, and as many rows as the rank, so nothing is solved before
+// then. One sparse solve leaves few dimensions to find, and a word per coordinate follows those.
+class Walk {
+ public:
+  Walk(std::span<const uint32_t> shape, size_t core_limit)
+      : shape_(shape),
+        size_(std::accumulate(shape.begin(), shape.end(), size_t{0})),
+        full_rank_(size_ - shape.size() + 1),
+        core_limit_(core_limit) {
+    for (size_t j = 0; j < size_ && size_ <= word_bits; ++j) units_.push_back(uint64_t{1} << j);
+  }
+
+  size_t run(random::Stream& stream) {
+    if (!units_.empty()) return draws_to_span(stream, units_, full_rank_);
+    coordinates_.clear();
+    is_seen_.assign(size_, 0);
+    unseen_ = size_;
+    for (size_t at_least = full_rank_;;) {
+      while (unseen_ != 0 || rows() < at_least) store_draw(stream);
+      const NullSpace null_space = solve();
+      const auto rank = static_cast<size_t>(std::ranges::count(null_space.is_free, 0));
+      const size_t missing = full_rank_ - rank;
+      if (missing == 0) return rows();
+      if (visible_dimensions(null_space.sample) == missing) {
+        return rows() + draws_to_span(stream, null_space.sample, missing);
+      }
+      at_least = rows() + missing;
+    }
+  }
+
+ private:
+  [[nodiscard]] size_t rows() const { return coordinates_.size() / shape_.size(); }
+
+  template <class Visit>
+  void draw(random::Stream& stream, const Visit& visit) const {
+    uint32_t offset = 0;
+    for (const uint32_t length : shape_) {
+      visit(offset + static_cast<uint32_t>(stream.below(length)));
+      offset += length;
+    }
+  }
+
+  void store_draw(random::Stream& stream) {
+    draw(stream, [&](uint32_t j) {
+      coordinates_.push_back(j);
+      unseen_ -= 1 - is_seen_[j];
+      is_seen_[j] = 1;
+      if (coordinates_.size() % 4096 == 0) poll(1e5);
+    });
+  }
+
+  [[nodiscard]] NullSpace solve() const {
+    const Peeling peeling({coordinates_.data(), rows(), shape_.size(), size_});
+    if (peeling.core.size() > core_limit_) {
+      throw std::length_error(
+          "a run of this shape leaves a dense core of " + std::to_string(peeling.core.size()) +
+          " unknowns to eliminate, past what core_limit=" + std::to_string(core_limit_) +
+          " allows");
+    }
+    return solve_signs(peeling, std::vector<uint8_t>(rows())).null_space;
+  }
+
+  // The rank of all entries' words. The null vectors are random, so they may miss a dimension.
+  [[nodiscard]] size_t visible_dimensions(std::span<const uint64_t> words) const {
+    WordSpan span;
+    uint64_t first_entry = 0;
+    for (const uint32_t length : shape_) {
+      first_entry ^= words[0];
+      for (const uint64_t word : words.first(length)) span.add(word ^ words[0]);
+      words = words.subspan(length);
+    }
+    span.add(first_entry);
+    return span.rank();
+  }
+
+  // An entry's word is the XOR of its coordinates'.
+  size_t draws_to_span(random::Stream& stream, std::span<const uint64_t> words, size_t rank) const {
+    size_t draws = 0;
+    for (WordSpan span; span.rank() < rank;) {
+      uint64_t word = 0;
+      draw(stream, [&](uint32_t j) { word ^= words[j]; });
+      span.add(word);
+      if (++draws % 4096 == 0) poll(1e5 * static_cast<double>(shape_.size()));
+    }
+    return draws;
+  }
+
+  std::span<const uint32_t> shape_;
+  size_t size_;
+  size_t full_rank_;
+  size_t core_limit_;
+  std::vector<uint64_t> units_;  // If a row fits in a word, each coordinate's bit.
+  std::vector<uint32_t> coordinates_;
+  std::vector<uint8_t> is_seen_;
+  size_t unseen_ = 0;
+};
+
+}  // namespace
+
+void sample_hitting_time(std::span<const uint32_t> shape, size_t core_limit,
+                         random::Replicates& replicates, int64_t* times) {
+  const double longest = std::ranges::max(shape);
+  const auto modes = static_cast<double>(shape.size());
+  const double cycles = 40 * modes * longest * (std::log(longest) + modes);
+  replicates.for_each_piece(1, cycles, [&](size_t first, size_t count) {
+    Walk walk(shape, core_limit);
+    for (size_t row = first; row < first + count; ++row) {
+      random::Stream stream = replicates.stream(row);
+      times[row] = static_cast<int64_t>(walk.run(stream));
+    }
+  });
+}
+
+}  // namespace fewbits::tensor
