@@ -28,21 +28,23 @@ def lead(gate, ratio, avx2):
 class Problem:
     """Makes contenders, each checked against the model's exact mean and variance."""
 
-    def __init__(self, work, model, mean, variance):
-        self.work = f"{work}, {REPLICATES} runs"
+    def __init__(self, work, model, mean, variance, replicates=REPLICATES):
+        self.work, self._replicates = f"{work}, {replicates} runs", replicates
         self._model, self._mean, self._variance = model, mean, variance
 
-    def contender(self, name, sample, *parameters, size=REPLICATES):
+    def contender(self, name, sample, *parameters, size=None):
+        size = size or self._replicates
+
         def check(draws):
             values = np.reshape(draws, (size, -1))[:, 0]
             assert abs(values.mean() - self._mean) < 4.5 * (self._variance / size) ** 0.5
             assert size < REPLICATES or values.var() == pytest.approx(self._variance, rel=0.07)
 
         inputs = [(np.random.default_rng(0), size, *parameters)]
-        return Contender(name, sample, inputs, check, scale=REPLICATES / size)
+        return Contender(name, sample, inputs, check, scale=self._replicates / size)
 
-    def ours(self, size=REPLICATES):
-        return self.contender("ours", lambda rng, n: self._model.rvs(n, rng=rng), size=size)
+    def ours(self):
+        return self.contender("ours", lambda rng, n: self._model.rvs(n, rng=rng))
 
     @optional
     def numba(self, name, function, *parameters):
@@ -56,9 +58,11 @@ class Problem:
         return self.contender("reference", sample, size=size)
 
 
-def collector_problem(weights):
+def collector_problem(weights, replicates=REPLICATES):
     model = Collector(COLLECTORS[weights])
-    return Problem(f"collector, {TYPES} types, {weights}", model, model.mean(), model.var())
+    return Problem(
+        f"collector, {TYPES} types, {weights}", model, model.mean(), model.var(), replicates
+    )
 
 
 def urn_problem(kind):
@@ -85,22 +89,18 @@ def test_collector(gate, weights):
         problem.contender("NumPy clocks", urn_rivals.numpy_clocks, probabilities),
         *problem.numba("clocks", urn_rivals.looped_clocks, probabilities),
     ]
-    shown = []
     if weights == "uniform":
         rivals += [
             problem.contender("NumPy geometrics", urn_rivals.numpy_geometrics, TYPES),
             problem.contender("NumPy inversion", urn_rivals.numpy_inversion, TYPES),
             *problem.numba("geometrics", urn_rivals.looped_geometrics, TYPES),
         ]
-        prebuilt = (urn_rivals.numpy_inversion, TYPES, functools.cache(urn_rivals.cdf_table))
-        shown = [Target([problem.contender("NumPy inversion, table given", *prebuilt)], None)]
     slow = problem.reference(reference.simulate_collector, COLLECTORS[weights], size=8)
     gate(
         problem.work,
         problem.ours(),
         Target(rivals, lead(gate, 3, avx2=1.5)),
         Target([slow], on_any_simd(100)),
-        *shown,
         reference=slow,
     )
 
@@ -119,6 +119,16 @@ def test_replacement_urn(gate, kind):
         Target(rivals, lead(gate, 7, avx2=4)),
         reference=problem.reference(reference.simulate_polya, *plain, size=30),
     )
+
+
+def test_long_collector_run(gate):
+    """At this size NumPy's table has paid for itself, so the rival is given it for nothing."""
+    problem = collector_problem("uniform", 2**21)
+    table = functools.cache(urn_rivals.cdf_table)
+    rival = problem.contender(
+        "NumPy inversion, table given", urn_rivals.numpy_inversion, TYPES, table
+    )
+    gate(problem.work, problem.ours(), Target([rival], lead(gate, 3, avx2=1.5)))
 
 
 def test_collector_threads(gate):

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <memory>
 
 #include "random/stream.hpp"
 #include "runtime/parallel.hpp"
@@ -17,7 +18,17 @@ class Replicates {
       : key_(key), start_(start), count_(count) {}
 
   [[nodiscard]] size_t count() const { return count_; }
-  [[nodiscard]] size_t finished() const { return finished_.load(std::memory_order_relaxed); }
+  [[nodiscard]] size_t finished() const { return finished_->load(std::memory_order_relaxed); }
+
+  // Removes the replicates whose numbers are below `number`, and returns them. Both parts share
+  // one count of those finished.
+  Replicates take_before(uint64_t number) {
+    Replicates early = *this;
+    early.count_ = std::clamp(number, start_, start_ + count_) - start_;
+    start_ += early.count_;
+    count_ -= early.count_;
+    return early;
+  }
 
   // Rows count from 0 within this batch.
   [[nodiscard]] Stream stream(size_t row) const { return {key_, start_ + row}; }
@@ -56,7 +67,7 @@ class Replicates {
     parallel_for(ceil_div(count_, piece), threads, [&](size_t task) {
       const size_t rows = smaller(piece, count_ - task * piece);
       body(task * piece, rows);
-      finished_.fetch_add(rows, std::memory_order_relaxed);
+      finished_->fetch_add(rows, std::memory_order_relaxed);
       poll(cycles * static_cast<double>(rows));
     });
   }
@@ -67,7 +78,7 @@ class Replicates {
   Key key_;
   uint64_t start_;
   size_t count_;
-  std::atomic<size_t> finished_{0};
+  std::shared_ptr<std::atomic<size_t>> finished_ = std::make_shared<std::atomic<size_t>>(0);
 };
 
 }  // namespace fewbits::random

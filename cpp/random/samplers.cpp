@@ -174,9 +174,11 @@ int64_t poisson(Stream& stream, double mean) {
   // The margin is 22 standard deviations.
   if (!(mean < int64_end - 0x1p36)) throw_overflow();
   const double b = 0.931 + 2.53 * std::sqrt(mean);
-  const Hat hat{-0.059 + 0.02483 * b, b, 0.43, 0.9277 - 3.6224 / (b - 2)};
+  // With the usual constants the hat dips 0.6% under the mass near a mean of 14, and the squeeze
+  // rises as far above it near 28. The two factors make room.
+  const Hat hat{-0.059 + 0.02483 * b, b, 0.43, 0.98 * (0.9277 - 3.6224 / (b - 2))};
   return reject_under(stream, hat, mean, [&](int64_t count, double excess, double height) {
-    height *= 1.1239 + 1.1328 / (b - 3.4);
+    height *= 1.01 * (1.1239 + 1.1328 / (b - 3.4));
     return std::log(height) <= log_poisson_mass(count, mean, excess);
   });
 }

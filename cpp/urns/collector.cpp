@@ -3,10 +3,12 @@
 #include "urns/collector.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
 #include <unordered_set>
 
 #include "urns/equal_types.hpp"
+#include "urns/hazard_table.hpp"
 #include "urns/kernels.hpp"
 
 namespace fewbits::urns {
@@ -22,6 +24,8 @@ using Copies = std::span<const int64_t>;
 // Up to these sizes, a vector exponential for every copy is the quickest way.
 constexpr int64_t most_raced_single_types = 200;
 constexpr int64_t most_raced_copies = 16;
+// Each task of an executor builds its own table, so larger ones would not pay.
+constexpr int64_t most_tabulated_types = 10000;
 constexpr size_t types_between_polls = 4096;
 constexpr double cycles_per_variate = 100;
 
@@ -35,8 +39,8 @@ void sample_slowest(Replicates& replicates, int64_t* rows, int64_t urns, double 
       Stream stream = replicates.stream(row);
       int64_t slowest = 0;
       for (int64_t urn = 0; urn < urns; ++urn) {
+        if (urn > 0) poll(cycles);
         slowest = std::max(slowest, own(stream));
-        poll(cycles);
       }
       rows[row] = slowest;
     }
@@ -243,9 +247,7 @@ class GroupCollector {
   std::vector<Level> next_;
 };
 
-}  // namespace
-
-void sample_equal_collector(Replicates& replicates, int64_t* rows, int64_t types, Goal goal) {
+void sample_without_table(Replicates& replicates, int64_t* rows, int64_t types, Goal goal) {
   if (goal.distinct == types && types <= most_raced_single_types) {
     const auto count = static_cast<size_t>(types);
     return race_in_lanes(replicates, rows, std::vector(count, 1 / real(types)),
@@ -253,6 +255,22 @@ void sample_equal_collector(Replicates& replicates, int64_t* rows, int64_t types
   }
   sample_slowest(replicates, rows, goal.urns, 15 * cycles_per_variate,
                  [&](Stream& stream) { return collect_equal(stream, types, goal.distinct); });
+}
+
+}  // namespace
+
+void sample_equal_collector(Replicates& replicates, int64_t* rows, int64_t types, Goal goal) {
+  if (goal.distinct == 0 || goal.distinct > most_tabulated_types) {
+    return sample_without_table(replicates, rows, types, goal);
+  }
+  // A table takes over once the earlier replicates have cost as much as it does. That goes by the
+  // replicate's number, not by the size of the run, so that a run is a prefix of a longer one.
+  const double table_cost = 64 + real(goal.distinct) * (1 + std::sqrt(real(goal.distinct)) / 8);
+  Replicates early = replicates.take_before(static_cast<uint64_t>(table_cost / real(goal.urns)));
+  sample_without_table(early, rows, types, goal);
+  if (replicates.count() == 0) return;
+  const HazardTable table(types, goal.distinct);
+  sample_slowest(replicates, rows + early.count(), goal.urns, cycles_per_variate, std::cref(table));
 }
 
 void sample_collector(Replicates& replicates, int64_t* rows, Probabilities probabilities,

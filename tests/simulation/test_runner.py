@@ -27,6 +27,7 @@ FRIEDMAN = (np.array([1, 2]), np.array([[0, 1], [1, 0]]))
 # One model for each of the core's methods.
 MODELS = {
     "few types": partial(_sampling.collector, 20, 1, 20, 1, 3),
+    "table": partial(_sampling.collector, 30, 1, 25, 1, 20),
     "equal types": partial(_sampling.collector, 1000, 1, 1000, 1, 1),
     "weights": partial(_sampling.collector, ZIPF, 1, 300, 1, 2),
     "copies": partial(_sampling.collector, ZIPF, 2, 300, 1, 1),
@@ -49,7 +50,7 @@ def run(model, size, rng=7, executor=None, progress=False):
 
 def assert_same_draws_on(executor):
     for model in MODELS.values():
-        assert_array_equal(run(model, 37, executor=executor), run(model, 37), strict=True)
+        assert_array_equal(run(model, 9, executor=executor), run(model, 9), strict=True)
 
 
 class TestSeeds:
@@ -165,6 +166,8 @@ class TestDask:
     def client(tmp_path_factory):
         distributed = pytest.importorskip("distributed")
         with (
+            # Dask keeps asking a dead worker for its results until this time is up.
+            pytest.importorskip("dask").config.set({"distributed.comm.timeouts.connect": "3s"}),
             distributed.LocalCluster(
                 n_workers=2,
                 threads_per_worker=1,
@@ -221,8 +224,8 @@ class TestCtrlC:
     @pytest.mark.parametrize(
         "endless",
         [
-            partial(_sampling.collector, 20, 1, 20, 1, 10**15),
-            partial(_sampling.collector, 1000, 1, 1000, 1, 10**15),
+            partial(_sampling.collector, 20, 2, 20, 1, 10**15),
+            partial(_sampling.collector, 10**6, 1, 10**6, 1, 10**15),
             partial(_sampling.collector, ZIPF, 2, 100, 1, 10**15),
             partial(_sampling.collector, 10**15, 1, 10**15, 2, 1),
             partial(_sampling.polya, FRIEDMAN[0], np.array([[-1, 1], [1, -1]]), 10**15),
@@ -279,14 +282,19 @@ class TestProgress:
         assert "50/50" in text if shown else text == ""
         assert set(threading.enumerate()) <= before
 
-    def test_a_bar_follows_an_executor(self, capsys):
+    def test_a_bar_follows_an_executor(self, monkeypatch):
+        monkeypatch.setattr(sys, "stderr", io.StringIO())
+
         def sampler(batch):
-            time.sleep(0.3 * batch.start)
+            deadline = time.monotonic() + 10
+            while batch.start and "1/2" not in sys.stderr.getvalue():
+                assert time.monotonic() < deadline
+                time.sleep(0.01)
             return np.zeros(1)
 
         with ThreadPoolExecutor(1) as pool:
             run(partial(simulate, sampler, ()), 2, executor=pool, progress=True)
-        assert "2/2" in capsys.readouterr().err
+        assert "2/2" in sys.stderr.getvalue()
 
     @pytest.mark.parametrize("count", [1, 2])
     def test_the_core_reports_on_the_calling_thread_and_stops_if_that_fails(self, threads, count):

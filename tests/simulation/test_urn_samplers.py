@@ -56,6 +56,7 @@ class TestCollector:
     @pytest.mark.parametrize(
         "model",
         [
+            {"types": 2},
             {"types": 4},
             {"types": 3, "urns": 3},
             {"types": 9, "distinct": 8},
@@ -96,6 +97,28 @@ class TestCollector:
             return total
 
         assert_follows(collector(types, group=group, size=30_000), cdf)
+
+    @pytest.mark.parametrize(("types", "distinct"), [(4, 4), (30, 12), (40, 39), (300, 300)])
+    def test_the_replicates_before_the_table(self, types, distinct):
+        draws = np.concatenate(
+            [
+                _core.sample_equal_collector(types, distinct, 1, Batch(draw_key(seed), 0, 64))
+                for seed in range(1000)
+            ]
+        )
+        assert_follows(draws, lambda t: occupancy_law(types, t)[distinct:].sum())
+
+    @pytest.mark.parametrize(("types", "distinct"), [(3, 3), (12, 12), (60, 60), (60, 45)])
+    def test_the_table_inverts_the_exact_law(self, types, distinct):
+        batch = Batch(draw_key(2), 1000, 501_000)
+        draws = _core.sample_equal_collector(types, distinct, 1, batch)
+        law, survival = np.eye(distinct)[0], [1]
+        for _ in range(draws.max()):
+            moved = law * (1 - np.arange(distinct) / types)
+            law += np.r_[0, moved[:-1]] - moved
+            survival.append(law.sum())
+        expected = np.searchsorted(-np.log(survival), _core.sample_reals("exponential", 1, batch))
+        np.testing.assert_array_equal(draws, expected)
 
     @pytest.mark.parametrize(("types", "distinct"), [(1000, 500), (10**12, 10**7)])
     def test_part_of_many_equal_types(self, types, distinct):
