@@ -1,6 +1,7 @@
 """A short tour of fewbits on real bytes. Each stop checks its own result."""
 
 import argparse
+import math
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 import fewbits
+from fewbits import tensor, urns
 from fewbits.erasure import ReedSolomon
 from fewbits.gf2 import BitMatrix
 
@@ -95,6 +97,36 @@ def invert_over_fields(rng: np.random.Generator, n: int = 500) -> None:
         print(f"  GF({name}): {seconds * 1e3:.0f} ms")
 
 
+def collect_coupons(rng: np.random.Generator, types: int = 1000, runs: int = 10_000) -> None:
+    print(f"\nUrns: the draws that it takes to see all of {types:,} types")
+    for name, weights in [("equal", types), ("Zipf", 1 / np.arange(1, types + 1))]:
+        collector = urns.Collector(weights)
+        draws, seconds = timed(lambda collector=collector: collector.rvs(runs, rng=rng))
+        error = abs(draws.mean() - collector.mean())
+        require(error < 5 * collector.std() / runs**0.5, "the simulation has the exact mean")
+        print(
+            f"  {name}: mean {collector.mean():,.1f}, and {collector.ppf(0.99):,.0f} suffice 99% "
+            f"of the time; {runs:,} runs average {draws.mean():,.1f} in {seconds * 1e3:.0f} ms"
+        )
+
+
+def complete_a_tensor(rng: np.random.Generator, shape: tuple[int, ...] = (1000,) * 3) -> None:
+    samples = tensor.samples_needed(shape, failure=1e-6)
+    print(f"\nRank-1 tensor: {samples:,} random entries of {math.prod(shape):,}")
+    factors = [rng.normal(size=length) for length in shape]
+
+    def entries(indices: np.ndarray) -> np.ndarray:
+        return math.prod(factor[column] for factor, column in zip(factors, indices.T, strict=True))
+
+    seen, unseen = (rng.integers(shape, size=(count, len(shape))) for count in (samples, 100_000))
+    values = entries(seen)
+    fit, seconds = timed(lambda: tensor.complete(shape, seen, values))
+
+    error = np.abs(fit.predict(unseen) / entries(unseen) - 1).max()
+    require(fit.is_complete and error < 1e-12, "the predictions are the hidden entries")
+    print(f"  determined all of them in {seconds * 1e3:.0f} ms, to a relative {error:.0e}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -114,6 +146,8 @@ def main() -> None:
         parser.error(f"cannot read {path}: {error.strerror}")
     solve_a_binary_system(rng)
     invert_over_fields(rng)
+    collect_coupons(rng)
+    complete_a_tensor(rng)
 
 
 if __name__ == "__main__":

@@ -65,7 +65,7 @@ def distribution(
     label = f"simulated, {len(values):,} runs"
     ax.bar(centres, counts / len(values), 0.9 * width, color="C0", alpha=0.5, label=label)
     if exact is not None:
-        ax.plot(centres, exact, "o-", color="C3", markersize=3.5, linewidth=0.8, label="exact")
+        ax.plot(centres, exact, "o-", color="C3", ms=3.5, lw=0.8, clip_on=False, label="exact")
     elif mean is not None:
         ax.axvline(mean, color="C3", linestyle="--", label=f"exact mean, {_number(mean)}")
     ax.set_xlabel(model.quantity)
@@ -73,7 +73,7 @@ def distribution(
     ax.set_xlim(centres[0] - 1.5 * width, centres[-1] + 1.5 * width)
     ax.set_ylim(0, 1.15 * ax.get_ylim()[1])
     _integer_ticks(ax)
-    _finish(ax, repr(model))
+    _finish(ax, repr(model), legend="best")
     return ax
 
 
@@ -95,7 +95,7 @@ def recovery(shape: Sequence[int], times: ArrayLike, *, ax: "Axes | None" = None
     levels = np.linspace(_TAIL, 1 - _TAIL, _CURVE_POINTS)
     bound = [samples_needed(lengths, 1 - level) for level in levels]
     paper = max((side * modes) ** 2 * math.log(side), 1)
-    left, right = 0.7 * min(first, paper), 1.5 * max(bound[-1], paper, values.max())
+    left, right = 0.7 * min(first, paper), 1.5 * max(4 * bound[-1], paper, values.max())
     rising = np.geomspace(left, bound[-1], _CURVE_POINTS).round()
     samples = np.unique([*rising, *(rising - 1).clip(rising[0]), math.ceil(right)])
     covered = np.prod([collector.cdf(samples) for collector in collectors], axis=0)
@@ -112,14 +112,15 @@ def recovery(shape: Sequence[int], times: ArrayLike, *, ax: "Axes | None" = None
         label=f"simulated, {len(values):,} runs",
     )
     ax.step(
-        samples, covered, "k--", where="post", linewidth=1.1, label="lower bound: every index seen"
+        samples, covered, "k--", where="post", linewidth=1.1, label="lower bound: the collector"
     )
     ax.plot(bound, levels, color="C2", label="upper bound: samples_needed")
-    ax.plot(paper, _PAPER_SUCCESS, "D", color="C3", label=r"paper's upper bound: $(dN)^2 \ln d$")
+    label = "upper bound: the paper's\n$(dN)^2 \\ln d$, with constant 1"
+    ax.plot(paper, _PAPER_SUCCESS, "D", color="C3", label=label)
     ax.set(xscale="log", xlim=(left, right), ylim=(-0.02, 1.02))
     ax.set(xlabel="samples", ylabel="probability of recovery")
     _logarithmic_ticks(ax, math.log10(right / left))
-    _finish(ax, f"Rank-1 tensor of shape {_shape_text(lengths)}")
+    _finish(ax, f"Rank-1 tensor of shape {_shape_text(lengths)}", legend="lower right")
     return ax
 
 
@@ -156,7 +157,10 @@ def _bins(values: NDArray[np.int64]) -> tuple[NDArray[np.int64], int]:
         low = int(np.quantile(values, _TAIL, method="lower"))
         high = int(np.quantile(values, 1 - _TAIL, method="higher"))
     bars = min(_MOST_BARS, max(2 * math.isqrt(len(values)), 10))
-    width = ((high - low) // spacing // bars + 1) * spacing
+    points = (high - low) // spacing + 1
+    # A last bin that overhangs the end of the support would look like a dip.
+    widths = [-(-points // count) for count in range(bars, bars * 2 // 3, -1)]
+    width = spacing * (1 if points <= bars else min(widths, key=lambda w: -points % w / w))
     return np.arange(low, high + width + 1, width), spacing
 
 
@@ -176,8 +180,9 @@ def _logarithmic_ticks(ax: "Axes", decades: float) -> None:
     from matplotlib.ticker import LogLocator, NullFormatter
 
     ax.xaxis.set_minor_formatter(NullFormatter())
-    if decades < 3:
+    if decades < 2.4:
         ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    if ax.get_xlim()[1] < 1e6:
         ax.xaxis.set_major_formatter(_number)
 
 
@@ -187,6 +192,6 @@ def _shape_text(lengths: tuple[int, ...]) -> str:
     return " \N{MULTIPLICATION SIGN} ".join(map(str, lengths))
 
 
-def _finish(ax: "Axes", title: str) -> None:
+def _finish(ax: "Axes", title: str, legend: Any) -> None:
     ax.set_title(textwrap.fill(title, _TITLE_WIDTH, max_lines=2), fontsize="medium")
-    ax.legend(loc="best", fontsize="small")
+    ax.legend(loc=legend, fontsize="small")

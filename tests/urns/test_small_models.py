@@ -95,13 +95,15 @@ def test_moments_with_two_time_scales(ratio):
         {"types": 5, "group": 2, "urns": 2},
         {"types": 3, "group": 3, "copies": [1, 4, 2], "distinct": 2, "urns": 2},
         {"types": [1, 2, 4], "urns": 2},
+        {"types": [1, 10**6], "copies": [0, 1], "urns": 2},
+        {"types": [1, 10**6, 10**6], "copies": [0, 1, 1]},
         {"types": [1, 10**9], "urns": 3},
         {"types": [1, 300, 400], "distinct": 2, "urns": 2},
         {"types": [0, 5], "copies": 3, "distinct": 1, "urns": 2},
     ],
     ids=str,
 )
-def test_parallel_urns(parameters):
+def test_parallel_urns_and_other_mixtures(parameters):
     check_waiting_time(Collector(**parameters), reference.collector(**parameters), 40)
 
 

@@ -23,7 +23,7 @@ from fewbits.urns._input import (
 )
 from fewbits.urns._law import Floats, Law, constant, no_method
 from fewbits.urns._slowest import Slowest
-from fewbits.urns._weighted import WeightedCollector
+from fewbits.urns._weighted import Geometric, WeightedCollector
 
 
 @final
@@ -117,16 +117,19 @@ class Collector(Distribution):
 
     def _one_urn(self) -> Law:
         rates, copies, counts = self._kinds()
-        wanted, drawn = copies > 0, rates > 0
-        to_complete = self._goal - int(counts[~wanted].sum())
+        to_complete = self._goal - int(counts[copies == 0].sum())
         if to_complete <= 0:
             return constant(0)
-        rates, copies, counts = rates[drawn], copies[drawn], counts[drawn]
-        drawable = int(counts.sum())
+        drawable, wasted = (
+            int(counts[rates > 0].sum()),
+            float(np.sum(rates * counts * (copies == 0))),
+        )
+        wanted = (rates > 0) & (copies > 0)
+        rates, copies, counts = rates[wanted], copies[wanted], counts[wanted]
         if self.group == drawable:
-            needs = copies[copies > 0]
-            return constant(needs[np.searchsorted(np.cumsum(counts[copies > 0]), to_complete)])
-        if (copies == 1).all():
+            return constant(copies[np.searchsorted(np.cumsum(counts), to_complete)])
+        single = bool(copies.max() == 1)
+        if single and not wasted:
             if to_complete <= self.group:
                 return constant(1)
             if self.group > 1:
@@ -135,8 +138,9 @@ class Collector(Distribution):
                 return EqualCollector(drawable, to_complete)
         if self.group > 1:
             raise no_method("moments or distribution", "for groups unless copies is 1")
-        kept = copies > 0
-        return WeightedCollector(rates[kept], copies[kept], counts[kept].astype(float), to_complete)
+        if single and to_complete == 1:
+            return Geometric(float(np.sum(rates * counts)), wasted)
+        return WeightedCollector(rates, copies, counts.astype(float), to_complete)
 
     def _kinds(self) -> tuple[Floats, Floats, NDArray[np.int64]]:
         """The different pairs of probability and copies, in order, and how many types have each."""

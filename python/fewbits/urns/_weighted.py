@@ -31,6 +31,23 @@ _TAIL = 1e-12
 Transform: TypeAlias = Callable[[Complexes], Complexes]
 
 
+class Geometric(Law):
+    """Draws until the first success. Both chances are given, since either may be tiny."""
+
+    def __init__(self, success: float, failure: float) -> None:
+        self._success = success
+        self._log_failure = math.log(failure) if failure < 0.5 else math.log1p(-success)
+        self.moments = 1 / success, failure / success / success
+        self.support = 1, math.inf
+
+    def _mass(self, values: Floats) -> Floats:
+        return self._success * np.exp((values - 1) * self._log_failure)
+
+    def _tails(self, values: Floats) -> Tails:
+        logarithm = values * self._log_failure
+        return from_smaller(-np.expm1(logarithm), np.exp(logarithm))
+
+
 class WeightedCollector(Law):
     """Draws until `distinct` >= 1 types are complete.
 
