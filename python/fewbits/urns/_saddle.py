@@ -33,7 +33,9 @@ def stirling_error(n: Any) -> Floats:
     listed = len(_SMALL_STIRLING)
     inverse = 1 / np.maximum(n, listed)
     series = inverse * power_series(inverse**2, _STIRLING_SERIES)
-    return np.where(n < listed, _SMALL_STIRLING[np.minimum(n, listed - 1).astype(int)], series)
+    return np.asarray(
+        np.where(n < listed, _SMALL_STIRLING[np.minimum(n, listed - 1).astype(int)], series)
+    )
 
 
 def deviance(x: Any, mean: Any, excess: Any) -> Floats:
@@ -41,7 +43,7 @@ def deviance(x: Any, mean: Any, excess: Any) -> Floats:
     ratio = excess / (x + mean)
     near = ratio * (excess + 2 * x * ratio**2 * power_series(ratio**2, _ATANH_SERIES))
     far = x * np.log(np.where(x > 0, x / mean, 1)) - excess
-    return np.where(np.abs(ratio) < 0.5, near, far)
+    return np.asarray(np.where(np.abs(ratio) < 0.5, near, far))
 
 
 def log_poisson_peak(n: Any) -> Floats:
