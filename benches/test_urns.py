@@ -65,7 +65,7 @@ def collector_problem(weights, replicates=REPLICATES):
     )
 
 
-def urn_problem(kind):
+def urn_problem(kind, replicates=REPLICATES):
     replacement = URNS[kind]
     # The exact law of the number of draws of the first colour.
     law = np.ones(1)
@@ -78,7 +78,7 @@ def urn_problem(kind):
     mean = law @ counts[:, 0]
     variance = law @ (counts[:, 0] - mean) ** 2
     work = f"replacement urn, {kind}, {STEPS} steps"
-    return Problem(work, Polya(START, replacement, STEPS), mean, variance)
+    return Problem(work, Polya(START, replacement, STEPS), mean, variance, replicates)
 
 
 @pytest.mark.parametrize("weights", COLLECTORS)
@@ -132,8 +132,8 @@ def test_long_collector_run(gate):
 
 
 def test_collector_threads(gate):
-    race_one_thread(gate, collector_problem("Zipf"), Problem)
+    race_one_thread(gate, collector_problem("Zipf", 2**16), Problem)
 
 
 def test_replacement_urn_threads(gate):
-    race_one_thread(gate, urn_problem("balanced"), Problem)
+    race_one_thread(gate, urn_problem("balanced", 2**18), Problem)

@@ -1,6 +1,7 @@
 #include "urns/hazard_table.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <numeric>
 
 #include "random/samplers.hpp"
@@ -52,7 +53,7 @@ std::vector<double> masses_of(int64_t types, size_t distinct) {
 
 HazardTable::HazardTable(int64_t types, int64_t distinct)
     : hazards_(masses_of(types, static_cast<size_t>(distinct))),
-      cells_per_unit_(real(distinct)),
+      cells_per_unit_(2 * real(distinct)),
       last_chance_(real(types - distinct + 1) / real(types)) {
   double later = hazards_.back();
   hazards_.pop_back();
@@ -69,15 +70,18 @@ HazardTable::HazardTable(int64_t types, int64_t distinct)
     guide_.push_back(t);
   }
   guide_.push_back(hazards_.size());
+  hazards_.push_back(std::numeric_limits<double>::infinity());
 }
 
 int64_t HazardTable::operator()(random::Stream& stream) const {
   const double level = stream.exponential();
   const size_t cell = smaller(static_cast<size_t>(level * cells_per_unit_), guide_.size() - 2);
-  const double* first = hazards_.data();
-  const int64_t draws =
-      std::lower_bound(first + guide_[cell], first + guide_[cell + 1], level) - first;
-  if (draws < std::ssize(hazards_)) return draws;
+  // Most cells hold at most one step, and taking it without a branch is much quicker.
+  const double* found = &hazards_[guide_[cell]];
+  found += *found < level;
+  if (*found < level) found = std::lower_bound(found, &hazards_[guide_[cell + 1]], level);
+  const int64_t draws = found - hazards_.data();
+  if (found != &hazards_.back()) return draws;
   return draws - 1 + random::geometric(stream, last_chance_);
 }
 

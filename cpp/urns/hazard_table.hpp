@@ -17,7 +17,7 @@ class HazardTable {
   int64_t operator()(random::Stream& stream) const;
 
  private:
-  std::vector<double> hazards_;  // Cumulative, by the number of draws.
+  std::vector<double> hazards_;  // Cumulative, by the number of draws; then infinity, for the tail.
   std::vector<size_t> guide_;    // Where the hazards reach each multiple of 1 / `cells_per_unit_`.
   double cells_per_unit_;
   double last_chance_;  // That a draw ends the wait, when one type is lacking.

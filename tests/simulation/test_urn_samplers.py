@@ -148,6 +148,13 @@ class TestCollector:
         rates = weights / weights.sum()
         assert_follows(times, lambda t: special.gammainc(copies, rates * t).prod())
 
+    def test_many_weighted_types_to_within_one_draw(self):
+        # The fewest types that take this method, so that one draw is most visible.
+        draws = collector([1] * 201, size=2_000_000)
+        error = draws.mean() - sum(201 / k for k in range(1, 202))
+        margin = 3 * draws.std() / len(draws) ** 0.5
+        assert abs(error) < margin < 1 - abs(error)
+
     def test_a_few_of_many_weighted_types(self):
         draws = collector(np.r_[1000, np.ones(999)], distinct=2)
         common, rare = 1000 / 1999, 1 / 1999
@@ -259,6 +266,20 @@ class TestReplacement:
     def test_small_urns_follow_the_reference(self, start, replacement, steps):
         law = reference.polya(start, replacement, steps)
         assert_has_law(polya(start, replacement, steps, size=50_000), law)
+
+    @pytest.mark.parametrize("colours", range(2, 9))
+    @pytest.mark.parametrize("removes", [False, True])
+    @pytest.mark.parametrize("balanced", [False, True])
+    def test_lanes_draw_what_single_steps_do(self, tier, colours, removes, balanced):
+        matrix = np.random.default_rng(colours).integers(1, 9, (colours, colours))
+        if balanced:
+            matrix[:, 0] += 80 - matrix.sum(axis=1)
+        if removes:
+            matrix[1, :2] = matrix[1, :2].sum() + 1, -1
+        start, steps = np.arange(colours) + 1, 2**14 + 3
+        # Scaled up, the urn has the same chances but no longer fits in a lane.
+        scaled = polya(start << 32, matrix << 32, steps, size=9)
+        np.testing.assert_array_equal(polya(start, matrix, steps, size=9) << 32, scaled)
 
     def test_a_long_ehrenfest_run_mixes(self):
         counts = polya([40, 0], EHRENFEST, 40_001, size=5000)
