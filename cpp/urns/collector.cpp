@@ -94,7 +94,7 @@ class LastArrival {
     do {
       const size_t end = smaller(types, rare + rare / 2 + 8);
       for (; rare < end; ++rare) record(rare, stream.exponential());
-    } while (rare < types && expected_rivals() > static_cast<double>(rare));
+    } while (rare < types && expected_rivals() > rivals_per_rare_type * static_cast<double>(rare));
 
     auto others = static_cast<int64_t>(types - rare);
     double log_cdf = 0;
@@ -111,12 +111,15 @@ class LastArrival {
   }
 
  private:
+  // The search from the top seldom meets all its rivals, since it raises `latest` as it goes.
+  static constexpr double rivals_per_rare_type = 16;
+
   size_t choose_new(Stream& stream, size_t bound) {
-    size_t index = stream.below(bound - chosen_.size());
-    auto place = chosen_.begin();
-    for (; place != chosen_.end() && *place <= index; ++place) ++index;
-    chosen_.insert(place, index);
-    return index;
+    const size_t rank = stream.below(bound - chosen_.size());
+    const auto place = std::ranges::partition_point(chosen_, [&](const size_t& earlier) {
+      return earlier <= rank + static_cast<size_t>(&earlier - chosen_.data());
+    });
+    return *chosen_.insert(place, rank + static_cast<size_t>(place - chosen_.begin()));
   }
 
   Probabilities probabilities_;

@@ -9,7 +9,7 @@ using random::real;
 
 constexpr int64_t most_single_draws = 200;
 
-// P(N > count) / P(N = count) for a Poisson N whose mean is at most 1.
+// P(N > count) / P(N = count) for a Poisson N whose mean is small.
 double odds_of_more(double mean, int64_t count) {
   double sum = 0;
   double term = 1;
@@ -26,7 +26,7 @@ int64_t repeats(random::Stream& stream, int64_t types, double clock) {
   // A type first drawn in the first half repeats freely in the second. Apart from that, it looks
   // like a type first drawn in the second half: one known to be drawn within half the time.
   double free_time = 0;
-  while (clock > 1) {
+  while (clock > 0.25) {
     clock /= 2;
     free_time += clock * real(random::binomial_by_odds(stream, types, 1, std::exp(-clock)));
   }
