@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <string>
 
+#include "gf2/row_space.hpp"
 #include "tensor/finite_solver.hpp"
 
 namespace fewbits::tensor {
@@ -41,6 +42,9 @@ class Walk {
 
   size_t run(random::Stream& stream) {
     if (!units_.empty()) return draws_to_span(stream, units_, full_rank_);
+    // With many short modes, peeling would leave nearly everything to the dense core.
+    if (size_ <= smaller(2 * shape_.size() * shape_.size(), core_limit_))
+      return run_densely(stream);
     coordinates_.clear();
     is_seen_.assign(size_, 0);
     unseen_ = size_;
@@ -67,6 +71,18 @@ class Walk {
       visit(offset + static_cast<uint32_t>(stream.below(length)));
       offset += length;
     }
+  }
+
+  size_t run_densely(random::Stream& stream) const {
+    const Matrix row = Matrix::zeros(1, size_, 1);
+    size_t draws = 0;
+    for (RowSpace span(size_); span.rank() < full_rank_; ++draws) {
+      clear(row);
+      draw(stream, [&](uint32_t j) { set(row, 0, j, 1); });
+      span.add(row);
+      poll(static_cast<double>(size_ * ceil_div(size_, word_bits)));
+    }
+    return draws;
   }
 
   void store_draw(random::Stream& stream) {

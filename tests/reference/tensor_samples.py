@@ -11,7 +11,10 @@ def full_rank(shape):
 
 def row_of(shape, index):
     """An entry's row as the bits of an integer: one 1 per mode."""
-    return sum(1 << sum(shape[:mode]) + i for mode, i in enumerate(index))
+    row = 0
+    for size, i in zip(shape, index, strict=True):
+        row = row << size | 1 << i
+    return row
 
 
 def hitting_time(shape, random):

@@ -108,7 +108,7 @@ def test_poisson_on_a_triangle_is_the_chain_ladder(years, older, seed):
     [
         [[10, 30, 28, 35], [12, 25, 33], [9, 22], [14]],  # A negative increment.
         [[10, 30, 35, 36], [12, 25, 20], [9, 22], [14]],  # A year whose increments cancel.
-        [[0.1, 0.3, 0.4, 0.5], [0.2, 0.8, 0.7], [0.3, 0.5], [0.4]],  # Only up to rounding.
+        [[1, 1000.1, 1000.2, 1001], [2, 4000.3, 4000.2], [3, 5], [4]],  # Only up to rounding.
         [[10, 30, 35, 35], [12, 25, 29], [9, 22], [0]],  # Slices of zeros.
     ],
 )

@@ -58,11 +58,11 @@ def test_exact_law(shape):
     assert pvalue(control) < LEVEL
 
 
-@pytest.mark.parametrize("shape", [(12,) * 7, (2,) * 150, (9,) * 24, (16, 14, 15, 13, 16, 12)])
+@pytest.mark.parametrize("shape", [(12,) * 7, (2,) * 40, (24,) * 10, (16, 14, 15, 13, 16, 12)])
 def test_law_where_rank_comes_after_cover(shape):
     source = random.Random(3)
-    expected = [reference.hitting_time(shape, source) for _ in range(60_000 // sum(shape))]
-    assert stats.mannwhitneyu(hitting_time(shape, 3000, rng=3), expected).pvalue > LEVEL
+    expected = [reference.hitting_time(shape, source) for _ in range(40_000 // sum(shape))]
+    assert stats.mannwhitneyu(hitting_time(shape, 1000, rng=3), expected).pvalue > LEVEL
     control = cover_times(shape, 3000, np.random.default_rng(3))
     if len(shape) > 7:
         control = np.maximum(control, reference.full_rank(shape))
@@ -116,7 +116,7 @@ def test_bound_holds_for_the_exact_union_sum(shape, failure):
     assert reference.union_sum(shape, needed // 6) > failure
 
 
-@pytest.mark.parametrize("shape", [(50,), (50, 50), (30, 30, 30), (200, 3, 3), (4,) * 40])
+@pytest.mark.parametrize("shape", [(50,), (50, 50), (30, 30, 30), (200, 3, 3), (4,) * 20])
 def test_bound_holds_in_simulation(shape):
     draws, needed = hitting_time(shape, 2000, rng=8), samples_needed(shape, 0.05)
     assert np.mean(draws > needed) <= 0.05

@@ -1,23 +1,59 @@
 """What the iterative losses share. Factors are one vector, by coordinate."""
 
+import dataclasses
 import warnings
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fewbits.tensor._design import Design
+from fewbits.tensor._determinacy import find_determinacy
 from fewbits.tensor._errors import AccuracyWarning
-from fewbits.tensor._fit import Convergence
+from fewbits.tensor._fit import Completion, Convergence, Settings, make_fit
 from fewbits.tensor._observations import Floats, Observations
 
 TOLERANCE = 1e-10
 MAX_ITERATIONS = 500
 # Newton's equations are singular, since scale can move between the modes at no cost.
-LEAST_DAMPING = 1e-12
+LEAST_DAMPING = 1e-10
+_EXACT_MISFIT = 1e-13
+_EXACT_ITERATIONS = 5000
 
 
-def unit_exponent(observations: Observations) -> int:
-    """The power of two to take out of the values, so that their sums and squares stay finite."""
-    return int(np.frexp(np.abs(observations.values).max(initial=0))[1])
+def fit_if_exact(
+    observations: Observations, settings: Settings, loss: str, loss_there: Callable[[], float]
+) -> Completion | None:
+    """The fit of data that are rank 1 up to rounding, which minimises every loss.
+
+    A descent would be less accurate, since it hardly weighs the smallest values.
+    """
+    values = observations.values
+    nonzero, zeros = observations.subset(values != 0), observations.subset(values == 0)
+    if settings.positive and (values < 0).any():
+        return None
+    design = Design(nonzero, settings.core_limit)
+    if design.peeling.live[zeros.coordinates].all(axis=1).any() or len(design.signs.contradicted):
+        return None
+    mantissas, exponents, _, misfit, _, iterations, _ = design.peeling.solve_magnitudes(
+        nonzero.values, observations.rounding, _EXACT_MISFIT, _EXACT_ITERATIONS
+    )
+    if not misfit <= _EXACT_MISFIT:
+        return None
+    return make_fit(
+        find_determinacy(design, zeros, positive=settings.positive),
+        np.where(design.signs.negative, -mantissas, mantissas),
+        loss,
+        Convergence(True, "every observation is fitted", iterations, loss_there()),
+        exponents=exponents,
+    )
+
+
+def rescale(observations: Observations, power: float) -> tuple[Observations, int]:
+    """The values over 2**exponent, which is about the largest one to this `power`; and exponent."""
+    exponent = int(power * np.frexp(np.abs(observations.values).max(initial=0))[1])
+    values = np.ldexp(observations.values, -exponent)
+    return dataclasses.replace(observations, values=values), exponent
 
 
 def first_mode(observations: Observations, exponent: int) -> NDArray[np.int64]:

@@ -40,7 +40,7 @@ def fill(table: Any, loss: Loss = "exact", cumulative: bool = False, **settings:
     holes = np.isnan(cells)
     # Running totals have rank 1 exactly when their increments do, and lose no digits to
     # subtraction, so the exact loss fits the totals themselves, gaps and all.
-    by_increments = cumulative and loss != "exact"
+    by_increments = cumulative and loss in ("squared", "poisson")
     if by_increments:
         _refuse_gaps(table, holes, loss)
         data = np.diff(cells.astype(np.float64), prepend=0.0)

@@ -16,11 +16,17 @@ _SWEEPS_TO_START = 2
 _LARGEST_LOG_STEP = 4.0
 # A mean that falls to this share of its smallest slice sum may be on its way to zero.
 _VANISHING = 1e-7
+# Increments carry the rounding errors of the far larger totals that they were taken from.
+_CANCELLED = 1e-9
 
 
 def fit_poisson(observations: Observations, settings: Settings) -> Completion:
-    exponent = _descent.unit_exponent(observations) // 2
-    scaled = dataclasses.replace(observations, values=np.ldexp(observations.values, -exponent))
+    positive = dataclasses.replace(settings, positive=True)
+    if exact := _descent.fit_if_exact(
+        observations, positive, "poisson", lambda: _least_loss(observations.values)
+    ):
+        return exact
+    scaled, exponent = _descent.rescale(observations, 0.5)  # Sums stay finite.
     sums = _slice_sums(scaled, exponent)
     # A slice that sums to zero has a zero factor, which leaves nothing to fit in its cells.
     is_open = (sums > 0)[scaled.coordinates].all(axis=1)
@@ -53,11 +59,23 @@ def fit_poisson(observations: Observations, settings: Settings) -> Completion:
     )
 
 
+def _least_loss(values: Floats) -> float:
+    """The loss if every mean equals its value."""
+    counts = values[values > 0]
+    with np.errstate(over="ignore"):
+        return float(np.sum(counts * (1 - np.log(counts))))
+
+
 def _slice_sums(scaled: Observations, exponent: int) -> Floats:
     sums = per_slice(scaled, scaled.values)
     if (scaled.values < 0).any():
         # Increments such as 0.1, 0.2 and -0.3 cancel only up to rounding.
-        sums[np.abs(sums) <= 4 * scaled.rounding * per_slice(scaled, np.abs(scaled.values))] = 0
+        sizes = np.abs(scaled.values)
+        shares = np.divide(sums, per_slice(scaled, sizes), out=np.zeros_like(sums), where=sums != 0)
+        cancels = np.abs(shares) <= max(_CANCELLED, 4 * scaled.rounding)
+        # What is left over leaves the other modes too, so that all keep one total.
+        sums -= per_slice(scaled, sizes * per_entry(scaled, np.add, shares * cancels))
+        sums[cancels] = 0
     if (sums < 0).any():
         worst = int(sums.argmin())
         raise ValueError(

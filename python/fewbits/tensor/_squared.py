@@ -1,6 +1,5 @@
 """The rank-1 fit of least squared error: signs, then logarithms, then a descent."""
 
-import dataclasses
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +14,9 @@ from fewbits.tensor._noisy_signs import estimate_signs, merge_repeats
 from fewbits.tensor._observations import Flags, Floats, Observations
 
 _MOST_STARTS = 8
+_ITERATIONS_PER_START = 60
 _SWEEPS_TO_START = 5
+_LIGHT_DAMPING = 1e-6
 
 
 class _Minimum(NamedTuple):
@@ -24,10 +25,16 @@ class _Minimum(NamedTuple):
     iterations: int
     success: bool
 
+    @property
+    def merit(self) -> float:
+        """The loss, with a handicap: a descent that runs away can undercut a sound minimum."""
+        return self.loss * (1 if self.success else 1.03)
+
 
 def fit_squared(observations: Observations, settings: Settings) -> Completion:
-    exponent = _descent.unit_exponent(observations)
-    scaled = dataclasses.replace(observations, values=np.ldexp(observations.values, -exponent))
+    if exact := _descent.fit_if_exact(observations, settings, "squared", lambda: 0.0):
+        return exact
+    scaled, exponent = _descent.rescale(observations, 1)  # Squares stay finite.
     best = _best_minimum(scaled, settings)
     is_zero = (best.factors == 0)[scaled.coordinates].any(axis=1)
     links = Design(scaled.subset(~is_zero & (scaled.values != 0)), settings.core_limit)
@@ -49,15 +56,21 @@ def _best_minimum(observations: Observations, settings: Settings) -> _Minimum:
     distinct = distinct.subset(distinct.values > 0 if settings.positive else distinct.values != 0)
     trust = sizes = np.abs(distinct.values)
     rng = np.random.default_rng(0)
+    limit = settings.max_iterations or _descent.MAX_ITERATIONS
     minima: list[_Minimum] = []
     for _ in range(_MOST_STARTS):
         negative, all_agree = estimate_signs(distinct, trust, settings.core_limit)
-        minima.append(_descend(observations, _start(distinct, negative), settings))
-        minima.sort(key=lambda minimum: minimum.loss)
-        if all_agree or (len(minima) > 1 and minima[1].loss <= minima[0].loss * (1 + 1e-9)):
+        start = _start(distinct, negative)
+        minima.append(_descend(observations, start, settings, min(limit, _ITERATIONS_PER_START)))
+        minima.sort(key=lambda minimum: minimum.merit)
+        if all_agree or (len(minima) > 1 and minima[1].merit <= minima[0].merit * (1 + 1e-3)):
             break
         trust = sizes * rng.lognormal(0, 0.3, len(sizes))
-    return minima[0]
+    best = minima[0]
+    if best.success or best.iterations == limit:
+        return best
+    further = _descend(observations, best.factors, settings, limit - best.iterations)
+    return further._replace(iterations=best.iterations + further.iterations)
 
 
 def _start(distinct: Observations, negative: Flags) -> Floats:
@@ -73,14 +86,13 @@ def _start(distinct: Observations, negative: Flags) -> Floats:
     return np.where(per_slice(distinct, sizes) > 0, np.where(negative, -factors, factors), 0.0)
 
 
-def _descend(observations: Observations, factors: Floats, settings: Settings) -> _Minimum:
+def _descend(observations: Observations, factors: Floats, settings: Settings, limit: int) -> _Minimum:
     """Alternate sweeps of least squares with damped Newton steps, which change `factors`."""
     values, layout = observations.values, observations.layout
     tolerance = settings.tolerance or _descent.TOLERANCE
-    limit = settings.max_iterations or _descent.MAX_ITERATIONS
     for _ in range(_SWEEPS_TO_START):
         _core.tensor_sweep(observations.coordinates, values, factors, settings.positive)
-    damping, change, success, iterations = 1e-2, 1.0, False, 0
+    damping, change, success, iterations = 1e-3, 1.0, False, 0
     while iterations < limit and not success:
         iterations += 1
         fitted = per_entry(observations, np.multiply, factors)
@@ -99,12 +111,13 @@ def _descend(observations: Observations, factors: Floats, settings: Settings) ->
         moves = per_entry(observations, np.multiply, trial) - fitted
         gain = moves @ (2 * residuals - moves)
         change = _largest_change(layout.split(factors), layout.split(trial))
-        success = is_convex and change <= tolerance
-        if gain >= -1e-15 * (np.abs(fitted) @ np.abs(residuals)):
+        # Under heavy damping a step is small wherever the factors are.
+        success = is_convex and change <= tolerance and damping <= _LIGHT_DAMPING
+        if change <= tolerance or gain >= -1e-15 * (np.abs(fitted) @ np.abs(residuals)):
             factors = trial
             damping = max(damping / 5, _descent.LEAST_DAMPING) if is_convex else damping * 2
         else:
-            damping = max(damping * 8, 1e-6)
+            damping = max(damping * 8, _LIGHT_DAMPING)
     residuals = values - per_entry(observations, np.multiply, factors)
     return _Minimum(float(residuals @ residuals), factors, iterations, success)
 

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fewbits.tensor._observations import is_pandas
+
 _EXACT_INTEGERS = 2**53
 
 
@@ -59,8 +61,7 @@ def name_cell(table: Any, index: NDArray[np.integer[Any]]) -> str:
 
 
 def _is_labelled(table: object) -> bool:
-    pandas = sys.modules.get("pandas")
-    return pandas is not None and isinstance(table, pandas.DataFrame | pandas.Series)
+    return is_pandas(table, "DataFrame") or is_pandas(table, "Series")
 
 
 def _columns_of(table: Any) -> list[Any]:
@@ -113,6 +114,6 @@ def _read_cell(cell: Any) -> float:
     if not isinstance(cell, numbers.Number) or isinstance(cell, complex | np.complexfloating):
         raise TypeError(f"table must hold real numbers, got {cell!r}")
     real: Any = int(cell) if isinstance(cell, numbers.Integral) else cell
-    if abs(real) > sys.float_info.max or (float(real) != real and real == real):
-        raise ValueError(f"table must hold finite values that float64 keeps exactly, got {cell!r}")
+    if sys.float_info.max < abs(real) < np.inf or (float(real) != real and real == real):
+        raise ValueError(f"table must hold values that float64 keeps exactly, got {cell!r}")
     return float(real)
