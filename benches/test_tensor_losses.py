@@ -17,7 +17,9 @@ def race(gate, work, ours, reference, ratio):
     gate(work, ours, Target([reference], on_any_simd(ratio)), reference=reference)
 
 
-@pytest.mark.parametrize(("shape", "mean", "runs"), [((3, 3), 7.73, 20_000), ((1000,) * 3, 8450, 20)])
+@pytest.mark.parametrize(
+    ("shape", "mean", "runs"), [((3, 3), 7.73, 20_000), ((1000,) * 3, 8450, 20)]
+)
 def test_hitting_time(gate, shape, mean, runs):
     def check(times):
         assert abs(np.mean(times) / mean - 1) < 1.2 / math.sqrt(len(times))

@@ -234,6 +234,16 @@ def test_poisson_maximum_exists_exactly_when_a_matrix_is_strongly_connected():
     assert outcomes == {False, True}
 
 
+def test_poisson_refuses_large_sparse_counts_without_a_maximum():
+    """A block of zeros is all that ties two parts together, and only in one direction."""
+    rng = np.random.default_rng(8)
+    part = rng.integers(2000, size=(30_000, 2))
+    indices = np.concatenate([part, part + 2000, part[:50] + np.array([0, 2000])])
+    counts = np.concatenate([rng.poisson(1, 60_000), np.zeros(50)])
+    with pytest.raises(ValueError, match=r"no maximum.* \(1?\d{1,3}, [23]\d{3}\)"):
+        complete((4000, 4000), indices, counts, "poisson")
+
+
 def test_a_tiny_poisson_mean_is_not_mistaken_for_a_vanishing_one():
     fit = complete((2, 2), [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 1e9], "poisson")
     assert fit.predict([0, 0]) == pytest.approx(1 / (1e9 + 2), rel=1e-9)

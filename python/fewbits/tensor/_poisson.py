@@ -10,12 +10,14 @@ from fewbits.tensor._descent import per_entry, per_slice
 from fewbits.tensor._design import Design
 from fewbits.tensor._determinacy import find_determinacy
 from fewbits.tensor._fit import Completion, Settings, make_fit
-from fewbits.tensor._observations import Floats, Observations
+from fewbits.tensor._observations import Flags, Floats, Observations
 
 _SWEEPS_TO_START = 2
 _LARGEST_LOG_STEP = 4.0
 # A mean that falls to this share of its smallest slice sum may be on its way to zero.
 _VANISHING = 1e-7
+_STILL = 1e-6
+_SEARCH_SECONDS = 20
 # Increments carry the rounding errors of the far larger totals that they were taken from.
 _CANCELLED = 1e-9
 
@@ -40,10 +42,13 @@ def fit_poisson(observations: Observations, settings: Settings) -> Completion:
         )
     determinacy = find_determinacy(design, scaled.subset(~is_open), positive=True)
 
-    logs, iterations, success = _match_sums(cells, sums, settings)
+    # Without negative values, whether there is a maximum depends only on where the zeros are.
+    pinned = cells.values > 0 if (scaled.values >= 0).all() else None
+    logs, iterations, success = _match_sums(cells, sums, pinned, settings)
     means = np.exp(per_entry(cells, np.add, logs))
-    if not success or _is_vanishing(cells, sums, means):
-        _refuse_if_unbounded(cells, sums, has_all_cells=not scaled.values[~is_open].any())
+    is_suspect = not success or (means < _VANISHING * per_entry(cells, np.minimum, sums)).any()
+    if is_suspect and (pinned is None or not _pins_all(design, pinned, settings)):
+        _refuse_if_unbounded(cells, sums, pinned)
     with np.errstate(over="ignore"):
         loss = means.sum() - sums @ logs - cells.values.sum() * exponent * np.log(2)
         loss = np.ldexp(loss, exponent)
@@ -86,7 +91,9 @@ def _slice_sums(scaled: Observations, exponent: int) -> Floats:
     return sums
 
 
-def _match_sums(cells: Observations, sums: Floats, settings: Settings) -> tuple[Floats, int, bool]:
+def _match_sums(
+    cells: Observations, sums: Floats, pinned: Flags | None, settings: Settings
+) -> tuple[Floats, int, bool]:
     """The logarithms of the factors by Newton's method, its iterations, and its success."""
     live = sums > 0
     logs = np.zeros(len(sums))
@@ -105,6 +112,9 @@ def _match_sums(cells: Observations, sums: Floats, settings: Settings) -> tuple[
             cells.coordinates, means, fitted, shortfall, _descent.LEAST_DAMPING, min(0.1, misfit)
         )
         changes = per_entry(cells, np.add, step)
+        # Where there is no maximum, the steps line up with a direction that shows it.
+        if pinned is not None and max(changes.max(), -changes[pinned].min()) < _STILL:
+            _refuse_falls(cells, changes)
         share = min(1.0, _LARGEST_LOG_STEP / max(np.abs(changes).max(), 1.0))
         slope = shortfall @ step
         # Halve the step until the likelihood gains enough of what its slope promises.
@@ -132,12 +142,13 @@ def _rescale_slices(cells: Observations, sums: Floats, logs: Floats) -> None:
         means *= ratios.take(column)
 
 
-def _is_vanishing(cells: Observations, sums: Floats, means: Floats) -> bool:
-    is_small = means < _VANISHING * per_entry(cells, np.minimum, sums)
-    return bool(is_small.any() and (cells.values <= 0).any())
+def _pins_all(design: Design, pinned: Flags, settings: Settings) -> bool:
+    """Whether no mean can change while the `pinned` ones stay."""
+    part = Design(design.observations.subset(pinned), settings.core_limit)
+    return bool(part.rational_null_space().free.sum() == design.rational_null_space().free.sum())
 
 
-def _refuse_if_unbounded(cells: Observations, sums: Floats, *, has_all_cells: bool) -> None:
+def _refuse_if_unbounded(cells: Observations, sums: Floats, pinned: Flags | None) -> None:
     """Look for a change to the logarithms that lowers some means, raises none, and costs nothing.
 
     The maximum exists exactly when there is none. Each mean may fall by at most 1, so that the
@@ -150,25 +161,30 @@ def _refuse_if_unbounded(cells: Observations, sums: Floats, *, has_all_cells: bo
         (np.ones(rows * modes), cells.coordinates.ravel(), np.arange(rows + 1) * modes),
         shape=(rows, len(sums)),
     )
-    if has_all_cells and (cells.values >= 0).all():
-        # Then the sizes of the values do not matter: no positive one may fall.
-        constraints = [optimize.LinearConstraint(design, np.where(cells.values > 0, 0, -1), 0)]
+    if pinned is not None:
+        constraints = [optimize.LinearConstraint(design, np.where(pinned, 0, -1), 0)]
     else:
         constraints = [
             optimize.LinearConstraint(design, -1, 0),
             optimize.LinearConstraint(sums / sums[sums > 0].min(), 0, np.inf),
         ]
     result = optimize.milp(
-        design.sum(axis=0), constraints=constraints, bounds=optimize.Bounds(-np.inf, np.inf)
+        design.sum(axis=0),
+        constraints=constraints,
+        bounds=optimize.Bounds(-np.inf, np.inf),
+        options={"time_limit": _SEARCH_SECONDS},
     )
-    if result.x is None:
+    if not result.success:
         raise np.linalg.LinAlgError(
             f"could not tell whether the Poisson likelihood has a maximum: {result.message}"
         )
-    falls = design @ result.x
-    if falls.min() < -0.5:
+    _refuse_falls(cells, design @ result.x)
+
+
+def _refuse_falls(cells: Observations, changes: Floats) -> None:
+    if changes.min() < -0.5:
         raise _no_maximum(
-            f"it keeps growing as the mean at {cells.index(int(falls.argmin()))} goes to zero, "
+            f"it keeps growing as the mean at {cells.index(int(changes.argmin()))} goes to zero, "
             "although none of that cell's slices sums to zero"
         )
 

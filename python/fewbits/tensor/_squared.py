@@ -86,7 +86,9 @@ def _start(distinct: Observations, negative: Flags) -> Floats:
     return np.where(per_slice(distinct, sizes) > 0, np.where(negative, -factors, factors), 0.0)
 
 
-def _descend(observations: Observations, factors: Floats, settings: Settings, limit: int) -> _Minimum:
+def _descend(
+    observations: Observations, factors: Floats, settings: Settings, limit: int
+) -> _Minimum:
     """Alternate sweeps of least squares with damped Newton steps, which change `factors`."""
     values, layout = observations.values, observations.layout
     tolerance = settings.tolerance or _descent.TOLERANCE
