@@ -3,14 +3,15 @@
 import dataclasses
 import warnings
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fewbits.tensor._design import Design
-from fewbits.tensor._determinacy import find_determinacy
 from fewbits.tensor._errors import AccuracyWarning
-from fewbits.tensor._fit import Completion, Convergence, Settings, make_fit
+from fewbits.tensor._exact import fit_exact
+from fewbits.tensor._fit import Completion, Convergence, Settings
 from fewbits.tensor._observations import Floats, Observations
 
 TOLERANCE = 1e-10
@@ -35,18 +36,15 @@ def fit_if_exact(
     design = Design(nonzero, settings.core_limit)
     if design.peeling.live[zeros.coordinates].all(axis=1).any() or len(design.signs.contradicted):
         return None
-    mantissas, exponents, _, misfit, _, iterations, _ = design.peeling.solve_magnitudes(
+    # Asking the exact solver at once would have it search noisy data for a culprit.
+    _, _, _, misfit, *_ = design.peeling.solve_magnitudes(
         nonzero.values, observations.rounding, _EXACT_MISFIT, _EXACT_ITERATIONS
     )
     if not misfit <= _EXACT_MISFIT:
         return None
-    return make_fit(
-        find_determinacy(design, zeros, positive=settings.positive),
-        np.where(design.signs.negative, -mantissas, mantissas),
-        loss,
-        Convergence(True, "every observation is fitted", iterations, loss_there()),
-        exponents=exponents,
-    )
+    fit = fit_exact(observations, Settings(settings.positive, core_limit=settings.core_limit))
+    convergence = dataclasses.replace(fit.convergence, fun=loss_there())
+    return dataclasses.replace(fit, loss=loss, convergence=convergence)
 
 
 def rescale(observations: Observations, power: float) -> tuple[Observations, int]:
@@ -62,10 +60,10 @@ def first_mode(observations: Observations, exponent: int) -> NDArray[np.int64]:
     return np.where(np.arange(layout.size) < layout.shape[0], exponent, 0).astype(np.int64)
 
 
-def per_entry(observations: Observations, combine: np.ufunc, vector: Floats) -> Floats:
-    """The sum or product of `vector` over each observation's coordinates."""
+def per_entry(observations: Observations, combine: np.ufunc, vector: NDArray[Any]) -> NDArray[Any]:
+    """`vector` combined over each observation's coordinates."""
     first, *others = observations.coordinates.T
-    result = vector.take(first)
+    result: NDArray[Any] = vector.take(first)
     for column in others:
         combine(result, vector.take(column), out=result)
     return result

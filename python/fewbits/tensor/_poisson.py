@@ -31,7 +31,7 @@ def fit_poisson(observations: Observations, settings: Settings) -> Completion:
     scaled, exponent = _descent.rescale(observations, 0.5)  # Sums stay finite.
     sums = _slice_sums(scaled, exponent)
     # A slice that sums to zero has a zero factor, which leaves nothing to fit in its cells.
-    is_open = (sums > 0)[scaled.coordinates].all(axis=1)
+    is_open = per_entry(scaled, np.logical_and, sums > 0)
     cells = scaled.subset(is_open)
     design = Design(cells, settings.core_limit)
     stranded = (sums > 0) & ~design.peeling.live

@@ -36,7 +36,7 @@ def fit_squared(observations: Observations, settings: Settings) -> Completion:
         return exact
     scaled, exponent = _descent.rescale(observations, 1)  # Squares stay finite.
     best = _best_minimum(scaled, settings)
-    is_zero = (best.factors == 0)[scaled.coordinates].any(axis=1)
+    is_zero = per_entry(scaled, np.logical_or, best.factors == 0)
     links = Design(scaled.subset(~is_zero & (scaled.values != 0)), settings.core_limit)
     determinacy = find_determinacy(links, scaled.subset(is_zero), positive=settings.positive)
     advice = (

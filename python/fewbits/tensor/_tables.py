@@ -91,7 +91,7 @@ def _read_nested(items: list[Any] | tuple[Any, ...]) -> NDArray[np.floating[Any]
     parts = [read_table(item) for item in items]
     if len(shapes := {part.shape for part in parts}) > 1:
         raise ValueError(
-            f"table must be rectangular, with None in its holes; got rows of shapes {sorted(shapes)}"
+            f"table must be rectangular, with None in its holes; got row shapes {sorted(shapes)}"
         )
     return np.stack(parts)
 
