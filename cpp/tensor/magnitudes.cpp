@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cmath>
+#include <limits>
 #include <numbers>
 
 #include "random/stream.hpp"
@@ -138,18 +139,20 @@ class Solver {
   void refine(const Weight& weight, size_t max_iterations) {
     LeastSquares least_squares(entries_, weight);
     result_.has_converged = true;
-    Pair previous{};
-    for (size_t round = 0;; ++round) {
+    Pair previous = Pair{} + std::numeric_limits<double>::infinity();
+    for (bool is_digging = false;;) {
       result_.misfit = drift_misfit_ = 0;
       const Pair squares = least_squares.set_targets(
           factors_.data(), [&](size_t i, auto row) { return residuals(i, row); });
       const auto has_shrunk = 4 * squares < previous;
-      const bool has_stalled = round > 2 && (has_shrunk[0] | has_shrunk[1]) == 0;
-      if (is_within(goal_) || has_stalled || !result_.has_converged) return;
+      const bool has_stalled = (has_shrunk[0] | has_shrunk[1]) == 0;
+      if (is_within(goal_) || (has_stalled && is_digging) || !result_.has_converged) return;
       previous = squares;
-      // Two rounds settle a well-conditioned system; any more must dig for small singular values.
-      const auto [iterations, has_converged] =
-          least_squares.solve(round < 2 ? 1e-8 : 1e-12, max_iterations - result_.iterations);
+      // A residual that resists may lie along small singular values, which the gradient hides.
+      is_digging |= has_stalled;
+      const double needed = goal_ / (100 * std::max(result_.misfit, drift_misfit_));
+      const auto [iterations, has_converged] = least_squares.solve(
+          is_digging ? 1e-12 : std::max(needed, 1e-9), max_iterations - result_.iterations);
       result_.iterations += iterations;
       result_.has_converged = has_converged;
       for (size_t j = 0; j < entries_.size; ++j) {

@@ -91,7 +91,7 @@ class InnerPeeler {
         scores_(entries_.size),
         weights_(entries_.modes + 1) {
     for (size_t open = 2; open <= entries_.modes; ++open) {
-      weights_[open] = static_cast<float>(std::pow(static_cast<double>(open - 1), -2));
+      weights_[open] = static_cast<float>(std::pow(static_cast<double>(open - 1), -3));
     }
     for (size_t j = 0; j < entries_.size; ++j) {
       starts_[j + 2] = starts_[j + 1] + usage[j].degree;
