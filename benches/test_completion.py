@@ -1,0 +1,149 @@
+"""Exact rank-1 completion against SciPy's lsqr, and `predict` against NumPy."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from fewbits.tensor import complete
+from harness import (
+    Contender,
+    Measurement,
+    MissingPeerError,
+    Row,
+    Standing,
+    Target,
+    on_any_simd,
+)
+from peers import completion, installed
+from reference import tensor as reference
+from tensor.planted import ample, entries, random_factors, random_indices
+
+PEAK_OF_COMPLETION = """
+import re, sys
+import numpy as np
+from fewbits.tensor import complete
+
+indices, values, queries = (np.load(f"{sys.argv[1]}/{name}.npy") for name in range(3))
+fit = complete([int(sys.argv[2])] * indices.shape[1], indices, values)
+np.save(f"{sys.argv[1]}/answers.npy", fit.predict(queries))
+with open("/proc/self/status") as status:
+    print(re.search(r"VmHWM:\\s*(\\d+)", status.read())[1])
+"""
+
+
+class Problem:
+    """d ln(dN) + 3d uniform samples, from a seed that gives them full rank."""
+
+    def __init__(self, length, modes):
+        rng = np.random.default_rng([length, modes])
+        self.length, self.shape = length, (length,) * modes
+        self.work = f"rank-1 completion, d = {length:,}, {modes} modes"
+        self.factors = random_factors(self.shape, rng)
+        self.indices = random_indices(self.shape, ample(length, modes), rng)
+        self.values = entries(self.factors, self.indices)
+        self.queries = random_indices(self.shape, 100_000, rng)
+        self.answers = entries(self.factors, self.queries)
+
+    def check(self, answers, tolerance=1e-12):
+        np.testing.assert_allclose(answers, self.answers, rtol=tolerance)
+
+    def answers_of(self, vector):
+        return entries(vector.reshape(-1, self.length), self.queries)
+
+    def ours(self):
+        inputs = [(self.shape, self.indices, self.values)]
+        return Contender("fewbits", complete, inputs, lambda f: self.check(f.predict(self.queries)))
+
+    def peer(self, name, solve, check):
+        """The peer's sparse matrix is built beforehand."""
+        inputs = [(completion.incidence(self.length, self.indices), self.values)]
+        return Contender(name, solve, inputs, lambda x: self.check(check(self.answers_of(x)), 1e-8))
+
+
+def test_small_completion(gate):
+    problem = Problem(1000, 3)
+
+    def solve(*system):
+        return completion.signs_by_integers(*system) * completion.magnitudes_by_lsqr(*system)
+
+    peer = problem.peer("lsqr + Python integers", solve, np.asarray)
+    gate(problem.work, problem.ours(), Target([peer], on_any_simd(20)))
+
+
+@pytest.mark.parametrize("length", [30, 100])
+def test_beside_tensorly(gate, length):
+    """At d = 1000 its dense tensor and mask alone take 16 GB, so it is shown on smaller ones."""
+    problem = Problem(length, 3)
+    try:
+        installed.package("tensorly")
+    except MissingPeerError as missing:
+        return gate(problem.work, problem.ours(), Target([missing], None))
+    inputs = problem.shape, problem.indices, problem.values
+    fitted = entries(completion.masked_parafac(*inputs), problem.queries)
+    error = np.linalg.norm(fitted - problem.answers) / np.linalg.norm(problem.answers)
+    name = f"tensorly's masked parafac (relative error {error:.2g})"
+    rivals = [Contender(name, completion.masked_parafac, [inputs], None)] if gate.timed else []
+    return gate(problem.work, problem.ours(), Target(rivals, None))
+
+
+def test_against_the_reference(gate):
+    problem = Problem(30, 3)
+    rng = np.random.default_rng(0)
+    # The reference needs values that are rank 1 without rounding.
+    factors = [rng.choice([-3, -2, -1, 1, 2, 3], 30) for _ in problem.shape]
+    problem.values, problem.answers = (entries(factors, i) for i in (problem.indices, problem.queries))
+
+    def check(exact):
+        assert list(map(exact.predict, problem.queries[:50].tolist())) == pytest.approx(problem.answers[:50])
+
+    inputs = [(problem.indices.tolist(), problem.values.tolist())]
+    exact = Contender("reference", reference.Completion, inputs, check)
+    gate(problem.work + ", small integers", problem.ours(), Target([exact], None))
+
+
+@pytest.mark.parametrize(("length", "modes"), [(10**4, 4), (10**5, 3), (10**5, 4), (10**6, 3)])
+def test_large_completion(gate, length, modes, tmp_path, monkeypatch):
+    """Half of lsqr's speed is the goal. The peak counts the interpreter and the input."""
+    if length > 10**5 and not gate.timed:
+        pytest.skip("it takes half a minute")
+    problem = Problem(length, modes)
+    peer = problem.peer(
+        "lsqr, magnitudes only",
+        completion.magnitudes_by_lsqr,
+        lambda magnitudes: np.copysign(magnitudes, problem.answers),
+    )
+    gate(problem.work, problem.ours(), Target([peer], on_any_simd(0.5)), budget=4)
+    if not (gate.timed and Path("/proc/self/status").exists()):
+        return
+    for name, array in enumerate([problem.indices, problem.values, problem.queries]):
+        np.save(tmp_path / f"{name}.npy", array)
+    monkeypatch.setenv("FEWBITS_NUM_THREADS", "1")
+    command = [sys.executable, "-c", PEAK_OF_COMPLETION, tmp_path, str(length)]
+    peak = Measurement("fewbits", int(subprocess.check_output(command)) / 2**10, "MiB")
+    problem.check(np.load(tmp_path / "answers.npy"))
+    for file in tmp_path.iterdir():
+        file.unlink()
+    limit = Standing(Measurement("2 GB", 2e9 / 2**20, "MiB"), on_any_simd(1))
+    gate.judge(Row(f"{problem.work}, peak memory", gate.tier, peak, limit))
+
+
+@pytest.mark.parametrize(("length", "modes"), [(1000, 3), (10**5, 3), (10**4, 4)])
+def test_predict(gate, length, modes):
+    problem = Problem(length, modes)
+    fit = complete(problem.shape, problem.indices, problem.values)
+    queries = random_indices(problem.shape, 10**7 if gate.timed else 10**5, np.random.default_rng(0))
+    expected = entries(problem.factors, queries)
+
+    def check(answers):
+        assert np.abs(answers / expected - 1).max() < 1e-12
+
+    ours = Contender("fewbits", fit.predict, [(queries,)], check)
+    rivals = [
+        Contender(name, function, [(problem.factors, queries)], check)
+        for name, function in [("NumPy, take", completion.gather_and_multiply), ("NumPy, indexing", entries)]
+    ]
+    work = f"predict, 1e7 queries, d = {length:,}, {modes} modes"
+    gate(work, ours, Target(rivals, on_any_simd(2)))
