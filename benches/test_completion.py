@@ -77,16 +77,19 @@ def test_small_completion(gate):
 def test_beside_tensorly(gate, length):
     """At d = 1000 its dense tensor and mask alone take 16 GB, so it is shown on smaller ones."""
     problem = Problem(length, 3)
+    ours = problem.ours()
     try:
         installed.package("tensorly")
     except MissingPeerError as missing:
-        return gate(problem.work, problem.ours(), Target([missing], None))
+        return gate(problem.work, ours, Target([missing], None))
+    if not gate.timed:
+        return gate(problem.work, ours)
     inputs = problem.shape, problem.indices, problem.values
     fitted = entries(completion.masked_parafac(*inputs), problem.queries)
     error = np.linalg.norm(fitted - problem.answers) / np.linalg.norm(problem.answers)
     name = f"tensorly's masked parafac (relative error {error:.2g})"
-    rivals = [Contender(name, completion.masked_parafac, [inputs], None)] if gate.timed else []
-    return gate(problem.work, problem.ours(), Target(rivals, None))
+    rival = Contender(name, completion.masked_parafac, [inputs], None)
+    return gate(problem.work, ours, Target([rival], None))
 
 
 def test_against_the_reference(gate):
@@ -115,7 +118,7 @@ def test_large_completion(gate, length, modes, tmp_path, monkeypatch):
         completion.magnitudes_by_lsqr,
         lambda magnitudes: np.copysign(magnitudes, problem.answers),
     )
-    gate(problem.work, problem.ours(), Target([peer], on_any_simd(0.5)), budget=4)
+    gate(problem.work, problem.ours(), Target([peer], on_any_simd(0.5)), budget=1)
     if not (gate.timed and Path("/proc/self/status").exists()):
         return
     for name, array in enumerate([problem.indices, problem.values, problem.queries]):

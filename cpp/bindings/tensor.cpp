@@ -58,12 +58,26 @@ py::tuple null_residues(const Peeling& peeling, uint64_t prime, bool eliminate) 
   return py::make_tuple(to_array<uint64_t>(space.sample), to_array<bool>(space.is_free));
 }
 
+// `solve` maps a matrix of two columns to another. It must outlive the result.
+tensor::Preconditioner as_preconditioner(const std::optional<py::function>& solve) {
+  if (!solve) return {};
+  return [&solve](std::span<tensor::Pair> pairs) {
+    const py::gil_scoped_acquire acquire;
+    const Plain<double> given({pairs.size(), size_t{2}}, reinterpret_cast<double*>(pairs.data()));
+    const Plain<double> solved((*solve)(given));
+    require(solved.size() == given.size(), "the preconditioner changed the size");
+    std::memcpy(pairs.data(), solved.data(), pairs.size_bytes());
+  };
+}
+
 py::tuple solve_magnitudes(const Peeling& peeling, const Plain<double>& values, double rounding,
-                           double tolerance, size_t max_iterations) {
+                           double tolerance, size_t max_iterations,
+                           const std::optional<py::function>& precondition) {
   using tensor::Magnitude;
   const std::span<const double> observed = as_span(values, peeling.entries.rows);
   const tensor::Magnitudes result = run_released(cycles_for(peeling.entries), [&] {
-    return tensor::solve_magnitudes(peeling, observed, {rounding, tolerance, max_iterations});
+    return tensor::solve_magnitudes(peeling, observed, {rounding, tolerance, max_iterations},
+                                    as_preconditioner(precondition));
   });
   return py::make_tuple(to_array<double>(result.factors, &Magnitude::mantissa),
                         to_array<int64_t>(result.factors, &Magnitude::exponent),
@@ -135,7 +149,7 @@ void bind_tensor(py::module_& module) {
       .def("solve_signs", &solve_signs, "negative"_a.noconvert())
       .def("null_residues", &null_residues, "prime"_a, "eliminate"_a)
       .def("solve_magnitudes", &solve_magnitudes, "values"_a.noconvert(), "rounding"_a,
-           "tolerance"_a, "max_iterations"_a);
+           "tolerance"_a, "max_iterations"_a, "precondition"_a = py::none());
   py::class_<Predictor>(module, "Predictor", py::is_final())
       .def(py::init(&make_predictor), "shape"_a, "mantissas"_a.noconvert(),
            "exponents"_a.noconvert(), "sign_words"_a.noconvert(), "residues"_a.noconvert(),

@@ -47,10 +47,11 @@ FEWBITS_INLINE void with_modes(size_t modes, const Body& body) {
   body(modes);
 }
 
-// Calls body(i, row i) for all rows in order, and polls. The items of `table` that the next rows
-// index are fetched ahead.
-template <class T, class Body>
-void for_each_row(const Entries& entries, const T* table, const Body& body) {
+// Calls body(i, row i) for all rows in order, and polls. The items of `table` and `others` that
+// the next rows index are fetched ahead.
+template <class T, class Body, class... Others>
+void for_each_row(const Entries& entries, const T* table, const Body& body,
+                  const Others*... others) {
   constexpr size_t piece = 4096;
   constexpr size_t ahead = 12;
   const bool is_large = entries.size * sizeof(T) > size_t{1} << 19;
@@ -62,7 +63,10 @@ void for_each_row(const Entries& entries, const T* table, const Body& body) {
       for (size_t i = first; i < end; ++i) {
         const uint32_t* row = coordinates + i * modes;
         if (i < fetch_end) {
-          for (size_t k = 0; k < modes; ++k) __builtin_prefetch(table + row[ahead * modes + k]);
+          for (const uint32_t j : std::span(row + ahead * modes, modes)) {
+            __builtin_prefetch(table + j);
+            (__builtin_prefetch(others + j), ...);
+          }
         }
         body(i, std::span<const uint32_t>(row, modes));
       }

@@ -1,6 +1,9 @@
 // Least squares on the entries' equations, by conjugate gradients on the normal equations.
 #pragma once
 
+#include <numeric>
+#include <utility>
+
 #include "simd/lanes.hpp"
 #include "tensor/entries.hpp"
 
@@ -9,8 +12,11 @@ namespace fewbits::tensor {
 // Two systems are solved at once: memory bounds the time, so the second is nearly free.
 using Pair = Vector<double, 2 * sizeof(double)>;
 
-// Minimises the sum over rows of weight(i) * (x summed over row i - target i)^2, preconditioned by
-// each coordinate's total weight.
+// Multiplies in place by an approximate inverse of the normal matrix.
+using Preconditioner = std::function<void(std::span<Pair>)>;
+
+// Minimises the sum over rows of weight(i) * (x summed over row i - target i)^2. Without a
+// preconditioner, it divides by each coordinate's total weight.
 template <class Weight>
 class LeastSquares {
  public:
@@ -19,13 +25,15 @@ class LeastSquares {
     bool has_converged;
   };
 
-  LeastSquares(const Entries& entries, const Weight& weight)
+  LeastSquares(const Entries& entries, const Weight& weight, Preconditioner preconditioner = {})
       : entries_(entries),
         weight_(weight),
         cells_(entries.size),
         gradient_(entries.size),
         solution_(entries.size),
-        scales_(entries.size) {
+        scales_(entries.size),
+        preconditioner_(std::move(preconditioner)),
+        preconditioned_(preconditioner_ ? entries.size : 0) {
     for_each_row(entries_, scales_.data(), [&](size_t i, std::span<const uint32_t> row) {
       for (const uint32_t j : row) scales_[j] += weight_(i);
     });
@@ -38,13 +46,14 @@ class LeastSquares {
   Pair set_targets(const T* table, const Target& target) {
     std::ranges::fill(gradient_, Pair{});
     squares_ = Pair{};
-    for_each_row(entries_, table, [&](size_t i, std::span<const uint32_t> row) {
+    const auto add = [&](size_t i, std::span<const uint32_t> row) {
       const double weight = weight_(i);
       if (weight == 0) return;
       const Pair value = target(i, row);
       squares_ += weight * value * value;
       for (const uint32_t j : row) gradient_[j] += weight * value;
-    });
+    };
+    for_each_row(entries_, table, add, gradient_.data());
     return squares_;
   }
 
@@ -52,20 +61,20 @@ class LeastSquares {
   Outcome solve(double reduction, size_t max_iterations) {
     std::ranges::fill(solution_, Pair{});
     Pair norm = advance(Pair{});
-    // The equations are singular: chasing the gradient's own rounding errors would diverge.
-    const Pair floor = 1e-28 * squares_;
+    // The equations are singular: chasing the gradient's own rounding errors would diverge, and
+    // sooner where a preconditioner magnifies them.
+    const Pair floor = (preconditioner_ ? 1e-20 : 1e-28) * squares_;
     const Pair goal = reduction * reduction * norm + floor;
     auto is_active = norm > goal;
-    Pair momentum{};
+    Pair slope{};
     size_t iterations = 0;
     for (; (is_active[0] | is_active[1]) != 0; ++iterations) {
       if (iterations == max_iterations) return {iterations, false};
-      const Pair curvature = turn(momentum);
+      const Pair previous = std::exchange(slope, preconditioner_ ? precondition() : norm);
+      const Pair curvature = turn((is_active & (previous > 0)) ? slope / previous : Pair{});
       is_active &= curvature > 0;
-      const Pair next_norm = advance(is_active ? norm / curvature : Pair{});
-      is_active &= next_norm > goal;
-      momentum = is_active ? next_norm / norm : Pair{};
-      norm = next_norm;
+      norm = advance(is_active ? slope / curvature : Pair{});
+      is_active &= norm > goal;
     }
     return {iterations, true};
   }
@@ -79,11 +88,19 @@ class LeastSquares {
     Pair image;  // Under the normal matrix.
   };
 
+  // Returns the preconditioned gradient's product with the gradient.
+  Pair precondition() {
+    std::ranges::copy(gradient_, preconditioned_.begin());
+    preconditioner_(preconditioned_);
+    return std::inner_product(gradient_.begin(), gradient_.end(), preconditioned_.begin(), Pair{});
+  }
+
   // Takes the next direction, and returns the curvature along it.
   Pair turn(Pair momentum) {
     Cell* cells = cells_.data();
     for (size_t j = 0; j < entries_.size; ++j) {
-      cells[j] = {scales_[j] * gradient_[j] + momentum * cells[j].direction, Pair{}};
+      const Pair descent = preconditioned_.empty() ? scales_[j] * gradient_[j] : preconditioned_[j];
+      cells[j] = {descent + momentum * cells[j].direction, Pair{}};
     }
     const auto apply = [cells, weight = weight_](size_t i, std::span<const uint32_t> row) {
       Pair sum{};
@@ -97,7 +114,7 @@ class LeastSquares {
     return curvature;
   }
 
-  // Steps along the direction, and returns the preconditioned gradient's squared norm.
+  // Steps along the direction, and returns the scaled gradient's squared norm.
   Pair advance(Pair length) {
     Pair norm{};
     for (size_t j = 0; j < entries_.size; ++j) {
@@ -115,6 +132,8 @@ class LeastSquares {
   Table<Pair> gradient_;
   Table<Pair> solution_;
   Table<double> scales_;
+  const Preconditioner preconditioner_;
+  Table<Pair> preconditioned_;
   Pair squares_{};
 };
 

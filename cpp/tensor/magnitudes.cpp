@@ -6,7 +6,6 @@
 #include <numbers>
 
 #include "random/stream.hpp"
-#include "tensor/least_squares.hpp"
 
 namespace fewbits::tensor {
 namespace {
@@ -17,6 +16,8 @@ using Role = Peeling::Role;
 // No value is this far from 1, in its logarithm.
 constexpr double widest_logarithm = 750;
 constexpr size_t polishing_iterations = 300;
+
+constexpr auto unit_weight = [](size_t) { return 1.0; };
 
 void normalise(Magnitude& factor) {
   int shift = 0;
@@ -53,8 +54,12 @@ class Solver {
         result_{Table<Magnitude>(entries_.size)},
         factors_(result_.factors) {}
 
-  Magnitudes run() && {
+  Magnitudes run(const Preconditioner& preconditioner) && {
     restart();
+    if (preconditioner) {
+      refine(unit_weight, accuracy_.max_iterations, preconditioner);
+      return std::move(result_);
+    }
     if (!peeling_.core.empty() || !substitute(peeling_.inner)) {
       const auto weight = [roles = peeling_.roles.data()](size_t i) {
         return roles[i] == Role::spare || roles[i] == Role::inner ? 1.0 : 0.0;
@@ -66,9 +71,8 @@ class Solver {
     if (!is_within(goal_)) {
       if (!is_within(widest_logarithm)) restart();
       const size_t limit = result_.iterations + polishing_iterations;
-      refine([](size_t) { return 1.0; }, is_within(accuracy_.tolerance)
-                                             ? smaller(limit, accuracy_.max_iterations)
-                                             : accuracy_.max_iterations);
+      refine(unit_weight, is_within(accuracy_.tolerance) ? smaller(limit, accuracy_.max_iterations)
+                                                         : accuracy_.max_iterations);
     }
     return std::move(result_);
   }
@@ -136,8 +140,9 @@ class Solver {
 
   // Solves for the residuals again and again, until they are rounding errors or stop shrinking.
   template <class Weight>
-  void refine(const Weight& weight, size_t max_iterations) {
-    LeastSquares least_squares(entries_, weight);
+  void refine(const Weight& weight, size_t max_iterations,
+              const Preconditioner& preconditioner = {}) {
+    LeastSquares least_squares(entries_, weight, preconditioner);
     result_.has_converged = true;
     Pair previous = Pair{} + std::numeric_limits<double>::infinity();
     for (bool is_digging = false;;) {
@@ -177,8 +182,8 @@ class Solver {
 }  // namespace
 
 Magnitudes solve_magnitudes(const Peeling& peeling, std::span<const double> values,
-                            const Accuracy& accuracy) {
-  return Solver(peeling, values, accuracy).run();
+                            const Accuracy& accuracy, const Preconditioner& preconditioner) {
+  return Solver(peeling, values, accuracy).run(preconditioner);
 }
 
 }  // namespace fewbits::tensor

@@ -1,6 +1,7 @@
 // The magnitudes of the factors, from nonzero entries.
 #pragma once
 
+#include "tensor/least_squares.hpp"
 #include "tensor/peeling.hpp"
 
 namespace fewbits::tensor {
@@ -27,7 +28,8 @@ struct Accuracy {
   size_t max_iterations;
 };
 
+// A preconditioner, if there is one, is for all the rows, and takes the place of substitution.
 Magnitudes solve_magnitudes(const Peeling& peeling, std::span<const double> values,
-                            const Accuracy& accuracy);
+                            const Accuracy& accuracy, const Preconditioner& preconditioner);
 
 }  // namespace fewbits::tensor

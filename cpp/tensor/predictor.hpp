@@ -42,7 +42,10 @@ class Predictor {
  private:
   [[nodiscard]] bool are_products_safe() const;
   template <class Index>
-  Outcome predict_piece(double* entries, const Queries& queries, size_t first, size_t count) const;
+  Outcome predict_piece(double* entries, const Queries& queries) const;
+  template <class Index, class T, class Add, class Body>
+  bool fold(const Queries& queries, const T* table, const T& start, const Add& add,
+            const Body& body) const;
 
   std::vector<size_t> shape_;
   Table<Coordinate> coordinates_;

@@ -1,6 +1,6 @@
 """Rank-1 tensor completion. The indices of all modes are numbered in one sequence: coordinates."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, final
 
 import numpy as np
@@ -34,7 +34,7 @@ class Peeling:
         """A null vector and the free coordinates. A core of full rank needs no elimination."""
 
     def solve_magnitudes(
-        self, values: NDArray[np.float64], rounding: float, tolerance: float, max_iterations: int
+        self, values: NDArray[np.float64], rounding: float, tolerance: float, max_iterations: int, precondition: Callable[[NDArray[np.float64]], NDArray[np.float64]] | None = None
     ) -> tuple[NDArray[np.float64], NDArray[np.int64], NDArray[np.float64], float, int, int, bool]:
         """Mantissas, exponents, drifts, the largest misfit, its row, iterations, converged."""
 

@@ -203,6 +203,22 @@ class TestConditioning:
         fit, factors = planted(shape, rng.permutation(indices), rng)
         assert relative_error(fit, factors, random_indices(shape, 5000, rng)) < 1e-12
 
+    @pytest.mark.parametrize("small_modes", [(), (1,), (3,)])
+    def test_long_bands_in_a_tensor(self, small_modes, rng):
+        """Substitution amplifies errors here, and plain iterations would take thousands."""
+        length = 3000
+        cube = np.array(list(itertools.product([0, 1], repeat=3)))
+        band = (cube + np.arange(length - 1)[:, None, None]).reshape(-1, 3)
+        shape = (length,) * 3 + small_modes
+        indices = np.hstack([band, random_indices(shape, len(band), rng)[:, 3:]])
+        fit, factors = planted(shape, indices, rng, max_iterations=1000)
+        assert relative_error(fit, factors, random_indices(shape, 5000, rng)) < 1e-12
+
+        values = entries(factors, indices)
+        values[12_345] *= 1.01
+        with pytest.raises(NotRankOneError, match=r"\(magnitude\): observation 12345,"):
+            complete(shape, indices, values, max_iterations=1000)
+
     @pytest.mark.parametrize("modes", [3, 4, 6])
     def test_minimal_samples(self, modes, rng):
         shape = (900 // modes,) * modes

@@ -115,10 +115,12 @@ def _blame_zeros(
     zero[coordinates[suspected & (counts == 1)[:, None]]] = True
     unexplained = (counts > 1) & ~zero[coordinates].any(axis=1)
     coordinates, suspected = coordinates[unexplained], suspected[unexplained]
-    _, firsts, groups = np.unique(_as_keys(suspected), return_index=True, return_inverse=True)
+    patterns = _as_keys(suspected)
+    order = np.argsort(patterns)
+    starts = np.unique(patterns[order], return_index=True)[1]
     return zero, tuple(
-        (modes, np.unique(_as_keys(coordinates[groups == group][:, modes])))
-        for group, modes in enumerate(suspected[firsts])
+        (suspected[rows[0]], np.unique(_as_keys(coordinates[rows][:, suspected[rows[0]]])))
+        for rows in np.split(order, starts)[1:]
     )
 
 

@@ -9,10 +9,9 @@ from fewbits.tensor._design import Design
 from fewbits.tensor._determinacy import Determinacy, find_determinacy
 from fewbits.tensor._errors import AccuracyWarning, Kind, NotRankOneError
 from fewbits.tensor._fit import Completion, Convergence, Settings, make_fit
+from fewbits.tensor._magnitudes import solve_magnitudes
 from fewbits.tensor._observations import Flags, Floats, Observations
 
-# By default the iterations may visit this many coordinates, which takes tens of seconds.
-_WORK_LIMIT = 10**10
 _SIGN_ATTEMPTS = 6
 
 
@@ -38,14 +37,7 @@ def fit_exact(observations: Observations, settings: Settings) -> Completion:
     determinacy = find_determinacy(design, zeros, positive=settings.positive)
 
     tolerance = settings.tolerance or _default_tolerance(observations.rounding)
-    mantissas, exponents, drifts, misfit, worst, iterations, has_converged = (
-        design.peeling.solve_magnitudes(
-            nonzero.values,
-            observations.rounding,
-            tolerance,
-            settings.max_iterations or _default_iterations(nonzero),
-        )
-    )
+    mantissas, exponents, drifts, misfit, worst, iterations, has_converged = solve_magnitudes(design, tolerance, settings.max_iterations)
     if misfit > tolerance:
         reason = f"is off the best fit by {misfit:.3g} in its logarithm (tolerance={tolerance:g})"
         error = blame("magnitude", is_nonzero, worst, reason)
@@ -95,11 +87,6 @@ def _default_tolerance(rounding: float) -> float:
     if rounding < np.finfo(np.float32).eps:
         return 1e-9
     return max(1e-5, 10 * rounding)
-
-
-def _default_iterations(observations: Observations) -> int:
-    affordable = _WORK_LIMIT // (observations.coordinates.size + observations.layout.size)
-    return 1000 + min(100 * observations.layout.size, affordable)
 
 
 def _largest_error(determinacy: Determinacy, drifts: Floats) -> float:
