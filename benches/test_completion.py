@@ -97,10 +97,14 @@ def test_against_the_reference(gate):
     rng = np.random.default_rng(0)
     # The reference needs values that are rank 1 without rounding.
     factors = [rng.choice([-3, -2, -1, 1, 2, 3], 30) for _ in problem.shape]
-    problem.values, problem.answers = (entries(factors, i) for i in (problem.indices, problem.queries))
+    problem.values, problem.answers = (
+        entries(factors, i) for i in (problem.indices, problem.queries)
+    )
 
     def check(exact):
-        assert list(map(exact.predict, problem.queries[:50].tolist())) == pytest.approx(problem.answers[:50])
+        assert list(map(exact.predict, problem.queries[:50].tolist())) == pytest.approx(
+            problem.answers[:50]
+        )
 
     inputs = [(problem.indices.tolist(), problem.values.tolist())]
     exact = Contender("reference", reference.Completion, inputs, check)
@@ -137,7 +141,9 @@ def test_large_completion(gate, length, modes, tmp_path, monkeypatch):
 def test_predict(gate, length, modes):
     problem = Problem(length, modes)
     fit = complete(problem.shape, problem.indices, problem.values)
-    queries = random_indices(problem.shape, 10**7 if gate.timed else 10**5, np.random.default_rng(0))
+    queries = random_indices(
+        problem.shape, 10**7 if gate.timed else 10**5, np.random.default_rng(0)
+    )
     expected = entries(problem.factors, queries)
 
     def check(answers):
@@ -146,7 +152,10 @@ def test_predict(gate, length, modes):
     ours = Contender("fewbits", fit.predict, [(queries,)], check)
     rivals = [
         Contender(name, function, [(problem.factors, queries)], check)
-        for name, function in [("NumPy, take", completion.gather_and_multiply), ("NumPy, indexing", entries)]
+        for name, function in [
+            ("NumPy, take", completion.gather_and_multiply),
+            ("NumPy, indexing", entries),
+        ]
     ]
     work = f"predict, 1e7 queries, d = {length:,}, {modes} modes"
     gate(work, ours, Target(rivals, on_any_simd(2)))

@@ -21,7 +21,13 @@ import fewbits
 from harness import MissingPeerError
 from harness.goals import NOT_MEASURED
 
-_MODULES = {"galois": "galois", "python-flint": "flint", "bitgauss": "bitgauss", "zfec": "zfec"}
+_MODULES = {
+    "galois": "galois",
+    "python-flint": "flint",
+    "bitgauss": "bitgauss",
+    "zfec": "zfec",
+    "tensorly": "tensorly",
+}
 _LIBRARIES = {"M4RI": "m4ri", "M4RIE": "m4rie", "ISA-L": "isal"}
 _OPENBLAS_AVX512_CORES = {"skylakex", "cooperlake", "sapphirerapids"}
 

@@ -151,13 +151,15 @@ class Solver {
           factors_.data(), [&](size_t i, auto row) { return residuals(i, row); });
       const auto has_shrunk = 4 * squares < previous;
       const bool has_stalled = (has_shrunk[0] | has_shrunk[1]) == 0;
-      if (is_within(goal_) || (has_stalled && is_digging) || !result_.has_converged) return;
+      // Along a chain even misfits within the goal add up, and a preconditioner makes rounds cheap.
+      const bool is_done = is_within(goal_) && (has_stalled || !preconditioner);
+      if (is_done || (has_stalled && is_digging) || !result_.has_converged) return;
       previous = squares;
       // A residual that resists may lie along small singular values, which the gradient hides.
       is_digging |= has_stalled;
       const double needed = goal_ / (100 * std::max(result_.misfit, drift_misfit_));
       const auto [iterations, has_converged] = least_squares.solve(
-          is_digging ? 1e-12 : std::max(needed, 1e-9), max_iterations - result_.iterations);
+          is_digging ? 1e-12 : std::clamp(needed, 1e-9, 1e-2), max_iterations - result_.iterations);
       result_.iterations += iterations;
       result_.has_converged = has_converged;
       for (size_t j = 0; j < entries_.size; ++j) {

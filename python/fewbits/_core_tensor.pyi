@@ -34,7 +34,12 @@ class Peeling:
         """A null vector and the free coordinates. A core of full rank needs no elimination."""
 
     def solve_magnitudes(
-        self, values: NDArray[np.float64], rounding: float, tolerance: float, max_iterations: int, precondition: Callable[[NDArray[np.float64]], NDArray[np.float64]] | None = None
+        self,
+        values: NDArray[np.float64],
+        rounding: float,
+        tolerance: float,
+        max_iterations: int,
+        precondition: Callable[[NDArray[np.float64]], NDArray[np.float64]] | None = None,
     ) -> tuple[NDArray[np.float64], NDArray[np.int64], NDArray[np.float64], float, int, int, bool]:
         """Mantissas, exponents, drifts, the largest misfit, its row, iterations, converged."""
 

@@ -121,7 +121,9 @@ class TestInput:
         ],
     )
     def test_bad_queries(self, query, message, is_complete):
-        fit = complete(SHAPE, INDICES if is_complete else [[0, 0], [1, 1]], VALUES[: 2 + 2 * is_complete])
+        fit = complete(
+            SHAPE, INDICES if is_complete else [[0, 0], [1, 1]], VALUES[: 2 + 2 * is_complete]
+        )
         for method in (fit.predict, fit.determined):
             with pytest.raises(ValueError, match=message):
                 method(query)

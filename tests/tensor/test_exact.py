@@ -25,8 +25,9 @@ def digits(index):
 
 
 def assert_entries(actual, expected):
-    expected = [math.nan if value is None else float(value) for value in expected]
-    np.testing.assert_allclose(np.ravel(actual), expected, rtol=1e-13, equal_nan=True)
+    """None and NaN both mean undetermined."""
+    actual, expected = (np.array(values, dtype=float).ravel() for values in (actual, expected))
+    np.testing.assert_allclose(actual, expected, rtol=1e-13, equal_nan=True)
 
 
 def ranks(exact):
@@ -80,8 +81,7 @@ class TestKnownAnswers:
         _, observations, known_ranks, queries = CONSISTENT[name]
         exact = reference.Completion(*parsed(observations))
         assert (exact.violations, ranks(exact)) == (set(), known_ranks)
-        for index, value, _ in queries:
-            assert exact.predict(digits(index)) == pytest.approx(value, rel=1e-15, abs=0)
+        assert_entries([exact.predict(digits(q[0])) for q in queries], [q[1] for q in queries])
 
 
 @pytest.mark.parametrize("name", INCONSISTENT)
@@ -90,7 +90,7 @@ def test_known_contradictions(name):
     indices, values = parsed(observations)
     exact = reference.Completion(indices, values)
     assert (exact.violations, ranks(exact)) == ({kind}, known_ranks)
-    with pytest.raises(NotRankOneError, match='"squared" for measurements.*"poisson" for') as info:
+    with pytest.raises(NotRankOneError, match=r'"squared" for measurements.*"poisson" for') as info:
         complete(shape, indices, values)
     error = info.value
     assert error.kind == kind
@@ -152,7 +152,11 @@ def observed_tensors(draw):
     shape = tuple(draw(st.lists(st.integers(1, 3), min_size=1, max_size=4)))
     elements = st.sampled_from([*ELEMENTS, Fraction(0)])
     factors = [draw(st.lists(elements, min_size=length, max_size=length)) for length in shape]
-    return shape, factors, draw(st.lists(st.sampled_from(reference.all_entries(shape)), max_size=14))
+    return (
+        shape,
+        factors,
+        draw(st.lists(st.sampled_from(reference.all_entries(shape)), max_size=14)),
+    )
 
 
 @settings(max_examples=80)

@@ -163,7 +163,9 @@ class TestRange:
     @pytest.mark.parametrize("modes", [2, 3])
     def test_values_across_all_of_float64_lose_no_digits(self, modes, rng):
         shape, reach = (200,) * modes, 990 // modes
-        factors = [np.ldexp(rng.uniform(1, 2, 200), rng.integers(-reach, reach, 200)) for _ in shape]
+        factors = [
+            np.ldexp(rng.uniform(1, 2, 200), rng.integers(-reach, reach, 200)) for _ in shape
+        ]
         indices = random_indices(shape, 4000, rng)
         fit = complete(shape, indices, entries(factors, indices))
         assert relative_error(fit, factors, random_indices(shape, 5000, rng)) < 1e-14

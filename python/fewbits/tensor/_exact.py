@@ -37,7 +37,9 @@ def fit_exact(observations: Observations, settings: Settings) -> Completion:
     determinacy = find_determinacy(design, zeros, positive=settings.positive)
 
     tolerance = settings.tolerance or _default_tolerance(observations.rounding)
-    mantissas, exponents, drifts, misfit, worst, iterations, has_converged = solve_magnitudes(design, tolerance, settings.max_iterations)
+    mantissas, exponents, drifts, misfit, worst, iterations, has_converged = solve_magnitudes(
+        design, tolerance, settings.max_iterations
+    )
     if misfit > tolerance:
         reason = f"is off the best fit by {misfit:.3g} in its logarithm (tolerance={tolerance:g})"
         error = blame("magnitude", is_nonzero, worst, reason)

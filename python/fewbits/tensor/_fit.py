@@ -1,8 +1,8 @@
 """The result of a completion."""
 
 import dataclasses
+import importlib
 import math
-import sys
 import warnings
 from typing import Any
 
@@ -145,9 +145,7 @@ class Completion:
         entries, names = self._determinacy.suggest(), self._determinacy.layout.names
         if names is None:
             return entries
-        import pandas  # type: ignore[import-untyped]
-
-        return pandas.DataFrame(entries, columns=list(names))
+        return importlib.import_module("pandas").DataFrame(entries, columns=list(names))
 
     def __repr__(self) -> str:
         return (
@@ -218,5 +216,5 @@ def _balance(exponents: tuple[NDArray[np.int64], ...], live: tuple[Flags, ...]) 
 
 def _labelled(answers: NDArray[Any], indices: Any) -> Any:
     if is_pandas(indices, "DataFrame"):
-        return sys.modules["pandas"].Series(answers, index=indices.index)
+        return importlib.import_module("pandas").Series(answers, index=indices.index)
     return answers[()]

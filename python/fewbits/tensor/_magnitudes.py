@@ -83,7 +83,9 @@ def _narrow_order(normal: Any) -> NDArray[np.intp]:
     """Reverse Cuthill-McKee. Hubs, such as the coordinates of a short mode, go last."""
     from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-    is_hub = np.diff(normal.indptr) > 4 * np.sqrt(normal.shape[0]) + 2 * normal.nnz / normal.shape[0]
+    is_hub = (
+        np.diff(normal.indptr) > 4 * np.sqrt(normal.shape[0]) + 2 * normal.nnz / normal.shape[0]
+    )
     others = np.flatnonzero(~is_hub)
     narrow = reverse_cuthill_mckee(normal[others][:, others], symmetric_mode=True)
     return np.concatenate([others[narrow], np.flatnonzero(is_hub)])
