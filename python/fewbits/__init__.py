@@ -1,4 +1,4 @@
-"""Finite fields, GF(2) linear algebra and erasure codes on a SIMD core."""
+"""Finite fields, erasure codes, urn models and rank-1 tensor completion on a SIMD core."""
 
 import importlib
 from typing import TYPE_CHECKING
@@ -9,11 +9,14 @@ from fewbits._runtime import build_info, set_num_threads
 
 __all__ = ["GF", "GF2", "FieldArray", "__version__", "build_info", "set_num_threads"]
 
-_SUBMODULES = ("erasure", "gf2")
+_SUBMODULES = ("erasure", "gf2", "plot", "tensor", "urns")
 
 if TYPE_CHECKING:
     from fewbits import erasure as erasure
     from fewbits import gf2 as gf2
+    from fewbits import plot as plot
+    from fewbits import tensor as tensor
+    from fewbits import urns as urns
 
     GF2: type[FieldArray]
 else:
