@@ -21,10 +21,10 @@ using Shape = std::vector<py::ssize_t>;
 void bind_erasure(py::module_& module);
 py::class_<Field> bind_field(py::module_& module);
 void bind_gf2(py::module_& module);
-void bind_tensor_fit(py::module_& module);
-void bind_tensor(py::module_& module);
-void bind_simulation(py::module_& module);
 void bind_linalg(py::class_<Field>& field);
+void bind_simulation(py::module_& module);
+void bind_tensor(py::module_& module);
+void bind_tensor_fit(py::module_& module);
 
 inline void require(bool condition, const char* rule) {
   if (!condition) throw py::value_error(rule);

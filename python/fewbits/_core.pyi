@@ -4,14 +4,13 @@ It checks dtypes and shapes, so that no call touches memory that it should not. 
 field elements is the caller's promise.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar, final
 
 import numpy as np
 from numpy.typing import NDArray
-from fewbits._core_tensor_fit import *  # noqa: F403
-from fewbits._core_tensor import *  # noqa: F403
-from fewbits._core_simulation import *  # noqa: F403
+
+from fewbits._simulation import Batch
 
 _Array: TypeAlias = np.ndarray[Any, Any]
 _A = TypeVar("_A", bound=_Array)
@@ -145,3 +144,135 @@ class RowSpace:
 
     def basis(self) -> _Words:
         """In reduced row echelon form."""
+
+def sample_equal_collector(
+    types: int, distinct: int, urns: int, batch: Batch
+) -> NDArray[np.int64]: ...
+def sample_collector(
+    probabilities: NDArray[np.float64],
+    copies: NDArray[np.int64],
+    distinct: int,
+    urns: int,
+    batch: Batch,
+) -> NDArray[np.int64]:
+    """The probabilities are positive, ascend and sum to 1."""
+
+def sample_group_collector(
+    needs: NDArray[np.int64],
+    counts: NDArray[np.int64],
+    distinct: int,
+    group: int,
+    urns: int,
+    batch: Batch,
+) -> NDArray[np.int64]:
+    """Of `counts[i]` types, `needs[i]` copies are wanted. The needs ascend."""
+
+def sample_occupancy(types: int, draws: int, batch: Batch) -> NDArray[np.int64]: ...
+def sample_birthday(types: int, batch: Batch) -> NDArray[np.int64]: ...
+def sample_polya(
+    start: NDArray[np.int64], replacement: NDArray[np.int64], steps: int, batch: Batch
+) -> NDArray[np.int64]: ...
+def sample_integers(law: str, counts: list[int], real: float, batch: Batch) -> NDArray[np.int64]:
+    """For tests: below(bound), poisson(real), binomial(trials, real), geometric(real) or
+    hypergeometric(good, bad, draws)."""
+
+def sample_reals(law: str, shape: float, batch: Batch) -> NDArray[np.float64]:
+    """For tests: uniform, exponential, vector exponential, normal, gamma or log gamma."""
+
+# Rank-1 tensor completion. The indices of all modes are numbered in one sequence: coordinates.
+
+@final
+class Peeling:
+    """An order in which to solve one equation per row of `coordinates`, which it keeps."""
+
+    def __init__(self, coordinates: NDArray[np.uint32], size: int) -> None: ...
+    @property
+    def live(self) -> NDArray[np.bool_]:
+        """The coordinates that some row uses."""
+
+    @property
+    def core(self) -> NDArray[np.uint32]:
+        """The coordinates that are left to dense elimination."""
+
+    @property
+    def anchor(self) -> NDArray[np.uint32] | None:
+        """A row whose coordinates are all free but one."""
+
+    def solve_signs(
+        self, negative: NDArray[np.bool_]
+    ) -> tuple[NDArray[np.bool_], NDArray[np.int64], NDArray[np.uint64], NDArray[np.bool_], int]:
+        """A solution, the rows it fails, 64 null vectors, the free coordinates, eliminations."""
+
+    def null_residues(
+        self, prime: int, eliminate: bool
+    ) -> tuple[NDArray[np.uint64], NDArray[np.bool_]]:
+        """A null vector and the free coordinates. A core of full rank needs no elimination."""
+
+    def solve_magnitudes(
+        self,
+        values: NDArray[np.float64],
+        rounding: float,
+        tolerance: float,
+        max_iterations: int,
+        precondition: Callable[[NDArray[np.float64]], NDArray[np.float64]] | None = None,
+    ) -> tuple[NDArray[np.float64], NDArray[np.int64], NDArray[np.float64], float, int, int, bool]:
+        """Mantissas, exponents, drifts, the largest misfit, its row, iterations, converged."""
+
+@final
+class Predictor:
+    """Factors and null vectors, by coordinate. With `is_certain`, live entries need no test."""
+
+    def __init__(
+        self,
+        shape: Sequence[int],
+        mantissas: NDArray[np.float64],
+        exponents: NDArray[np.int64],
+        sign_words: NDArray[np.uint64],
+        residues: NDArray[np.uint64],
+        prime: int,
+        drifts: NDArray[np.float64],
+        is_certain: bool,
+    ) -> None: ...
+    def predict(self, indices: NDArray[Any]) -> tuple[NDArray[np.float64], float, bool]:
+        """The entries, their largest drift, and whether all indices were in range."""
+
+def tensor_least_squares(
+    coordinates: NDArray[np.uint32],
+    size: int,
+    targets: NDArray[np.float64],
+    weights: NDArray[np.float64] | None,
+    reduction: float,
+    max_iterations: int,
+) -> tuple[NDArray[np.float64], int, bool]: ...
+
+# The inner loops of the squared and Poisson losses, and the subspace walk.
+
+def tensor_newton_step(
+    coordinates: NDArray[np.uint32],
+    curvatures: NDArray[np.float64],
+    scales: NDArray[np.float64],
+    descent: NDArray[np.float64],
+    damping: float,
+    reduction: float,
+) -> tuple[NDArray[np.float64], bool]:
+    """Solve (A' diag(curvatures) A + damping diag(scales)) x = descent; and is that convex?"""
+
+def tensor_sweep(
+    coordinates: NDArray[np.uint32],
+    values: NDArray[np.float64],
+    factors: NDArray[np.float64],
+    positive: bool,
+) -> None:
+    """One sweep of alternating least squares, in place."""
+
+def vote_on_signs(
+    coordinates: NDArray[np.uint32],
+    size: int,
+    evidence: NDArray[np.float64],
+    seeds: NDArray[np.int64],
+) -> NDArray[np.bool_]:
+    """The coordinates to flip. A row with positive evidence wants an even number of flips."""
+
+def sample_hitting_time(
+    shape: Sequence[int], core_limit: int, batch: tuple[Any, ...]
+) -> NDArray[np.int64]: ...
