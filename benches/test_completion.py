@@ -115,7 +115,7 @@ def test_against_the_reference(gate):
 def test_large_completion(gate, length, modes, tmp_path, monkeypatch):
     """Half of lsqr's speed is the goal. The peak counts the interpreter and the input."""
     if length > 10**5 and not gate.timed:
-        pytest.skip("it takes half a minute")
+        pytest.skip("lsqr alone takes about a minute")
     problem = Problem(length, modes)
     peer = problem.peer(
         "lsqr, magnitudes only",
