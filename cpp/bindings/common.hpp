@@ -19,7 +19,7 @@ namespace py = pybind11;
 using Shape = std::vector<py::ssize_t>;
 
 void bind_erasure(py::module_& module);
-py::class_<Field> bind_field(py::module_& module);
+py::class_<Field> bind_field(const py::module_& module);
 void bind_gf2(py::module_& module);
 void bind_linalg(py::class_<Field>& field);
 void bind_simulation(py::module_& module);

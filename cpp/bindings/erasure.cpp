@@ -67,7 +67,7 @@ void rebuild(const Field& field, const std::vector<size_t>& known, const py::obj
   std::optional<Buffers> buffers;
   if (!py::isinstance<py::array>(shards)) buffers.emplace(shards, targets.row_bytes());
   const View sources = buffers ? buffers->rows_like(targets) : symbols_of(field, shards);
-  require(!known.empty() && sources.rows == known.size() && targets.rows == wanted.size() &&
+  require(sources.rows == known.size() && targets.rows == wanted.size() &&
               sources.columns == targets.columns,
           "the shapes do not match");
   run_released(cubic_cycles(known.size(), wanted.size(), targets.columns + 256) / 16,

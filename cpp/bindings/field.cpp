@@ -98,7 +98,7 @@ py::array fold_middle(const Field& field, const py::array& array) {
 
 }  // namespace
 
-py::class_<Field> bind_field(py::module_& module) {
+py::class_<Field> bind_field(const py::module_& module) {
   py::class_<Field> field(module, "Field", py::is_final());
   const auto a = py::arg("a");
   const auto b = py::arg("b");

@@ -46,8 +46,8 @@ py::object pack(const py::array& array) {
   const py::array bytes = with_contiguous_rows(array);
   const View source = last_matrix(bytes);
   bool valid = true;
-  py::array words = computed(source.rows, source.columns, 0,
-                             [&](const View& out) { valid = pack_bits(out, source); });
+  const py::array words = computed(source.rows, source.columns, 0,
+                                   [&](const View& out) { valid = pack_bits(out, source); });
   return valid ? py::object(words) : py::none();
 }
 

@@ -6,6 +6,7 @@
 #include "erasure/cauchy.hpp"
 
 #include <algorithm>
+#include <stdexcept>
 #include <vector>
 
 #include "field/elementwise.hpp"
@@ -50,7 +51,8 @@ Matrix scales_at(const Field& field, std::span<const size_t> points, std::span<c
 void rebuild_shards(const Field& field, std::span<const size_t> known, const View& shards,
                     std::span<const size_t> wanted, const View& out) {
   const size_t count = known.size();
-  std::vector<size_t> position(count == 0 ? 0 : std::ranges::max(known) + 1, count);
+  if (count == 0) throw std::invalid_argument("there must be a known shard");
+  std::vector<size_t> position(std::ranges::max(known) + 1, count);
   for (size_t i = 0; i < count; ++i) position[known[i]] = i;
   const auto is_known = [&](size_t z) { return z < position.size() && position[z] != count; };
 

@@ -189,7 +189,7 @@ struct Planes {
     }
   }
 
-  static constexpr BinaryProduct entry() {
+  static constexpr BinaryProduct entry() noexcept {
     return {kernel_of<Planes>(multiply), maps_size, fill_maps};
   }
 };

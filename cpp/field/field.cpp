@@ -219,7 +219,7 @@ void Field::invert(uint8_t* out, const uint8_t* a, size_t count) const {
   } else if (inverses_.is_filled()) {
     with_element_type(
         size, [=, table = inverses(), mask = low_bits(std::bit_width(largest_))]<class T>(T) {
-          constexpr size_t per_word = sizeof(uint64_t) / sizeof(T);
+          constexpr size_t per_word = 8 / sizeof(T);
           const auto inverse_at = [=](size_t i) {
             return load<T>(table + (load<T>(a + i * sizeof(T)) & mask) * sizeof(T));
           };

@@ -38,7 +38,7 @@ void multiply(const FieldConstants& field, const Product& product, uint8_t* scra
   Tables::multiply(product, scratch);
 }
 
-constexpr ProductKernel product_kernel() {
+constexpr ProductKernel product_kernel() noexcept {
   constexpr ProductKernel tables = Tables::kernel(multiply);
   if constexpr (!has_gfni) return tables;
   constexpr ProductKernel blocks = kernel_of<Blocks>(multiply);

@@ -27,7 +27,7 @@ size_t even_part(size_t total, size_t most, size_t tile) {
 
 double cycles_of(const ProductKernel& kernel, size_t rows, size_t depth, size_t columns) {
   // Packing and updating cost about as much as a few more rows and steps of depth.
-  return kernel.cycles * static_cast<double>(rows + kernel.tile_rows / 2) *
+  return kernel.cycles * static_cast<double>(2 * rows + kernel.tile_rows) / 2 *
          static_cast<double>(depth + 4 * kernel.tile_depth) *
          static_cast<double>(columns + kernel.tile_columns);
 }

@@ -94,7 +94,7 @@ void multiply_tiled(const FieldConstants& field, const Product& product, uint8_t
 
 template <class Scheme>
 constexpr ProductKernel kernel_of(
-    decltype(ProductKernel::multiply) multiply = multiply_tiled<Scheme>) {
+    decltype(ProductKernel::multiply) multiply = multiply_tiled<Scheme>) noexcept {
   static_assert(Scheme::left_size % cache_line == 0);
   static_assert(Scheme::max_area >= Scheme::max_depth * Scheme::columns);
   // The shallowest panels take the most room per entry.

@@ -2,6 +2,8 @@
 // divisions within a lane are used, so every tier computes the same bits.
 #pragma once
 
+#include <numbers>
+
 #include "random/xoshiro.hpp"
 #include "simd/vector.hpp"
 
@@ -31,7 +33,7 @@ FEWBITS_INLINE Reals logarithm(Reals x) {
     odd = odd * fourth + 2.0 / power;
     even = even * fourth + 2.0 / (power - 2);
   }
-  return exponent * 0.6931471805599453 + s * (even + square * odd);
+  return exponent * std::numbers::ln2 + s * (even + square * odd);
 }
 
 // Lanes `first` onwards of a block, held in registers until `save`.

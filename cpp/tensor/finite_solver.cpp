@@ -35,9 +35,9 @@ struct Circuit {
       for (const uint32_t j : entries.row(row)) is_needed[j] = true;
     };
     std::ranges::for_each(rows, need);
-    for (auto step = peeling.inner.rbegin(); step != peeling.inner.rend(); ++step) {
-      if (is_needed[step->coordinate]) need(step->row);
-    }
+    std::for_each(peeling.inner.rbegin(), peeling.inner.rend(), [&](const auto& step) {
+      if (is_needed[step.coordinate]) need(step.row);
+    });
     const Table<uint32_t> slot_of(entries.size);
     for (const uint32_t j : peeling.core) slot_of[j] = slots++;
     for (const auto [row, coordinate] : peeling.inner) {

@@ -26,7 +26,9 @@ void mark_duplicates(const Entries& entries, std::span<Role> roles) {
   };
   constexpr size_t ahead = 16;
   const Table<Slot> slots(entries.rows * 3 / 2 + 1);
-  const auto home = [&](uint64_t hash) { return size_t(uint128_t{hash} * slots.size() >> 64); };
+  const auto home = [&](uint64_t hash) {
+    return static_cast<size_t>(uint128_t{hash} * slots.size() >> 64);
+  };
   for (size_t i = 0; i < entries.rows; ++i) {
     if (i + ahead < entries.rows) __builtin_prefetch(&slots[home(hash_of(entries.row(i + ahead)))]);
     const uint64_t hash = hash_of(entries.row(i));
@@ -87,7 +89,8 @@ class InnerPeeler {
       : peeling_(peeling),
         entries_(peeling.entries),
         starts_(entries_.size + 2),
-        counts_(entries_.rows, {uint16_t(entries_.modes), uint16_t(entries_.modes)}),
+        counts_(entries_.rows,
+                {static_cast<uint16_t>(entries_.modes), static_cast<uint16_t>(entries_.modes)}),
         scores_(entries_.size),
         weights_(entries_.modes + 1) {
     for (size_t open = 2; open <= entries_.modes; ++open) {
@@ -131,7 +134,8 @@ class InnerPeeler {
     for (const uint32_t j : first.subspan(1)) close(j);
     for (cascade(); open_count_ != 0; cascade()) {
       update_scores();
-      while (!candidates_.empty() && !is_open(uint32_t(candidates_.top()))) candidates_.pop();
+      while (!candidates_.empty() && !is_open(static_cast<uint32_t>(candidates_.top())))
+        candidates_.pop();
       if (candidates_.empty()) return;
       const auto best = static_cast<uint32_t>(candidates_.top());
       const std::span<const uint32_t> row = entries_.row(rows_of(best).front());

@@ -65,8 +65,9 @@ bool Predictor::fold(const Queries& queries, const T* table, const T& start, con
   bool are_inside = true;
   with_modes(modes(), [&, queries, shape = shape_.data()](auto modes) {
     const auto index = [&](size_t i, size_t k) {  // A negative one becomes too large.
-      return static_cast<uint64_t>(load<Index>(queries.data + ptrdiff_t(i) * queries.row_stride +
-                                               ptrdiff_t(k) * queries.mode_stride));
+      return static_cast<uint64_t>(load<Index>(queries.data +
+                                               static_cast<ptrdiff_t>(i) * queries.row_stride +
+                                               static_cast<ptrdiff_t>(k) * queries.mode_stride));
     };
     for (size_t i = 0; i < queries.rows; ++i) {
       T sum = start;
@@ -106,7 +107,7 @@ Predictor::Outcome Predictor::predict_piece(double* entries, const Queries& quer
   const auto finish = [&](size_t i, const Coordinate& sum) {
     const bool is_zero = sum.mantissa == 0;
     const bool is_fixed = (sum.sign_word | sum.residue) == 0;
-    const uint64_t entry = std::bit_cast<uint64_t>(scaled(sum.mantissa, sum.exponent) + 0.0);
+    const auto entry = std::bit_cast<uint64_t>(scaled(sum.mantissa, sum.exponent) + 0.0);
     const uint64_t known = -static_cast<uint64_t>(is_fixed | is_zero);
     entries[i] = std::bit_cast<double>((entry & known) | (nan_bits & ~known));
     drift = std::max(drift, std::abs(sum.drift) * (is_fixed & !is_zero));

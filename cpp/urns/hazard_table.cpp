@@ -65,8 +65,9 @@ HazardTable::HazardTable(int64_t types, int64_t distinct)
   std::partial_sum(hazards_.begin(), hazards_.end(), hazards_.begin());
 
   size_t t = 0;
-  for (double cell = 0; cell <= guided_range * cells_per_unit_; ++cell) {
-    while (t < hazards_.size() && hazards_[t] * cells_per_unit_ < cell) ++t;
+  const auto last_cell = static_cast<size_t>(guided_range * cells_per_unit_);
+  for (size_t cell = 0; cell <= last_cell; ++cell) {
+    while (t < hazards_.size() && hazards_[t] * cells_per_unit_ < static_cast<double>(cell)) ++t;
     guide_.push_back(t);
   }
   guide_.push_back(hazards_.size());

@@ -182,3 +182,21 @@ def test_a_long_sum_does_not_overflow(case):
     a = np.full((1, count, 1), case.order - 1, case.dtype)
     expected = case.reference.multiply(case.order - 1, count % case.reference.characteristic)
     assert case.core.sum(a).item() == expected
+
+
+@cache
+def running_totals(case, operation):
+    terms = case.random(seeded(case, operation), 9000, low=1)
+    totals = itertools.accumulate(terms.tolist(), getattr(case.reference, operation))
+    return terms, case.array(list(totals))
+
+
+@typical_fields
+@pytest.mark.parametrize(
+    ("method", "operation"), [("running_sum", "add"), ("running_product", "multiply")]
+)
+def test_running_totals_across_pieces(case, method, operation):
+    terms, totals = running_totals(case, operation)
+    for length, inner in [*itertools.product((0, 1, 2, 129, 9000), (1, 3)), (300, 17), (70, 130)]:
+        a, expected = (np.tile(x[None, :length, None], (2, 1, inner)) for x in (terms, totals))
+        assert_same(getattr(case.core, method)(a), expected, (length, inner))
