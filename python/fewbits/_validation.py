@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from fewbits import _core
 
+_COMPLEX = complex | np.complexfloating
 _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
 
@@ -60,6 +61,22 @@ def as_unsigned(values: object, name: str, bound: int, dtype: DTypeLike) -> NDAr
             f"{name} must lie in [0, {bound}), got {least if least < 0 else array.max()}"
         )
     return array.astype(dtype, copy=False)
+
+
+def as_reals(values: object, name: str) -> NDArray[np.float64]:
+    """`values` as a plain, C-contiguous array of floats; it may share their memory."""
+    array = _as_array(values, name)
+    if array.dtype.kind == "O":
+        for item in array.flat:
+            if not isinstance(item, numbers.Number) or isinstance(item, _COMPLEX):
+                raise TypeError(f"{name} must be real numbers, got {item!r}")
+    elif array.dtype.kind not in "biuf":
+        raise TypeError(f"{name} must be real numbers, got dtype {array.dtype}")
+    try:
+        with np.errstate(over="raise", under="raise"):
+            return np.require(array, np.float64, ["C", "A", "E"])
+    except (OverflowError, FloatingPointError):
+        raise ValueError(f"{name} must lie within the range of float64") from None
 
 
 def check_size(shape: Sequence[int], itemsize: int, name: str) -> None:
@@ -114,7 +131,7 @@ def _exact_integer(value: Any, name: str) -> int:
         value = value.item()
     if isinstance(value, numbers.Integral | np.bool_):
         return int(value)
-    if not isinstance(value, numbers.Number) or isinstance(value, complex | np.complexfloating):
+    if not isinstance(value, numbers.Number) or isinstance(value, _COMPLEX):
         raise TypeError(f"{name} must be integer-valued, got {value!r}")
     real: Any = value
     if not math.isfinite(real) or real != int(real):

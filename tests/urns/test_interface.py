@@ -128,6 +128,16 @@ def test_equal_weights_have_the_methods_of_a_count():
     assert Collector([0, *[2] * 500], distinct=400).cdf(800) == Collector(500, 1, 400).cdf(800)
 
 
+def test_float_arguments_stay_the_callers_own():
+    weights, points = np.array([1.0, 2.0]), np.array([0.5, np.nan, 1.0])
+    collector = Collector(weights)
+    weights[0] = 2
+    assert collector.mean() == pytest.approx(3.5)
+    for function in (collector.pmf, collector.cdf, collector.sf, collector.ppf, collector.isf):
+        assert not np.shares_memory(function(points), points)
+        assert_array_equal(points, [0.5, np.nan, 1.0])
+
+
 def test_copies_are_aligned_by_label():
     weights = pd.Series({"common": 9, "rare": 1})
     for copies in (pd.Series({"rare": 3, "common": 1}), {"rare": 3, "common": 1}):

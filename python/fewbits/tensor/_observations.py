@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-import numbers
 import sys
 from collections.abc import Hashable
 from typing import Any, TypeVar
@@ -10,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbits._validation import _as_array, as_count, as_integers, as_unsigned
+from fewbits._validation import _as_array, as_count, as_integers, as_reals, as_unsigned
 
 MAX_MODES = 1000
 MAX_COORDINATES = 1 << 28
@@ -113,7 +112,8 @@ def observe(shape: object, indices: Any, values: Any) -> Observations:
     if rows.ndim != 2:
         raise ValueError(f"indices must have shape (observations, modes), got {rows.shape}")
     as_count(len(rows), "the number of observations", maximum=MAX_OBSERVATIONS)
-    reals, rounding = as_reals(values, "values")
+    given = _as_array(values, "values")
+    reals = as_reals(given, "values")
     if reals.shape != (len(rows),):
         raise ValueError(
             f"values must have shape ({len(rows)},), one for each row of indices, got {reals.shape}"
@@ -125,25 +125,9 @@ def observe(shape: object, indices: Any, values: Any) -> Observations:
             f"values must be finite, got {reals[first]} at position {first}; leave missing "
             "entries out, or pass the whole table to fill"
         )
+    is_short = given.dtype.kind == "f" and given.itemsize < reals.itemsize
+    rounding = float(np.finfo(given.dtype if is_short else reals.dtype).eps)
     return Observations(layout, layout.coordinates(rows), reals, rounding)
-
-
-def as_reals(values: object, name: str) -> tuple[Floats, float]:
-    """`values` as a contiguous float64 array, and the machine epsilon of their own dtype."""
-    array = _as_array(values, name)
-    if array.dtype.kind == "O":
-        for item in array.flat:
-            if not isinstance(item, numbers.Number) or isinstance(item, complex):
-                raise TypeError(f"{name} must be real numbers, got {item!r}")
-    elif array.dtype.kind not in "biuf":
-        raise TypeError(f"{name} must be real numbers, got dtype {array.dtype}")
-    try:
-        with np.errstate(over="raise", under="raise"):
-            reals = np.require(array, np.float64, ["C", "A", "E"])
-    except (OverflowError, FloatingPointError):
-        raise ValueError(f"{name} must lie within the range of float64") from None
-    is_short = array.dtype.kind == "f" and array.itemsize < reals.itemsize
-    return reals, float(np.finfo(array.dtype if is_short else reals.dtype).eps)
 
 
 def is_pandas(value: object, kind: str) -> bool:

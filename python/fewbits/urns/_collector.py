@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fewbits._simulation import Size
-from fewbits._validation import as_count
+from fewbits._validation import as_count, as_reals
 from fewbits.urns import _sampling
 from fewbits.urns._distribution import Distribution
 from fewbits.urns._equal import EqualCollector
@@ -16,7 +16,6 @@ from fewbits.urns._groups import GroupCollector
 from fewbits.urns._input import (
     MAX_COUNT,
     as_counts,
-    as_reals,
     positions,
     require_unique,
     split_labels,
@@ -174,7 +173,7 @@ def _as_types(types: Any) -> tuple[list[Hashable] | None, int | Floats]:
         )
     if not weights.any():
         raise ValueError("the weights in types must not all be 0")
-    return labels, weights
+    return labels, weights.copy()
 
 
 def _as_copies(copies: Any, count: int, labels: list[Hashable] | None) -> int | NDArray[np.int64]:

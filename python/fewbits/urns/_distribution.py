@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fewbits._pickling import unversioned
 from fewbits._simulation import Rng, Size
-from fewbits.urns._input import as_reals
+from fewbits._validation import as_reals
 from fewbits.urns._law import Floats, Law
 from fewbits.urns._sampling import Options
 

@@ -1,31 +1,14 @@
-"""Real numbers, counts and labels, as the urn models take them."""
+"""Counts and labels, as the urn models take them."""
 
-import numbers
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbits._validation import _as_array, as_unsigned
-from fewbits.urns._law import Floats
+from fewbits._validation import as_unsigned
 
 MAX_COUNT = 2**63 - 1
-
-
-def as_reals(values: object, name: str) -> Floats:
-    """`values` as a new array of floats."""
-    array = _as_array(values, name)
-    if array.dtype.kind == "O":
-        for item in array.flat:
-            if not isinstance(item, numbers.Number) or isinstance(item, complex):
-                raise TypeError(f"{name} must hold real numbers, got {item!r}")
-    elif array.dtype.kind not in "biuf":
-        raise TypeError(f"{name} must hold real numbers, got dtype {array.dtype}")
-    try:
-        return np.array(array, np.float64)
-    except OverflowError:
-        raise ValueError(f"{name} must fit in a float, got {values!r}") from None
 
 
 def as_counts(values: object, name: str) -> NDArray[np.int64]:
