@@ -10,7 +10,7 @@ import urn_rivals
 from fewbits.urns import Collector, Polya
 from harness import Contender, Target, on_any_simd, optional, over_peer
 from reference import urns as reference
-from test_threads import race_one_thread
+from two_threads import race_one_thread
 
 TYPES = STEPS = 1000
 REPLICATES = 2**15
