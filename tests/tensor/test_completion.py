@@ -212,3 +212,19 @@ class TestResult:
 
     def test_the_docstring(self):
         assert doctest.testmod(_complete) == (0, 2)
+
+
+def test_one_labelled_entry_is_matched_by_name():
+    fit = complete(SHAPE, pd.DataFrame(INDICES, columns=["row", "column"]), VALUES)
+    assert fit.predict(pd.Series({"column": 0, "row": 1})) == pytest.approx(-8)
+    with pytest.raises(ValueError, match="must have the columns"):
+        fit.predict(pd.Series({"column": 0, "line": 1}))
+
+
+def test_one_array_per_mode_is_not_mistaken_for_rows():
+    per_mode = np.nonzero([[0, 1], [1, 0]])
+    with pytest.raises(ValueError, match="column_stack"):
+        complete(SHAPE, per_mode, [1, 2])
+    with pytest.raises(ValueError, match="column_stack"):
+        complete(SHAPE, INDICES, VALUES).predict(per_mode)
+    assert complete(SHAPE, INDICES, VALUES).predict(((1, 1), (0, 1))) == pytest.approx([12, -3])

@@ -46,8 +46,19 @@ class Layout:
         """`indices` as integers with the modes along the last axis. Their range is unchecked."""
         if self.names is not None and is_pandas(indices, "DataFrame"):
             indices = _columns_by_label(indices, self.names)
+        elif self.names is not None and is_pandas(indices, "Series") and len(self.names) > 1:
+            indices = _columns_by_label(indices.to_frame().T, self.names).iloc[0]
         rows = as_integers(indices, "indices")
         modes = len(self.shape)
+        is_tuple_of_arrays = isinstance(indices, tuple) and all(
+            getattr(item, "ndim", 0) for item in indices
+        )
+        if is_tuple_of_arrays and len(rows) == modes > 1:
+            # With as many entries as modes, the shape alone would pass for rows.
+            raise ValueError(
+                f"indices must have one row for each entry, got a tuple of {modes} arrays; "
+                "np.column_stack makes that from one array per mode"
+            )
         if rows.shape == (0,):
             rows = rows.reshape(0, modes)
         if rows.shape[-1:] != (modes,):
