@@ -161,3 +161,16 @@ def test_bad_options():
         fill(HOLED, cumulative="no")
     with pytest.raises(ValueError, match="loss must be"):
         fill(HOLED, "chain ladder", cumulative=True)
+
+
+def test_a_contradiction_is_named_by_its_labels():
+    table = pd.DataFrame([[1, 2], [3, 0]], index=["x", "y"], columns=["a", "b"])
+    with pytest.raises(NotRankOneError) as caught:
+        fill(table)
+    assert "('y', 'b')" in caught.value.__notes__[0]
+
+
+def test_a_stacked_table_is_not_taken_for_a_vector():
+    levels = pd.MultiIndex.from_product([["x", "y"], ["a", "b"]])
+    with pytest.raises(ValueError, match="unstack"):
+        fill(pd.Series([1, 2, 3, NAN], levels))

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewbits.tensor._complete import Loss, complete
+from fewbits.tensor._errors import NotRankOneError
 from fewbits.tensor._observations import Flags
 from fewbits.tensor._tables import coarsest_dtype, like_table, name_cell, read_table
 
@@ -46,7 +47,11 @@ def fill(table: Any, loss: Loss = "exact", cumulative: bool = False, **settings:
         data = np.diff(cells.astype(np.float64), prepend=0.0)
     else:
         data = cells.astype(coarsest_dtype(table, cells) if loss == "exact" else np.float64)
-    fit = complete(cells.shape, np.argwhere(~holes), data[~holes], loss, **settings)
+    try:
+        fit = complete(cells.shape, np.argwhere(~holes), data[~holes], loss, **settings)
+    except NotRankOneError as error:
+        error.add_note(f"That is the table's cell {name_cell(table, np.array(error.index))}.")
+        raise
     estimates = fit.predict(np.argwhere(holes))
     cells[holes] = _continue_totals(cells, holes, estimates) if by_increments else estimates
     return like_table(table, cells)

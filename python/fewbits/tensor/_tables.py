@@ -14,6 +14,11 @@ _EXACT_INTEGERS = 2**53
 
 def read_table(table: Any) -> NDArray[np.floating[Any]]:
     """A new array of the table's cells, with NaN in its holes."""
+    if is_pandas(table, "Series") and table.index.nlevels > 1:
+        raise ValueError(
+            f"table must have one axis for each mode, got a Series with {table.index.nlevels} "
+            "index levels; unstack it"
+        )
     if _is_labelled(table):
         columns = [_read_column(column) for column in _columns_of(table)]
         if not columns:
