@@ -34,6 +34,11 @@ def test_bars_are_the_draws_and_points_are_the_law(ax):
     assert_allclose(ax.lines[0].get_xydata().T, [[3, 4, 5, 6], exact])
 
 
+def test_a_labelled_urn_names_the_colour_that_it_shows(ax):
+    plot.distribution(Polya({"red": 1, "blue": 2}, np.eye(2), 3), size=10, rng=0, ax=ax)
+    assert ax.get_title().endswith(".marginal('red')")
+
+
 def test_an_urn_shows_its_first_colour_on_its_lattice(ax):
     plot.distribution(EHRENFEST, [[1, 2], [3, 0], [1, 2]], ax=ax)
     assert_allclose(heights(ax), [2 / 3, 1 / 3])

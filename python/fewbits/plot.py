@@ -51,7 +51,7 @@ def distribution(
     values = as_counts(draws, "draws")
     if isinstance(model, Polya):
         values = values[:, 0] if values.shape[1:] == model.start.shape else values
-        model = model.marginal()
+        model = model.marginal(model.colours[0] if model.colours else 0)
     _require_vector(values, "draws")
 
     edges, spacing = _bins(values)

@@ -159,6 +159,19 @@ def test_a_labelled_urn_is_aligned_and_answers_by_label():
         urn.marginal(0)
 
 
+def test_a_labelled_urn_does_not_guess_the_colour():
+    """`value_counts` puts the commonest first, so the first label means nothing."""
+    urn = Polya(pd.Series(list("abb")).value_counts(), np.eye(2), 3)
+    with pytest.raises(ValueError, match="colour must be one of"):
+        urn.cdf(2)
+    assert urn.cdf(2, "a") == pytest.approx(Polya({"a": 1, "b": 2}, np.eye(2), 3).cdf(2, "a"))
+
+
+def test_a_size_past_a_limit_is_shown_briefly():
+    with pytest.raises(NoExactMethodError, match=r"got 1e\+200;"):
+        Collector([1, 1e-200]).mean()
+
+
 LABELLED = pd.Series({"a": 1, "b": 2})
 BAD_VALUES = {
     r"types must be at least 1, got 0": lambda: Collector(0),

@@ -26,7 +26,8 @@ def no_method(what: str, reason: str) -> NoExactMethodError:
 
 def require_at_most(size: float, limit: float, what: str, name: str) -> None:
     if size > limit:
-        raise no_method(what, f"when {name} is above {limit:,}, got {size:,.0f}")
+        shown = f"{size:,.0f}" if size < 1e18 else f"{size:.3g}"
+        raise no_method(what, f"when {name} is above {limit:,}, got {shown}")
 
 
 class Law:

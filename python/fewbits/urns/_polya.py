@@ -1,6 +1,6 @@
 """Urns with a replacement matrix."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from functools import cached_property
 from typing import Any, ClassVar, Unpack, final
 
@@ -11,7 +11,7 @@ from fewbits._simulation import Size
 from fewbits._validation import as_count, as_integers
 from fewbits.urns import _sampling
 from fewbits.urns._distribution import Distribution, Model, Reals, unwrapped
-from fewbits.urns._input import MAX_COUNT, as_counts, positions, require_unique
+from fewbits.urns._input import MAX_COUNT, as_counts, positions, require_unique, split_labels
 from fewbits.urns._law import Floats, Law, Table
 from fewbits.urns._replacement import Integers, Urn, merged
 
@@ -21,8 +21,8 @@ class Polya(Model):
     """The counts of the colours in an urn after `steps` draws.
 
     Each draw picks colour i in proportion to the counts, and then changes them by the row
-    `replacement[i]`. The drawn ball stays unless that row removes it. `start` may be a pandas
-    Series, with `replacement` a DataFrame; their labels are then the `colours`.
+    `replacement[i]`. The drawn ball stays unless that row removes it. `start` may be a mapping or
+    a pandas Series, with `replacement` a DataFrame; their labels are then the `colours`.
 
     `rvs` puts the colours on a last axis. `cdf`, `sf` and `ppf` are those of one colour's count.
 
@@ -40,12 +40,14 @@ class Polya(Model):
     steps: int
     colours: tuple[Hashable, ...] | None
 
-    def __init__(self, start: ArrayLike, replacement: ArrayLike, steps: int) -> None:
-        counts = as_counts(start, "start")
+    def __init__(
+        self, start: ArrayLike | Mapping[Any, int], replacement: ArrayLike, steps: int
+    ) -> None:
+        labels, values = split_labels(start)
+        counts = as_counts(values, "start")
         if counts.ndim != 1 or not counts.size:
             raise ValueError(f"start must be a vector of counts, got shape {counts.shape}")
-        labelled: Any = start
-        colours = tuple(labelled.index) if hasattr(start, "iloc") else None
+        colours = None if labels is None else tuple(labels)
         require_unique(colours or (), "start")
         rows = _as_replacement(replacement, len(counts), colours)
         self._freeze(counts, rows, as_count(steps, "steps", maximum=MAX_COUNT), colours)
@@ -90,11 +92,9 @@ class Polya(Model):
         )
 
     def marginal(self, colour: Hashable = None) -> Distribution:
-        """The final count of one colour, given by label or position; by default the first."""
-        if colour is None:
-            index = 0
-        elif self.colours is None:
-            index = as_count(colour, "colour", maximum=len(self.start) - 1)
+        """The final count of one colour, by its label; without labels, by default the first."""
+        if self.colours is None:
+            index = as_count(0 if colour is None else colour, "colour", maximum=len(self.start) - 1)
         elif colour in self.colours:
             index = self.colours.index(colour)
         else:
