@@ -2,20 +2,22 @@
 
 import dataclasses
 import os
+from typing import Any
 
 import fewbits
-from harness import MissingPeerError, Target, on_any_simd
+from harness import Contender, Gate, MissingPeerError, Target, on_any_simd
 
 
-def on_threads(count, contender):
-    def run(*arguments):
+def on_threads(count: int, contender: Contender) -> Contender:
+    def run(*arguments: Any) -> Any:
         fewbits.set_num_threads(count)
         return contender.run(*arguments)
 
     return dataclasses.replace(contender, name=f"ours on {count} thread", run=run)
 
 
-def race_one_thread(gate, problem, side):
+def race_one_thread(gate: Gate, problem: Any, side: Any) -> None:
+    """`side.ours(problem)` is the contender, and `problem.work` names the row."""
     processors = (
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     )
