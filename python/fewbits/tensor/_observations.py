@@ -42,7 +42,7 @@ class Layout:
         """One value per coordinate, as a view for each mode."""
         return tuple(np.split(vector, self.offsets[1:].tolist()))
 
-    def as_rows(self, indices: object) -> NDArray[Any]:
+    def as_rows(self, indices: Any) -> NDArray[Any]:
         """`indices` as integers with the modes along the last axis. Their range is unchecked."""
         if self.names is not None and is_pandas(indices, "DataFrame"):
             indices = _columns_by_label(indices, self.names)
