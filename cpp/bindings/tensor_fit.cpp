@@ -53,12 +53,12 @@ Plain<bool> vote_on_signs(const Plain<uint32_t>& coordinates, size_t size,
 }
 
 py::array_t<int64_t> sample_hitting_time(const std::vector<uint32_t>& shape, size_t core_limit,
-                                         const py::tuple& batch) {
+                                         const py::tuple& batch, uint64_t null_mask) {
   require(!shape.empty() && shape.size() <= tensor::max_modes && std::ranges::min(shape) > 0 &&
               std::accumulate(shape.begin(), shape.end(), size_t{0}) < UINT32_MAX,
           "the tensor is empty, or past the size limits");
   return sample<int64_t>(batch, {}, [&](random::Replicates& replicates, int64_t* times) {
-    tensor::sample_hitting_time(shape, core_limit, replicates, times);
+    tensor::sample_hitting_time(shape, core_limit, null_mask, replicates, times);
   });
 }
 
@@ -73,7 +73,7 @@ void bind_tensor_fit(py::module_& module) {
   module.def("vote_on_signs", vote_on_signs, exactly("coordinates"), py::arg("size"),
              exactly("evidence"), exactly("seeds"));
   module.def("sample_hitting_time", sample_hitting_time, py::arg("shape"), py::arg("core_limit"),
-             py::arg("batch"));
+             py::arg("batch"), py::arg("null_mask") = UINT64_MAX);
 }
 
 }  // namespace fewbits::bindings

@@ -32,11 +32,12 @@ class WordSpan {
 // then. One sparse solve leaves few dimensions to find, and a word per coordinate follows those.
 class Walk {
  public:
-  Walk(std::span<const uint32_t> shape, size_t core_limit)
+  Walk(std::span<const uint32_t> shape, size_t core_limit, uint64_t null_mask)
       : shape_(shape),
         size_(std::accumulate(shape.begin(), shape.end(), size_t{0})),
         full_rank_(size_ - shape.size() + 1),
-        core_limit_(core_limit) {
+        core_limit_(core_limit),
+        null_mask_(null_mask) {
     for (size_t j = 0; j < size_ && size_ <= word_bits; ++j) units_.push_back(uint64_t{1} << j);
   }
 
@@ -50,7 +51,8 @@ class Walk {
     unseen_ = size_;
     for (size_t at_least = full_rank_;;) {
       while (unseen_ != 0 || rows() < at_least) store_draw(stream);
-      const NullSpace null_space = solve();
+      NullSpace null_space = solve();
+      for (uint64_t& word : null_space.sample) word &= null_mask_;
       const auto rank = static_cast<size_t>(std::ranges::count(null_space.is_free, 0));
       const size_t missing = full_rank_ - rank;
       if (missing == 0) return rows();
@@ -134,6 +136,7 @@ class Walk {
   size_t size_;
   size_t full_rank_;
   size_t core_limit_;
+  uint64_t null_mask_;
   std::vector<uint64_t> units_;  // If a row fits in a word, each coordinate's bit.
   std::vector<uint32_t> coordinates_;
   std::vector<uint8_t> is_seen_;
@@ -142,13 +145,13 @@ class Walk {
 
 }  // namespace
 
-void sample_hitting_time(std::span<const uint32_t> shape, size_t core_limit,
+void sample_hitting_time(std::span<const uint32_t> shape, size_t core_limit, uint64_t null_mask,
                          random::Replicates& replicates, int64_t* times) {
   const double longest = std::ranges::max(shape);
   const auto modes = static_cast<double>(shape.size());
   const double cycles = 40 * modes * longest * (std::log(longest) + modes);
   replicates.for_each_piece(1, cycles, [&](size_t first, size_t count) {
-    Walk walk(shape, core_limit);
+    Walk walk(shape, core_limit, null_mask);
     for (size_t row = first; row < first + count; ++row) {
       random::Stream stream = replicates.stream(row);
       times[row] = static_cast<int64_t>(walk.run(stream));

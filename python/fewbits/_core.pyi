@@ -274,5 +274,5 @@ def vote_on_signs(
     """The coordinates to flip. A row with positive evidence wants an even number of flips."""
 
 def sample_hitting_time(
-    shape: Sequence[int], core_limit: int, batch: tuple[Any, ...]
+    shape: Sequence[int], core_limit: int, batch: tuple[Any, ...], null_mask: int = ...
 ) -> NDArray[np.int64]: ...

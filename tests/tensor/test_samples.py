@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from fewbits import _core
 from fewbits.tensor import complete, hard_instance, hitting_time, samples_needed
 from reference import tensor_samples as reference
 
@@ -99,6 +100,16 @@ def test_draws_depend_on_the_seed_alone(tier, threads):
     with ThreadPoolExecutor(2) as executor:
         assert np.array_equal(draw(rng=6, executor=executor), expected)
     assert not np.array_equal(draw(rng=7), expected)
+
+
+@pytest.mark.parametrize("null_mask", [0, 0b1, 0b111])
+def test_the_walk_solves_again_if_its_null_vectors_miss_a_dimension(null_mask, monkeypatch):
+    """All 64 almost never miss one. With none, only solving again can reach full rank."""
+    shape = (40,) * 7
+    expected = hitting_time(shape, 100, rng=11)
+    sampler = functools.partial(_core.sample_hitting_time, null_mask=null_mask)
+    monkeypatch.setattr(_core, "sample_hitting_time", sampler)
+    assert np.array_equal(hitting_time(shape, 100, rng=11), expected)
 
 
 def test_oversized_walks_are_refused():
