@@ -3,6 +3,7 @@
 import itertools
 import math
 import pickle
+import warnings
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fewbits.tensor import AccuracyWarning, _squared, complete, fill
+from fewbits.tensor import AccuracyWarning, _overshoot, _squared, complete, fill
 from fewbits.tensor._design import Design
 from reference import tensor_losses as reference
 
@@ -86,6 +87,50 @@ def test_unsorted_signs_are_not(monkeypatch):
 
     monkeypatch.setattr(_squared, "estimate_signs", unsorted)
     assert share_near_the_fit_from_the_truth(repeats=1) < 0.9
+
+
+def barely_enough_noisy_entries(runs):
+    """For each run the relative error, whether it claims success, and whether it warned."""
+    rng, outcomes = np.random.default_rng(11), []
+    while len(outcomes) < runs:
+        truth, indices, values = sample(rng, (100,) * 3, "gaussian", 0.3, 1)
+        if all(len(set(column)) == 100 for column in indices.T):
+            with warnings.catch_warnings(
+                record=True, category=AccuracyWarning, action="always"
+            ) as caught:
+                fit = complete((100,) * 3, indices, values, "squared")
+            error = distance(fit.factors, truth) / math.prod(map(np.linalg.norm, truth))
+            outcomes.append((error, fit.convergence.success, bool(caught)))
+    return map(np.array, zip(*outcomes, strict=True))
+
+
+def test_a_fit_that_is_far_off_does_not_claim_success():
+    errors, successes, warned = barely_enough_noisy_entries(30)
+    assert_array_equal(warned, ~successes)
+    assert errors[successes].max() < 3 < errors.max() < 1000
+    assert successes[errors < 1].all()
+
+
+def test_without_the_check_of_its_size_it_does(monkeypatch):
+    monkeypatch.setattr(_overshoot, "SUSPECT_RATIO", math.inf)
+    errors, successes, _ = barely_enough_noisy_entries(10)
+    assert errors[successes].max() > 3
+
+
+@pytest.mark.parametrize("unlinked", [0, 5])
+def test_unobserved_entries_may_well_be_the_large_ones(unlinked):
+    indices = [[0, 0], [0, 1], [1, 0]] * 2 + [[2 + k, 2 + k] for k in range(unlinked)]
+    values = [1.01, 100, 100, 0.99, 100, 100] + [50] * unlinked
+    fit = complete((2 + unlinked,) * 2, indices, values, "squared")
+    assert fit.convergence.success
+    assert fit.predict([1, 1]) == pytest.approx(10_000)
+
+
+def test_but_not_on_the_word_of_an_entry_that_is_lost_in_the_noise():
+    indices = [[0, 0], [0, 1], [1, 0]] * 2
+    with pytest.warns(AccuracyWarning, match="times the size of the observed"):
+        fit = complete((2, 2), indices, [3, 100, 100, -1, 100, 100], "squared")
+    assert not fit.convergence.success
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,19 @@
 """The rank-1 fit of least squared error: signs, then logarithms, then a descent."""
 
+import dataclasses
+import math
+import operator
+import warnings
 from typing import NamedTuple
 
 import numpy as np
 
 from fewbits import _core
-from fewbits.tensor import _descent
+from fewbits.tensor import _descent, _overshoot
 from fewbits.tensor._descent import per_entry, per_slice
 from fewbits.tensor._design import Design, solve_logs
 from fewbits.tensor._determinacy import find_determinacy
+from fewbits.tensor._errors import AccuracyWarning
 from fewbits.tensor._fit import Completion, Settings, make_fit
 from fewbits.tensor._noisy_signs import estimate_signs, merge_repeats
 from fewbits.tensor._observations import Flags, Floats, Observations
@@ -17,6 +22,7 @@ _MOST_STARTS = 8
 _ITERATIONS_PER_START = 60
 _SWEEPS_TO_START = 5
 _LIGHT_DAMPING = 1e-6
+_merit = operator.attrgetter("merit")
 
 
 class _Minimum(NamedTuple):
@@ -24,11 +30,13 @@ class _Minimum(NamedTuple):
     factors: Floats
     iterations: int
     success: bool
+    overshoot: float
+    """How far the tensor's size is past the suspect ratio to the data's, as a logarithm."""
 
     @property
     def merit(self) -> float:
-        """The loss, with a handicap: a descent that runs away can undercut a sound minimum."""
-        return self.loss * (1 if self.success else 1.03)
+        """The loss, with handicaps: a runaway or an overshoot can undercut a sound minimum."""
+        return self.loss * (1 if self.success else 1.03) * (1 + 0.1 * min(self.overshoot, 3))
 
 
 def fit_squared(observations: Observations, settings: Settings) -> Completion:
@@ -47,7 +55,16 @@ def fit_squared(observations: Observations, settings: Settings) -> Completion:
         loss = float(np.ldexp(best.loss, 2 * exponent))
     convergence = _descent.report(best.success, best.iterations, loss, advice)
     exponents = _descent.first_mode(scaled, exponent)
-    return make_fit(determinacy, best.factors, "squared", convergence, exponents=exponents)
+    fit = make_fit(determinacy, best.factors, "squared", convergence, exponents=exponents)
+    if best.success and (ratio := _overshoot.loose_ratio(scaled, best.factors, best.loss, fit)):
+        message = (
+            f"the fitted entries are {ratio:.2g} times the size of the observed ones, and the "
+            "noise leaves that size in doubt: some may be far off. Observe more entries"
+        )
+        warnings.warn(message, AccuracyWarning, stacklevel=3)
+        doubtful = dataclasses.replace(convergence, success=False, message=message)
+        return dataclasses.replace(fit, convergence=doubtful)
+    return fit
 
 
 def _best_minimum(observations: Observations, settings: Settings) -> _Minimum:
@@ -57,12 +74,16 @@ def _best_minimum(observations: Observations, settings: Settings) -> _Minimum:
     trust = sizes = np.abs(distinct.values)
     rng = np.random.default_rng(0)
     limit = settings.max_iterations or _descent.MAX_ITERATIONS
+    brief = min(limit, _ITERATIONS_PER_START)
     minima: list[_Minimum] = []
     for _ in range(_MOST_STARTS):
         negative, all_agree = estimate_signs(distinct, trust, settings.core_limit)
         start = _start(distinct, negative)
-        minima.append(_descend(observations, start, settings, min(limit, _ITERATIONS_PER_START)))
-        minima.sort(key=lambda minimum: minimum.merit)
+        minima.append(found := _descend(observations, start, settings, brief))
+        if found.overshoot and found.loss and not all_agree:
+            start = _overshoot.shrink(observations, start, found.loss)
+            minima[-1] = min(found, _descend(observations, start, settings, brief), key=_merit)
+        minima.sort(key=_merit)
         if all_agree or (len(minima) > 1 and minima[1].merit <= minima[0].merit * (1 + 1e-3)):
             break
         trust = sizes * rng.lognormal(0, 0.3, len(sizes))
@@ -121,7 +142,8 @@ def _descend(
         else:
             damping = max(damping * 8, _LIGHT_DAMPING)
     residuals = values - per_entry(observations, np.multiply, factors)
-    return _Minimum(float(residuals @ residuals), factors, iterations, success)
+    overshoot = _overshoot.log_ratio(observations, factors) - math.log(_overshoot.SUSPECT_RATIO)
+    return _Minimum(float(residuals @ residuals), factors, iterations, success, max(overshoot, 0))
 
 
 def _largest_change(before: tuple[Floats, ...], after: tuple[Floats, ...]) -> float:
