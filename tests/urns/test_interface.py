@@ -128,6 +128,16 @@ def test_equal_weights_have_the_methods_of_a_count():
     assert Collector([0, *[2] * 500], distinct=400).cdf(800) == Collector(500, 1, 400).cdf(800)
 
 
+def test_float_arguments_stay_the_callers_own():
+    weights, points = np.array([1.0, 2.0]), np.array([0.5, np.nan, 1.0])
+    collector = Collector(weights)
+    weights[0] = 2
+    assert collector.mean() == pytest.approx(3.5)
+    for function in (collector.pmf, collector.cdf, collector.sf, collector.ppf, collector.isf):
+        assert not np.shares_memory(function(points), points)
+        assert_array_equal(points, [0.5, np.nan, 1.0])
+
+
 def test_copies_are_aligned_by_label():
     weights = pd.Series({"common": 9, "rare": 1})
     for copies in (pd.Series({"rare": 3, "common": 1}), {"rare": 3, "common": 1}):
@@ -147,6 +157,19 @@ def test_a_labelled_urn_is_aligned_and_answers_by_label():
     assert_allclose(Polya(start, np.eye(2), 4).mean()["red"], 6)
     with pytest.raises(ValueError, match="colour must be one of"):
         urn.marginal(0)
+
+
+def test_a_labelled_urn_does_not_guess_the_colour():
+    """`value_counts` puts the commonest first, so the first label means nothing."""
+    urn = Polya(pd.Series(list("abb")).value_counts(), np.eye(2), 3)
+    with pytest.raises(ValueError, match="colour must be one of"):
+        urn.cdf(2)
+    assert urn.cdf(2, "a") == pytest.approx(Polya({"a": 1, "b": 2}, np.eye(2), 3).cdf(2, "a"))
+
+
+def test_a_size_past_a_limit_is_shown_briefly():
+    with pytest.raises(NoExactMethodError, match=r"got 1e\+200;"):
+        Collector([1, 1e-200]).mean()
 
 
 LABELLED = pd.Series({"a": 1, "b": 2})

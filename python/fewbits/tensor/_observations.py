@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-import numbers
 import sys
 from collections.abc import Hashable
 from typing import Any, TypeVar
@@ -10,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbits._validation import _as_array, as_count, as_integers, as_unsigned
+from fewbits._validation import _as_array, as_count, as_integers, as_reals, as_unsigned
 
 MAX_MODES = 1000
 MAX_COORDINATES = 1 << 28
@@ -43,12 +42,23 @@ class Layout:
         """One value per coordinate, as a view for each mode."""
         return tuple(np.split(vector, self.offsets[1:].tolist()))
 
-    def as_rows(self, indices: object) -> NDArray[Any]:
+    def as_rows(self, indices: Any) -> NDArray[Any]:
         """`indices` as integers with the modes along the last axis. Their range is unchecked."""
         if self.names is not None and is_pandas(indices, "DataFrame"):
             indices = _columns_by_label(indices, self.names)
+        elif self.names is not None and is_pandas(indices, "Series") and len(self.names) > 1:
+            indices = _columns_by_label(indices.to_frame().T, self.names).iloc[0]
         rows = as_integers(indices, "indices")
         modes = len(self.shape)
+        is_tuple_of_arrays = isinstance(indices, tuple) and all(
+            getattr(item, "ndim", 0) for item in indices
+        )
+        if is_tuple_of_arrays and len(rows) == modes > 1:
+            # With as many entries as modes, the shape alone would pass for rows.
+            raise ValueError(
+                f"indices must have one row for each entry, got a tuple of {modes} arrays; "
+                "np.column_stack makes that from one array per mode"
+            )
         if rows.shape == (0,):
             rows = rows.reshape(0, modes)
         if rows.shape[-1:] != (modes,):
@@ -113,7 +123,8 @@ def observe(shape: object, indices: Any, values: Any) -> Observations:
     if rows.ndim != 2:
         raise ValueError(f"indices must have shape (observations, modes), got {rows.shape}")
     as_count(len(rows), "the number of observations", maximum=MAX_OBSERVATIONS)
-    reals, rounding = as_reals(values, "values")
+    given = _as_array(values, "values")
+    reals = as_reals(given, "values")
     if reals.shape != (len(rows),):
         raise ValueError(
             f"values must have shape ({len(rows)},), one for each row of indices, got {reals.shape}"
@@ -125,25 +136,9 @@ def observe(shape: object, indices: Any, values: Any) -> Observations:
             f"values must be finite, got {reals[first]} at position {first}; leave missing "
             "entries out, or pass the whole table to fill"
         )
+    is_short = given.dtype.kind == "f" and given.itemsize < reals.itemsize
+    rounding = float(np.finfo(given.dtype if is_short else reals.dtype).eps)
     return Observations(layout, layout.coordinates(rows), reals, rounding)
-
-
-def as_reals(values: object, name: str) -> tuple[Floats, float]:
-    """`values` as a contiguous float64 array, and the machine epsilon of their own dtype."""
-    array = _as_array(values, name)
-    if array.dtype.kind == "O":
-        for item in array.flat:
-            if not isinstance(item, numbers.Number) or isinstance(item, complex):
-                raise TypeError(f"{name} must be real numbers, got {item!r}")
-    elif array.dtype.kind not in "biuf":
-        raise TypeError(f"{name} must be real numbers, got dtype {array.dtype}")
-    try:
-        with np.errstate(over="raise", under="raise"):
-            reals = np.require(array, np.float64, ["C", "A", "E"])
-    except (OverflowError, FloatingPointError):
-        raise ValueError(f"{name} must lie within the range of float64") from None
-    is_short = array.dtype.kind == "f" and array.itemsize < reals.itemsize
-    return reals, float(np.finfo(array.dtype if is_short else reals.dtype).eps)
 
 
 def is_pandas(value: object, kind: str) -> bool:
