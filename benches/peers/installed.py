@@ -26,6 +26,7 @@ _MODULES = {
     "python-flint": "flint",
     "bitgauss": "bitgauss",
     "zfec": "zfec",
+    "numba": "numba",
     "tensorly": "tensorly",
 }
 _LIBRARIES = {"M4RI": "m4ri", "M4RIE": "m4rie", "ISA-L": "isal"}

@@ -54,7 +54,8 @@ struct HalfWord {
     uint64_t total_bias = 0;
     while (depth > 0) {
       const size_t run = smaller(depth, field.products_per_fold);
-      _Pragma("GCC unroll 2") for (size_t step = 0; step < run; ++step, left += 4, ++panel) {
+      FEWBITS_UNROLL_TWICE
+      for (size_t step = 0; step < run; ++step, left += 4, ++panel) {
         add_step<left_stride>(sums, left, *panel, load_high_halves(panel),
                               [](Words sum, Words a, Words b)
                                   FEWBITS_LAMBDA { return sum + multiply_signed(a, b); });

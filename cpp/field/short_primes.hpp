@@ -23,8 +23,8 @@ template <size_t Stride, size_t Height>
 FEWBITS_INLINE void sum_pairs(Sums<Height, Ints>& sums, const uint8_t* left, const Words* panel,
                               size_t pairs) {
   start_sums(sums);
-  _Pragma("GCC unroll 2") for (size_t pair = 0; pair < pairs;
-                               ++pair, left += 4, panel += tile_width) {
+  FEWBITS_UNROLL_TWICE
+  for (size_t pair = 0; pair < pairs; ++pair, left += 4, panel += tile_width) {
     add_step<Stride>(sums, left, panel[0], panel[1], [](Ints sum, Words a, Words b) FEWBITS_LAMBDA {
       return add_short_products(sum, a, b);
     });

@@ -86,7 +86,8 @@ class Tables {
         // In Gray's order each entry is one row away from the last.
         Words sum{};
         tables[j] = sum;
-        _Pragma("GCC unroll 32") for (size_t i = 1; i < entries; ++i) {
+        FEWBITS_UNROLL
+        for (size_t i = 1; i < entries; ++i) {
           sum ^= rows[__builtin_ctzll(i)];
           tables[(i ^ i >> 1) * entry_vectors<Width> + j] = sum;
         }

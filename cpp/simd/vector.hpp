@@ -6,7 +6,8 @@
 #include FEWBITS_TRAITS
 
 #define FEWBITS_LAMBDA __attribute__((always_inline))
-#define FEWBITS_UNROLL _Pragma("GCC unroll 16")
+#define FEWBITS_UNROLL _Pragma("GCC unroll 32")
+#define FEWBITS_UNROLL_TWICE _Pragma("GCC unroll 2")
 
 namespace fewbits::FEWBITS_TIER {
 

@@ -35,9 +35,9 @@ struct Circuit {
       for (const uint32_t j : entries.row(row)) is_needed[j] = true;
     };
     std::ranges::for_each(rows, need);
-    std::for_each(peeling.inner.rbegin(), peeling.inner.rend(), [&](const auto& step) {
-      if (is_needed[step.coordinate]) need(step.row);
-    });
+    for (size_t i = peeling.inner.size(); i-- > 0;) {
+      if (is_needed[peeling.inner[i].coordinate]) need(peeling.inner[i].row);
+    }
     const Table<uint32_t> slot_of(entries.size);
     for (const uint32_t j : peeling.core) slot_of[j] = slots++;
     for (const auto [row, coordinate] : peeling.inner) {
