@@ -107,5 +107,5 @@ def test_errors(ax, monkeypatch):
         plot.recovery((3, 3), [4, 9], ax=ax)
     assert not ax.has_data()
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
-    with pytest.raises(ImportError, match=r"fewbits\[plot\]"):
+    with pytest.raises(ImportError, match="needs matplotlib: install it, or the plot extra"):
         plot.distribution(Birthday(9), [2])

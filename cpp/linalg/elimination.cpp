@@ -101,9 +101,14 @@ void Elimination::factor_panel(size_t first_column, size_t width) {
     if (row != i) copy_row(tile, i, tile, row);
   }
   gather_columns(multipliers.row_range(0, count), tile.row_range(0, count), {&columns, 1});
-  gather_columns(multipliers.rows_from(count), panel.rows_from(count), {&columns, 1});
+  // Each row is a cache miss, so a band is cleared while it is still near, and threads share them.
+  parallel_pieces(panel.rows - count, 256, 24, [&](size_t first, size_t rows) {
+    const View band = panel.row_range(count + first, rows);
+    gather_columns(multipliers.row_range(count + first, rows), band, {&columns, 1});
+    clear(band);
+  });
 
-  clear(panel);
+  clear(panel.row_range(0, count));
   const uint64_t others = low_bits(width) & ~columns;
   for (size_t i = 0; i < count; ++i) {
     set(panel, i, pivots_[top + i] - first_column, 1);

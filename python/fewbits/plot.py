@@ -130,7 +130,7 @@ def _axes(ax: "Axes | None") -> "Axes":
     try:
         import matplotlib.pyplot as plt
     except ImportError as error:
-        raise ImportError("fewbits.plot needs matplotlib: pip install 'fewbits[plot]'") from error
+        raise ImportError("fewbits.plot needs matplotlib: install it, or the plot extra") from error
     return plt.subplots(layout="constrained")[1]
 
 
