@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "random/bounded.hpp"
+#include "random/splitmix.hpp"
 #include "random/xoshiro.hpp"
 
 namespace fewbits::random {
@@ -17,10 +18,7 @@ class Stream {
   // one key start alike.
   Stream(const Key& key, uint64_t replicate) {
     for (size_t i = 0; i < state_words; ++i) {
-      uint64_t word = key[i] + (replicate * state_words + i + 1) * 0x9e3779b97f4a7c15U;
-      word = (word ^ word >> 30) * 0xbf58476d1ce4e5b9U;
-      word = (word ^ word >> 27) * 0x94d049bb133111ebU;
-      state_[i] = word ^ word >> 31;
+      state_[i] = mix(key[i] + (replicate * state_words + i) * splitmix_increment);
     }
   }
 
