@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 from fewbits import _files
 from fewbits._envelope import Format
+from fewbits._records import pack_record, unpack_record
 from fewbits._secure import Uncopyable, byte_source
 
 NOTE = Format(b"NOTE", "a note")
@@ -77,6 +78,33 @@ def test_strided_bytes_open():
 def test_foreign_bytes_name_their_cause(data, error, cause):
     with pytest.raises(error, match=cause):
         NOTE.open(data)
+
+
+def test_a_record_keeps_its_header_and_arrays():
+    table = np.arange(6).reshape(2, 3).T
+    payload = NOTE.open(NOTE.seal(*pack_record({"n": 1}, {"t": table}, {"i": np.int64})))
+    text = b'{"n":1,"arrays":[["t","i",[3,2]]]}'
+    assert payload == len(text).to_bytes(8, "little") + text + table.tobytes()
+    header, arrays = unpack_record(payload, {"i": np.int64})
+    assert (header, arrays["t"].tolist()) == ({"n": 1}, table.tolist())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        b"",
+        b"3",
+        b"{}",
+        b"[" * 100_000,
+        b'{"arrays":[["t","O",[1]]]}',
+        b'{"arrays":[["t","i",[9]]]}',
+    ],
+    ids=len,
+)
+def test_a_malformed_record_is_named(text):
+    payload = memoryview(len(text).to_bytes(8, "little") + text)
+    with pytest.raises(ValueError, match="a note is malformed"), NOTE.parsing():
+        unpack_record(payload, {"i": np.int64})
 
 
 def test_a_file_is_private_and_replaced_through_its_link(tmp_path):

@@ -10,9 +10,12 @@ from fewbits._core import MAX_BYTES
 from fewbits._validation import (
     as_between,
     as_count,
+    as_flag,
     as_integers,
     as_number,
     as_positive,
+    as_reals,
+    as_shape,
     as_unsigned,
     check_size,
 )
@@ -121,3 +124,56 @@ def test_a_number_out_of_range_is_refused(value):
         as_positive(value, "x", below=2)
     with pytest.raises(ValueError, match=rf"x must lie in \[0, 1\], got {value}"):
         as_between(value, "x", 0, 1)
+
+
+@pytest.mark.parametrize("value", [Fraction(10**400, 3), Decimal("sNaN"), Decimal("1e999999")])
+def test_counts_that_no_float_holds(value):
+    with pytest.raises(ValueError, match="n must be a whole number"):
+        as_count(value, "n")
+
+
+def test_flags():
+    assert as_flag(np.True_, "x") is True
+    for value in (1, "no", None, np.ones(2, bool)):
+        with pytest.raises(TypeError, match="x must be True or False"):
+            as_flag(value, "x")
+
+
+@pytest.mark.parametrize("value", [3, np.array(3), (3,), [3.0], np.array([3]), range(3, 4)])
+def test_shapes(value):
+    assert as_shape(value, "shape", minimum=3) == (3,)
+
+
+@pytest.mark.parametrize("value", [{2, 3}, {2: 3}, b"ab", "", None, [[2]], (True,)])
+def test_what_has_no_order_or_no_sizes_is_no_shape(value):
+    with pytest.raises(TypeError, match="shape must be"):
+        as_shape(value, "shape")
+
+
+@pytest.mark.parametrize("dtype", ["?", "i1", "u8", "f2", ">f8", "f8", "g", "O"])
+@pytest.mark.parametrize("order", "CF")
+def test_reals_are_plain_whatever_they_came_as(dtype, order):
+    reals = as_reals(np.array([[1, 0], [1, 1]], dtype, order=order), "x")
+    assert reals.tolist() == [[1, 0], [1, 1]]
+    assert reals.dtype == np.float64
+    assert reals.flags.c_contiguous
+
+
+def test_reals_are_aligned():
+    reals = as_reals(np.frombuffer(bytes(17), np.float64, offset=1), "x")
+    assert reals.flags.aligned
+
+
+@pytest.mark.parametrize(
+    ("values", "error"),
+    [
+        ([10**400], ValueError),
+        ([1.0, np.ma.masked], ValueError),
+        ([1.0, None], TypeError),
+        ([Fraction(1), 1j], TypeError),
+        (["1"], TypeError),
+    ],
+)
+def test_bad_reals(values, error):
+    with pytest.raises(error, match=r"^x must"):
+        as_reals(values, "x")

@@ -7,15 +7,25 @@ the CRC-32 of all that. The checksum detects damage, not forgery.
 import struct
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from fewbits import _core
-from fewbits._byte_rows import Bytes
+from fewbits._typing import Bytes
 
 _MAGIC = b"fewb"
 _HEADER = struct.Struct("<4s4sHQ")
 _CHECKSUM = struct.Struct("<I")
 _LEAST_CONDENSED_BYTES = 1 << 15
+_FAULTS = (
+    ArithmeticError,
+    AttributeError,
+    LookupError,
+    RecursionError,
+    TypeError,
+    ValueError,
+    struct.error,
+)
 
 HEADER_BYTES = _HEADER.size
 CHECKSUM_BYTES = _CHECKSUM.size
@@ -66,6 +76,14 @@ class Format(NamedTuple):
         if _CHECKSUM.pack(_crc32(body)) != view[-CHECKSUM_BYTES:]:
             raise ValueError(f"{self.name} is damaged: its checksum does not match")
         return body[HEADER_BYTES:]
+
+    @contextmanager
+    def parsing(self) -> Iterator[None]:
+        """A checksum does not vouch for what was sealed: any fault in reading it is its own."""
+        try:
+            yield
+        except _FAULTS as error:
+            raise ValueError(f"{self.name} is malformed: {error}") from None
 
     def payload_bytes(self, start: bytes | memoryview) -> int:
         """The length that a message declares, from its first bytes."""

@@ -1,8 +1,14 @@
 """Labelled input, which is aligned by label and never by position."""
 
+import importlib
 import sys
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
+
+
+def import_pandas() -> Any:
+    """pandas, which is no dependency: call this only for data that came from it."""
+    return sys.modules.get("pandas") or importlib.import_module("pandas")
 
 
 def is_pandas(value: object, kind: str) -> bool:
@@ -12,17 +18,21 @@ def is_pandas(value: object, kind: str) -> bool:
 
 
 def is_labelled(value: object) -> bool:
-    return is_pandas(value, "DataFrame") or is_pandas(value, "Series")
+    """Whether `value` is a Series or a DataFrame."""
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(value, (pandas.Series, pandas.DataFrame))
 
 
 def split_labels(values: Any) -> tuple[list[Hashable] | None, Any]:
     """The labels of a mapping or of a pandas object's rows, else None; and the values."""
     if isinstance(values, Mapping):
         return list(values), list(values.values())
-    return (list(values.index) if is_labelled(values) else None), values
+    return (values.index.tolist() if is_labelled(values) else None), values
 
 
 def require_unique(labels: Sequence[Hashable], name: str) -> None:
+    if len(set(labels)) == len(labels):
+        return
     seen = set()
     for label in labels:
         if label in seen:
@@ -55,3 +65,12 @@ def rows_by_label(series: Any, labels: Any, names: str) -> Any:
             f"{names} must have the same row labels, but only one has {unmatched[0]!r}"
         )
     return series.reindex(labels)
+
+
+def aligned(arguments: Sequence[Any], names: str) -> list[Any]:
+    """`arguments`, with every Series in the order of the first one's labels."""
+    index = next((each.index for each in arguments if is_pandas(each, "Series")), None)
+    return [
+        rows_by_label(each, index, names) if is_pandas(each, "Series") else each
+        for each in arguments
+    ]

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from typing import NoReturn, TypeAlias
 
-from fewbits._simulation import Rng, as_generator
+from fewbits._seeding import Rng, as_generator
 
 ByteSource: TypeAlias = Callable[[int], bytes]
 

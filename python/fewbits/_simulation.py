@@ -2,7 +2,7 @@
 
 import concurrent.futures
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import Executor
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
@@ -11,17 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewbits._progress import Progress
-from fewbits._validation import as_count, check_size
+from fewbits._seeding import Key as Key
+from fewbits._seeding import Rng as Rng
+from fewbits._seeding import as_generator as as_generator
+from fewbits._seeding import draw_key as draw_key
+from fewbits._validation import Size as Size
+from fewbits._validation import as_size, check_size
 
-Rng: TypeAlias = (
-    "int | Sequence[int] | np.random.SeedSequence | np.random.BitGenerator | np.random.Generator"
-    " | None"
-)
-Size: TypeAlias = int | Sequence[int] | None
-Key: TypeAlias = tuple[int, ...]
 Sampler: TypeAlias = Callable[..., NDArray[Any]]
 
-KEY_WORDS = 4
+_as_shape = as_size
 MAX_TASKS = 128
 _WAIT_SECONDS = 0.1
 
@@ -52,7 +51,7 @@ def simulate(
     depend only on the parameters, the key and its replicate's number. For an executor the sampler
     and the parameters must pickle, as the functions of `_core` do.
     """
-    shape = _as_shape(size)
+    shape = as_size(size)
     check_size((*shape, *row_shape), np.dtype(np.int64).itemsize, "the draws")
     if executor is not None and not isinstance(executor, Executor):
         raise TypeError(
@@ -70,32 +69,11 @@ def simulate(
     return rows.reshape((*shape, *row_shape))
 
 
-def as_generator(rng: Rng, name: str = "rng") -> np.random.Generator:
-    try:
-        return np.random.default_rng(rng)
-    except (TypeError, ValueError) as error:
-        raise type(error)(
-            f"{name} must be None, a non-negative integer or a NumPy generator, got {rng!r}"
-        ) from None
-
-
-def draw_key(rng: Rng) -> Key:
-    """The 256 bits from which every replicate's stream derives."""
-    return tuple(as_generator(rng).integers(1 << 64, size=KEY_WORDS, dtype=np.uint64).tolist())
-
-
 def run_task(
     sampler: Sampler, parameters: tuple[Any, ...], key: Key, start: int, stop: int
 ) -> NDArray[Any]:
     """What a worker runs. The arguments fix the result, so a task may be repeated or merged."""
     return sampler(*parameters, Batch(key, start, stop))
-
-
-def _as_shape(size: Any) -> tuple[int, ...]:
-    if size is None:
-        return ()
-    extents = size if isinstance(size, tuple | list) or np.ndim(size) == 1 else [size]
-    return tuple(as_count(extent, "size") for extent in extents)
 
 
 def _run_on(

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbits._labels import is_labelled, is_pandas
+from fewbits._labels import import_pandas, is_labelled, is_pandas
+from fewbits._validation import is_sparse
 
 _EXACT_INTEGERS = 2**53
 _PLAIN = frozenset({float, bool, type(None)})
@@ -29,7 +30,7 @@ def read_table(table: Any, name: str = "table") -> NDArray[np.floating[Any]]:
         return np.stack(columns, axis=-1).reshape(table.shape)
     if isinstance(table, list | tuple):
         return _read_nested(table, name)
-    if hasattr(table, "toarray"):
+    if is_sparse(table):
         raise TypeError(
             f"{name} must be dense, since a sparse matrix does not tell holes from zeros; "
             "pass its indices and values to complete"
@@ -49,7 +50,7 @@ def like_table(table: Any, cells: NDArray[np.floating[Any]]) -> Any:
     """`cells` with the labels of `table`, if it has any. Nullable columns stay nullable."""
     if not is_labelled(table):
         return cells
-    pandas = sys.modules["pandas"]
+    pandas = import_pandas()
     columns = {}
     for position, column in enumerate(_columns_of(table)):
         values = cells.reshape(len(table), -1)[:, position].astype(_float_dtype(column.dtype))

@@ -1,27 +1,35 @@
 """Turns what users pass into exact values, or raises an error that names the cause."""
 
+import contextlib
 import math
 import numbers
 import sys
-from collections.abc import Collection, Sequence
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence, Set
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from fewbits import _core
+from fewbits._typing import Floats, Integers
+
+Size: TypeAlias = int | Sequence[int] | None
 
 MAX_COUNT = 2**63 - 1
 
+_FLOAT64 = np.dtype(np.float64)
 _COMPLEX = complex | np.complexfloating
 _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
 
 def as_count(value: object, name: str, *, minimum: int = 0, maximum: int | None = None) -> int:
     """`value` as a Python integer within the bounds."""
-    if isinstance(value, (bool, np.bool_)):
+    if type(value) is int:
+        count = value
+    elif isinstance(value, (bool, np.bool_)):
         raise TypeError(f"{name} must be an integer, got {value!r}")
-    count = value if type(value) is int else _exact_integer(value, name)
+    else:
+        count = _exact_integer(value, name)
     if count < minimum:
         raise ValueError(f"{name} must be at least {minimum}, got {count}")
     if maximum is not None and count > maximum:
@@ -31,8 +39,8 @@ def as_count(value: object, name: str, *, minimum: int = 0, maximum: int | None 
 
 def as_number(value: Any, name: str) -> float:
     """`value` as a Python float, which may be infinite or NaN."""
-    if type(value) is float:
-        return value
+    if isinstance(value, float) or (type(value) is int and abs(value) <= MAX_COUNT):
+        return float(value)
     if isinstance(value, bool | np.bool_) or not isinstance(value, numbers.Number | np.ndarray):
         raise TypeError(f"{name} must be one number, got {value!r}")
     number = as_reals(value, name)
@@ -65,18 +73,34 @@ def as_choice(value: object, name: str, choices: Collection[str]) -> str:
     return str.__str__(value)
 
 
+def as_flag(value: object, name: str) -> bool:
+    if not isinstance(value, (bool, np.bool_)):
+        raise TypeError(f"{name} must be True or False, got {value!r}")
+    return bool(value)
+
+
+def as_shape(value: Any, name: str, *, minimum: int = 0) -> tuple[int, ...]:
+    """The lengths of the axes, from a sequence of them or from one alone."""
+    if type(value) is int or not np.iterable(value):
+        value = (value,)
+    elif type(value) is not tuple and isinstance(value, str | bytes | Mapping | Set):
+        raise TypeError(f"{name} must be a sequence of sizes, got {value!r}")
+    return tuple([as_count(length, name, minimum=minimum) for length in value])
+
+
+def as_size(size: Size) -> tuple[int, ...]:
+    """The shape of the draws that `size=` asks for."""
+    return () if size is None else as_shape(size, "size")
+
+
 def as_array(values: object, name: str) -> NDArray[Any]:
     """`values` as a plain array, with no mask dropped and no integer rounded."""
     if type(values) is np.ndarray:
         return values
-    if _has_masked_entries(values):
-        raise ValueError(f"{name} must not have masked entries; fill them first")
-    try:
-        array = np.asarray(values)
-    except ValueError as error:
-        raise ValueError(f"{name} must be rectangular: {error}") from None
+    array = _as_unmasked(values, name)
     # NumPy rounds [2**63, -1] and [2**60 + 1, 2.0] to floats, and so does a mixed DataFrame.
-    if array.dtype.kind == "f" and not isinstance(values, np.ndarray):
+    is_own = isinstance(values, np.ndarray) or getattr(values, "dtype", None) is array.dtype
+    if array.dtype.kind == "f" and not is_own:
         exact_below = 2.0 ** (np.finfo(array.dtype).nmant + 1)
         if (np.abs(array) >= exact_below).any():
             convert = getattr(values, "astype", None)
@@ -121,25 +145,39 @@ def as_unsigned(values: object, name: str, bound: int, dtype: DTypeLike) -> NDAr
     return array.astype(dtype, copy=False)
 
 
-def as_counts(values: object, name: str) -> NDArray[np.int64]:
+def as_counts(values: object, name: str) -> Integers:
     """`values` as a new array of non-negative integers."""
     return np.array(as_unsigned(values, name, MAX_COUNT + 1, np.int64))
 
 
-def as_reals(values: object, name: str) -> NDArray[np.float64]:
+def as_reals(values: object, name: str) -> Floats:
     """`values` as a plain, C-contiguous array of floats; it may share their memory."""
-    array = as_array(values, name)
+    array = values if type(values) is np.ndarray else _as_unmasked(values, name)
+    if array.dtype is _FLOAT64 and (flags := array.flags).c_contiguous and flags.aligned:
+        return array
+    if array.dtype.kind in "biuf" and array.itemsize <= _FLOAT64.itemsize:
+        return array.astype(_FLOAT64, order="C")
     if array.dtype.kind == "O":
-        for item in array.flat:
-            if not isinstance(item, numbers.Number) or isinstance(item, _COMPLEX):
+        for kind, item in dict(zip(map(type, array.flat), array.flat, strict=True)).items():
+            if not issubclass(kind, numbers.Number) or issubclass(kind, _COMPLEX):
                 raise TypeError(f"{name} must be real numbers, got {item!r}")
-    elif array.dtype.kind not in "biuf":
+    elif array.dtype.kind != "f":
         raise TypeError(f"{name} must be real numbers, got dtype {array.dtype}")
     try:
         with np.errstate(over="raise", under="raise"):
-            return np.require(array, np.float64, ["C", "A", "E"])
+            return array.astype(_FLOAT64, order="C")
     except (OverflowError, FloatingPointError):
         raise ValueError(f"{name} must lie within the range of float64") from None
+
+
+def require_unmasked(values: object, name: str) -> None:
+    if _has_masked_entries(values):
+        raise ValueError(f"{name} must not have masked entries; fill them first")
+
+
+def require_vector(array: NDArray[Any], name: str) -> None:
+    if array.ndim != 1 or not array.size:
+        raise ValueError(f"{name} must be a vector that is not empty, got shape {array.shape}")
 
 
 def is_sparse(value: object) -> bool:
@@ -152,6 +190,14 @@ def check_size(shape: Sequence[int], itemsize: int, name: str) -> None:
     """Refuse an array past the size limit, before it is allocated."""
     # The cap keeps an absurd size from overflowing a float.
     _core.check_size(min(math.prod(shape) * itemsize, 1 << 1000), name)
+
+
+def _as_unmasked(values: object, name: str) -> NDArray[Any]:
+    require_unmasked(values, name)
+    try:
+        return np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} must be rectangular: {error}") from None
 
 
 def _all_within(array: NDArray[Any], bound: int) -> bool:
@@ -185,6 +231,7 @@ def _exact_integer(value: Any, name: str) -> int:
     if not isinstance(value, numbers.Number) or isinstance(value, _COMPLEX):
         raise TypeError(f"{name} must be integer-valued, got {value!r}")
     real: Any = value
-    if not math.isfinite(real) or real != int(real):
-        raise ValueError(f"{name} must be a whole number, got {value}")
-    return int(real)
+    with contextlib.suppress(ValueError, OverflowError):  # No float holds it.
+        if math.isfinite(real) and real == int(real):
+            return int(real)
+    raise ValueError(f"{name} must be a whole number, got {value}")
