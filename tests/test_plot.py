@@ -109,3 +109,8 @@ def test_errors(ax, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
     with pytest.raises(ImportError, match="needs matplotlib: install it, or the plot extra"):
         plot.distribution(Birthday(9), [2])
+
+
+def test_ax_must_be_one_axes():
+    with pytest.raises(TypeError, match="ax must be one matplotlib Axes, got Figure"):
+        plot.recovery((2, 3), [4, 6], ax=Figure())

@@ -80,6 +80,14 @@ def test_foreign_bytes_name_their_cause(data, error, cause):
         NOTE.open(data)
 
 
+def test_older_versions_open():
+    newer = NOTE._replace(version=2, oldest=1)
+    assert newer.open_versioned(NOTE.seal(b"a")) == (1, b"a")
+    assert newer.open_versioned(newer.seal(b"b")) == (2, b"b")
+    with pytest.raises(ValueError, match="format 3, and this release reads 1 to 2"):
+        newer.open(NOTE._replace(version=3).seal())
+
+
 def test_a_record_keeps_its_header_and_arrays():
     table = np.arange(6).reshape(2, 3).T
     payload = NOTE.open(NOTE.seal(*pack_record({"n": 1}, {"t": table}, {"i": np.int64})))
@@ -112,6 +120,15 @@ def test_a_file_is_private_and_replaced_through_its_link(tmp_path):
     _files.replace(tmp_path / "link", b"new")
     assert (tmp_path / "state").read_bytes() == b"new"
     assert stat.S_IMODE((tmp_path / "state").stat().st_mode) == 0o600
+
+
+@pytest.mark.parametrize(("path", "error"), [(3, TypeError), (b"x", TypeError), ("", ValueError)])
+def test_what_names_no_file_is_refused(path, error, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(error, match="path must"):
+        _files.replace(path, b"")
+    with pytest.raises(error, match="path must"):
+        _files.LockedFile(path)
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path, monkeypatch):

@@ -76,6 +76,8 @@ def test_mixed_data_frame_stays_exact():
         (np.ma.array([1, 2], mask=[0, 1]), ValueError, "masked"),
         ([[1, 2], np.ma.array([1, 2], mask=[0, 1])], ValueError, "masked"),
         ([1, np.ma.masked], ValueError, "masked"),
+        ([[1, 2], (3, np.ma.masked)], ValueError, "masked"),
+        ([[[1], [np.ma.masked]]], ValueError, "masked"),
     ],
 )
 def test_bad_integers(values, error, message):
@@ -177,3 +179,11 @@ def test_reals_are_aligned():
 def test_bad_reals(values, error):
     with pytest.raises(error, match=r"^x must"):
         as_reals(values, "x")
+
+
+@pytest.mark.parametrize("convert", [as_integers, as_reals])
+def test_series_are_not_stacked_against_their_labels(convert):
+    row = pytest.importorskip("pandas").Series({"a": 1, "b": 2})
+    assert convert([row, row], "x").tolist() == [[1, 2], [1, 2]]
+    with pytest.raises(ValueError, match="x must not be a list of Series whose labels differ"):
+        convert([row, row[::-1]], "x")

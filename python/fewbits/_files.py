@@ -13,9 +13,19 @@ PathLike: TypeAlias = str | os.PathLike[str]
 _SCRATCH = ".fewbits-scratch"
 
 
+def as_path(path: PathLike) -> Path:
+    """The file's one name, so that neither a link nor a later change of directory makes two."""
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"path must be a string or a Path, got {path!r}")
+    resolved = Path(path).resolve()
+    if resolved.is_dir():
+        raise ValueError(f"path must name a file, got the directory {resolved}")
+    return resolved
+
+
 def replace(path: PathLike, data: bytes) -> None:
     """When this returns, `data` is on the disk. If it fails, the file is as it was."""
-    target = Path(path).resolve()
+    target = as_path(path)
     descriptor, scratch = tempfile.mkstemp(_SCRATCH, f".{target.name}.", target.parent)
     try:
         with open(descriptor, "wb") as file:
@@ -45,10 +55,7 @@ class LockedFile:
     """
 
     def __init__(self, path: PathLike, *, wait: bool = False) -> None:
-        # Resolved now, so that neither a link nor a later change of directory makes two of it.
-        self.path = Path(path).resolve()
-        if self.path.is_dir():
-            raise ValueError(f"path must name a file, got the directory {self.path}")
+        self.path = as_path(path)
         descriptor = os.open(f"{self.path}.lock", os.O_RDWR | os.O_CREAT, 0o600)
         self.close = weakref.finalize(self, _release, descriptor, os.getpid())
         try:

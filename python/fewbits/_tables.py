@@ -1,5 +1,6 @@
 """Tables with holes, as arrays, nested lists or pandas objects, to and from float arrays."""
 
+import contextlib
 import numbers
 import sys
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewbits._labels import import_pandas, is_labelled, is_pandas
-from fewbits._validation import is_sparse
+from fewbits._validation import cell_types, is_sparse
 
 _EXACT_INTEGERS = 2**53
 _PLAIN = frozenset({float, bool, type(None)})
@@ -51,14 +52,27 @@ def like_table(table: Any, cells: NDArray[np.floating[Any]]) -> Any:
     if not is_labelled(table):
         return cells
     pandas = import_pandas()
+    if is_pandas(table, "DataFrame") and _has_one_plain_dtype(table):
+        whole = narrowed(cells, _float_dtype(table.dtypes.iloc[0]))
+        return pandas.DataFrame(whole, index=table.index, columns=table.columns, copy=False)
     columns = {}
     for position, column in enumerate(_columns_of(table)):
-        values = cells.reshape(len(table), -1)[:, position].astype(_float_dtype(column.dtype))
+        values = narrowed(cells.reshape(len(table), -1)[:, position], _float_dtype(column.dtype))
         is_nullable = getattr(column.dtype, "na_value", None) is pandas.NA
         columns[position] = pandas.array(values) if is_nullable else values
     if table.ndim == 1:
         return pandas.Series(columns[0], index=table.index, name=table.name)
     return pandas.DataFrame(columns, index=table.index).set_axis(table.columns, axis=1)
+
+
+def narrowed(values: NDArray[np.floating[Any]], dtype: np.dtype[Any]) -> NDArray[np.floating[Any]]:
+    """`values` in `dtype`, unless one of them would become infinite or zero."""
+    if values.dtype == dtype:
+        return values
+    with np.errstate(over="ignore", under="ignore"):
+        narrow = values.astype(dtype)
+    is_lost = (np.isinf(narrow) | (narrow == 0)) & (narrow != values)
+    return values if is_lost.any() else narrow
 
 
 def name_cell(table: Any, index: NDArray[np.integer[Any]]) -> str:
@@ -98,6 +112,12 @@ def _read_column(column: Any, name: str) -> NDArray[np.floating[Any]]:
 
 
 def _read_nested(items: list[Any] | tuple[Any, ...], name: str) -> NDArray[np.floating[Any]]:
+    if cell_types(items) <= {*_PLAIN, int}:
+        # Ragged rows and large integers go the long way, which explains them.
+        with contextlib.suppress(ValueError, OverflowError):
+            cells = np.array(items, np.float64)
+            if not (np.abs(cells) >= _EXACT_INTEGERS).any():
+                return cells
     kinds = set(map(type, items))
     if not any(issubclass(kind, list | tuple) or hasattr(kind, "__array__") for kind in kinds):
         return _read_array(np.array(items, dtype=object), False, name)
@@ -126,7 +146,7 @@ def _read_array(array: NDArray[Any], masked: Any, name: str) -> NDArray[np.float
 
 
 def _read_cells(cells: list[Any], name: str) -> list[Any]:
-    """Values that NumPy converts to floats exactly; it makes NaN of None."""
+    """Values that NumPy may convert to floats; it makes NaN of None."""
     return [
         cell
         if type(cell) in _PLAIN or (type(cell) is int and abs(cell) < _EXACT_INTEGERS)
@@ -143,6 +163,6 @@ def _read_cell(cell: Any, name: str) -> float:
     if not isinstance(cell, numbers.Number) or isinstance(cell, complex | np.complexfloating):
         raise TypeError(f"{name} must hold real numbers, got {cell!r}")
     real: Any = int(cell) if isinstance(cell, numbers.Integral) else cell
-    if sys.float_info.max < abs(real) < np.inf or (float(real) != real and real == real):
+    if sys.float_info.max < abs(real) < np.inf or (type(real) is int and float(real) != real):
         raise ValueError(f"{name} must hold values that float64 keeps exactly, got {cell!r}")
     return float(real)

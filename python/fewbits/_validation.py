@@ -5,18 +5,21 @@ import math
 import numbers
 import sys
 from collections.abc import Collection, Mapping, Sequence, Set
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from fewbits import _core
+from fewbits._labels import is_pandas
 from fewbits._typing import Floats, Integers
 
 Size: TypeAlias = int | Sequence[int] | None
 
 MAX_COUNT = 2**63 - 1
 
+_NUMBERS = frozenset({int, bool, float})
 _FLOAT64 = np.dtype(np.float64)
 _COMPLEX = complex | np.complexfloating
 _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
@@ -97,7 +100,7 @@ def as_array(values: object, name: str) -> NDArray[Any]:
     """`values` as a plain array, with no mask dropped and no integer rounded."""
     if type(values) is np.ndarray:
         return values
-    array = _as_unmasked(values, name)
+    array = _as_plain(values, name)
     # NumPy rounds [2**63, -1] and [2**60 + 1, 2.0] to floats, and so does a mixed DataFrame.
     is_own = isinstance(values, np.ndarray) or getattr(values, "dtype", None) is array.dtype
     if array.dtype.kind == "f" and not is_own:
@@ -152,7 +155,7 @@ def as_counts(values: object, name: str) -> Integers:
 
 def as_reals(values: object, name: str) -> Floats:
     """`values` as a plain, C-contiguous array of floats; it may share their memory."""
-    array = values if type(values) is np.ndarray else _as_unmasked(values, name)
+    array = values if type(values) is np.ndarray else _as_plain(values, name)
     if array.dtype is _FLOAT64 and (flags := array.flags).c_contiguous and flags.aligned:
         return array
     if array.dtype.kind in "biuf" and array.itemsize <= _FLOAT64.itemsize:
@@ -180,6 +183,12 @@ def require_vector(array: NDArray[Any], name: str) -> None:
         raise ValueError(f"{name} must be a vector that is not empty, got shape {array.shape}")
 
 
+def cell_types(items: Sequence[Any]) -> set[type]:
+    """The types of the items or, if they are all lists and tuples, of the items in those."""
+    kinds = set(map(type, items))
+    return set(map(type, chain.from_iterable(items))) if kinds <= {list, tuple} else kinds
+
+
 def is_sparse(value: object) -> bool:
     # Whoever holds a sparse matrix has imported SciPy already.
     issparse = getattr(sys.modules.get("scipy.sparse"), "issparse", None)
@@ -192,12 +201,22 @@ def check_size(shape: Sequence[int], itemsize: int, name: str) -> None:
     _core.check_size(min(math.prod(shape) * itemsize, 1 << 1000), name)
 
 
-def _as_unmasked(values: object, name: str) -> NDArray[Any]:
+def _as_plain(values: object, name: str) -> NDArray[Any]:
     require_unmasked(values, name)
+    if isinstance(values, (list, tuple)) and values and is_pandas(values[0], "Series"):
+        _require_one_index(values, name)
     try:
         return np.asarray(values)
     except ValueError as error:
         raise ValueError(f"{name} must be rectangular: {error}") from None
+
+
+def _require_one_index(rows: Sequence[Any], name: str) -> None:
+    """NumPy would stack Series by position."""
+    if any(is_pandas(row, "Series") and not row.index.equals(rows[0].index) for row in rows):
+        raise ValueError(
+            f"{name} must not be a list of Series whose labels differ; make a DataFrame of it"
+        )
 
 
 def _all_within(array: NDArray[Any], bound: int) -> bool:
@@ -217,8 +236,7 @@ def _all_within(array: NDArray[Any], bound: int) -> bool:
 
 def _has_masked_entries(values: object) -> bool:
     if isinstance(values, list | tuple):
-        nested = not {int, bool, float}.issuperset(map(type, values))
-        return nested and any(map(_has_masked_entries, values))
+        return not cell_types(values) <= _NUMBERS and any(map(_has_masked_entries, values))
     # Asking numpy.ma would import it.
     return isinstance(values, np.ndarray) and hasattr(values, "mask") and bool(np.any(values.mask))
 

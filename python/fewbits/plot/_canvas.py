@@ -13,13 +13,17 @@ _TITLE_WIDTH = 60
 
 
 def axes(ax: "Axes | None") -> "Axes":
-    if ax is not None:
-        return ax
     try:
-        import matplotlib.pyplot as plt
+        if ax is None:
+            import matplotlib.pyplot as plt
+
+            return plt.subplots(layout="constrained")[1]
+        from matplotlib.axes import Axes
     except ImportError as error:
         raise ImportError("fewbits.plot needs matplotlib: install it, or the plot extra") from error
-    return plt.subplots(layout="constrained")[1]
+    if not isinstance(ax, Axes):
+        raise TypeError(f"ax must be one matplotlib Axes, got {type(ax).__name__}")
+    return ax
 
 
 def require_vector(values: NDArray[np.int64], name: str) -> None:
@@ -47,6 +51,15 @@ def logarithmic_ticks(ax: "Axes", decades: float) -> None:
         ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     if ax.get_xlim()[1] < 1e6:
         ax.xaxis.set_major_formatter(number)
+
+
+def logarithmic_y_ticks(ax: "Axes", *, dense: bool = True) -> None:
+    from matplotlib.ticker import LogLocator, NullFormatter
+
+    if dense:
+        ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    ax.yaxis.set_major_formatter(number)
+    ax.yaxis.set_minor_formatter(NullFormatter())
 
 
 def finish(ax: "Axes", title: str, legend: Any) -> None:
