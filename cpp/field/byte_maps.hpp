@@ -5,8 +5,6 @@
 
 namespace fewbits::FEWBITS_TIER {
 
-// How many maps deep a tile may be and still stay in the first-level cache.
-inline constexpr size_t map_depth = digit_count == 1 ? 128 : 64;
 // What applying one map to one byte costs.
 inline constexpr double map_cycles = 0.5 * digit_count / vector_size;
 // The vectors that one step of depth takes in a packed panel.
@@ -39,7 +37,7 @@ FEWBITS_INLINE void apply_step(Sums<Height>& sums, const ByteMap* maps, const Di
 template <size_t Stride, size_t Height>
 FEWBITS_INLINE void apply_panel(Sums<Height>& sums, const ByteMap* maps, const Words* panel,
                                 size_t steps) {
-  if constexpr (digit_count == 1) {
+  if constexpr (has_gfni) {
     // Two steps at a time share a three-way XOR.
     for (; steps >= 2; steps -= 2, maps += 2 * Stride, panel += 2 * step_vectors) {
       FEWBITS_UNROLL

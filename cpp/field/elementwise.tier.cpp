@@ -6,8 +6,7 @@ namespace fewbits::FEWBITS_TIER {
 namespace {
 
 // Up to this degree, shifting and adding in 32-bit lanes beats carry-less multiplication.
-constexpr size_t max_shift_degree =
-    sizeof(CarrylessWords) == vector_size && digit_count == 1 ? 0 : 20;
+constexpr size_t max_shift_degree = sizeof(CarrylessWords) == vector_size && has_gfni ? 0 : 20;
 
 // Runs `operation` on vectors V whose lanes each hold one element of type T.
 template <class T, class V, class Operation>

@@ -8,6 +8,8 @@ namespace fewbits::FEWBITS_TIER {
 // Eight rows, bit-transposed, are eight vectors whose bytes are short columns. An 8x8 block of the
 // left operand is then a byte map.
 struct Blocks {
+  // How many maps deep a tile may be and still stay in the first-level cache.
+  static constexpr size_t map_depth = 128;
   static constexpr size_t row_step = 8;
   static constexpr size_t rows = 8 * tile_rows;
   static constexpr size_t columns = 8 * vector_size;

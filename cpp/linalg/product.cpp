@@ -20,11 +20,6 @@ constexpr size_t min_dot_length = 128;
 
 std::atomic<size_t> forced_cutoff{0};
 
-// The size of the fewest even parts of at most `most`, in whole tiles.
-size_t even_part(size_t total, size_t most, size_t tile) {
-  return round_up(ceil_div(total, ceil_div(total, most / tile * tile)), tile);
-}
-
 double cycles_of(const ProductKernel& kernel, size_t rows, size_t depth, size_t columns) {
   // Packing and updating cost about as much as a few more rows and steps of depth.
   return kernel.cycles * static_cast<double>(2 * rows + kernel.tile_rows) / 2 *

@@ -6,6 +6,11 @@
 
 namespace fewbits {
 
+// The size of the fewest even parts of at most `most`, in whole tiles.
+constexpr size_t even_part(size_t total, size_t most, size_t tile = 1) {
+  return round_up(ceil_div(total, ceil_div(total, most / tile * tile)), tile);
+}
+
 // `c` overlaps neither operand.
 void multiply(const Field& field, const Product& product);
 

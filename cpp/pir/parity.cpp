@@ -5,6 +5,7 @@
 
 #include "erasure/cauchy.hpp"
 #include "linalg/matrix.hpp"
+#include "linalg/product.hpp"
 #include "pir/answer.hpp"
 #include "runtime/buffer.hpp"
 
@@ -50,9 +51,6 @@ class Tile {
   Buffer padding_;
   std::vector<ptrdiff_t> offsets_;
 };
-
-// The size of the fewest even parts of at most about `most`.
-size_t even_part(size_t total, size_t most) { return ceil_div(total, ceil_div(total, most)); }
 
 }  // namespace
 

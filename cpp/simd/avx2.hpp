@@ -4,6 +4,7 @@
 #include <immintrin.h>
 
 #include "simd/lanes.hpp"
+#include "simd/nibble_map.hpp"
 
 namespace fewbits::avx2 {
 
@@ -47,35 +48,16 @@ FEWBITS_INLINE void store_partial(uint8_t* target, Words value, size_t size) {
   for (size_t i = size & 28; i < size; ++i, word >>= 8) target[i] = static_cast<uint8_t>(word);
 }
 
-struct alignas(32) ByteMap {
-  __m128i nibbles[2];
-};
+using ByteMap = NibbleMap;
 inline constexpr size_t digit_count = 2;
 inline constexpr bool has_gfni = false;
-
-// Entry e of a nibble's table is the XOR of the columns that e's bits select.
-FEWBITS_INLINE void make_map(ByteMap& map, uint64_t matrix) {
-  constexpr uint64_t ones = 0x0101010101010101U;
-  constexpr uint64_t skip[4][2] = {{0x0080008000800080U, 0x0080008000800080U},
-                                   {0x0000808000008080U, 0x0000808000008080U},
-                                   {0x0000000080808080U, 0x0000000080808080U},
-                                   {0x8080808080808080U, 0}};
-  const auto columns = __m256i(Words{} + matrix);
-  __m256i tables{};
-  for (uint64_t bit = 0; bit < 4; ++bit) {
-    const Words column = Words{bit, bit, bit + 4, bit + 4} * ones;
-    const Words skipped{skip[bit][0], skip[bit][1], skip[bit][0], skip[bit][1]};
-    tables ^= _mm256_shuffle_epi8(columns, __m256i(column | skipped));
-  }
-  store(&map, tables);
-}
 
 FEWBITS_INLINE Words digit_of(Words bytes, size_t digit) {
   return bytes >> 4 * digit & 0x0f0f0f0f0f0f0f0fU;
 }
 
 FEWBITS_INLINE Words digit_table(const ByteMap& map, size_t digit) {
-  return Words(_mm256_broadcastsi128_si256(map.nibbles[digit]));
+  return Words(_mm256_broadcastsi128_si256(load<__m128i>(map.nibbles[digit])));
 }
 
 FEWBITS_INLINE Words look_up(Words table, Words digits) {

@@ -41,7 +41,7 @@ FEWBITS_INLINE Words look_up(Words table, Words digits) {
   return Words(_mm512_gf2p8affine_epi64_epi8(__m512i(digits), __m512i(table), 0));
 }
 
-// Only a tier with one digit needs this.
+// Only a tier with GFNI needs this.
 FEWBITS_INLINE Words xor_three(Words sum, Words a, Words b) {
   return Words(_mm512_ternarylogic_epi64(__m512i(sum), __m512i(a), __m512i(b), 0x96));
 }

@@ -20,12 +20,4 @@ struct Halves {
   V high;
 };
 
-// The first `size` bytes of a vector; the rest are zero.
-template <class V>
-FEWBITS_INLINE V load_by_copy(const uint8_t* source, size_t size) {
-  V value{};
-  __builtin_memcpy(&value, source, size);
-  return value;
-}
-
 }  // namespace fewbits

@@ -4,6 +4,8 @@
 #include <arm_neon.h>
 
 #include "simd/lanes.hpp"
+#include "simd/nibble_map.hpp"
+#include "simd/partial_copy.hpp"
 
 namespace fewbits::neon {
 
@@ -15,40 +17,16 @@ inline constexpr bool has_ifma = false;
 using Words = Vector<uint64_t, vector_size>;
 using Ints = Vector<int32_t, vector_size>;
 
-FEWBITS_INLINE Words load_partial(const uint8_t* source, size_t size) {
-  return load_by_copy<Words>(source, size);
-}
-
-FEWBITS_INLINE void store_partial(uint8_t* target, Words value, size_t size) {
-  __builtin_memcpy(target, &value, size);
-}
-
-struct ByteMap {
-  uint8x16_t nibbles[2];
-};
+using ByteMap = NibbleMap;
 inline constexpr size_t digit_count = 2;
 inline constexpr bool has_gfni = false;
-
-// Entry e of a nibble's table is the XOR of the columns that e's bits select.
-FEWBITS_INLINE void make_map(ByteMap& map, uint64_t matrix) {
-  const uint8x16_t entry{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-  const auto columns = uint8x16_t(vdupq_n_u64(matrix));
-  for (uint8_t digit = 0; digit < 2; ++digit) {
-    uint8x16_t table{};
-    for (uint8_t bit = 0; bit < 4; ++bit) {
-      const uint8x16_t skipped = vceqzq_u8(entry & vdupq_n_u8(1U << bit));
-      table ^= vqtbl1q_u8(columns, vdupq_n_u8(4 * digit + bit) | skipped);
-    }
-    map.nibbles[digit] = table;
-  }
-}
 
 FEWBITS_INLINE Words digit_of(Words bytes, size_t digit) {
   return digit == 0 ? bytes & 0x0f0f0f0f0f0f0f0fU : Words(vshrq_n_u8(uint8x16_t(bytes), 4));
 }
 
 FEWBITS_INLINE Words digit_table(const ByteMap& map, size_t digit) {
-  return Words(map.nibbles[digit]);
+  return load<Words>(map.nibbles[digit]);
 }
 
 FEWBITS_INLINE Words look_up(Words table, Words digits) {

@@ -1,7 +1,8 @@
-// Traits for any processor. This file also documents what every tier's traits provide.
+// Traits for any processor. With its includes, it documents what every tier's traits provide.
 #pragma once
 
 #include "simd/lanes.hpp"
+#include "simd/partial_copy.hpp"
 
 namespace fewbits::portable {
 
@@ -14,15 +15,6 @@ inline constexpr bool has_ifma = false;
 
 using Words = Vector<uint64_t, vector_size>;
 using Ints = Vector<int32_t, vector_size>;
-
-// The first `size` < vector_size bytes; the rest are zero.
-FEWBITS_INLINE Words load_partial(const uint8_t* source, size_t size) {
-  return load_by_copy<Words>(source, size);
-}
-
-FEWBITS_INLINE void store_partial(uint8_t* target, Words value, size_t size) {
-  __builtin_memcpy(target, &value, size);
-}
 
 // An 8x8 bit matrix, in the form that applies it to a vector of bytes fastest. A byte is cut into
 // digits, and its image is the XOR of theirs. XOR of two maps' bytes adds the matrices.

@@ -1,7 +1,6 @@
 """Reed-Solomon erasure codes: any `data` of the `data + parity` shards give back the rest."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
 from typing import Any, final
 
 import numpy as np
@@ -9,14 +8,11 @@ import numpy as np
 from fewbits import _core
 from fewbits._byte_rows import UINT8, ByteRows, Bytes, as_byte_rows
 from fewbits._pickling import unversioned
+from fewbits._shard_symbols import MAX_SHARDS, POLYNOMIALS, symbol_field, symbol_size_for
 from fewbits._validation import as_count, check_size
 
 __all__ = ["MAX_SHARDS", "ReedSolomon"]
 
-MAX_SHARDS = 1 << 16
-
-# By bytes per symbol. They are part of the shard format.
-_POLYNOMIALS = {1: 0x11D, 2: 0x1002D}
 _PICKLE_VERSION = 1
 
 
@@ -43,8 +39,8 @@ class ReedSolomon:
         total = as_count(self._data + self._parity, "data + parity", maximum=MAX_SHARDS)
         self._data_indices = tuple(range(self._data))
         self._parity_indices = tuple(range(self._data, total))
-        self._symbol_size = _symbol_size_for(total)
-        self._field = _symbol_field(self._symbol_size)
+        self._symbol_size = symbol_size_for(total)
+        self._field = symbol_field(self._symbol_size)
 
     @property
     def data(self) -> int:
@@ -64,7 +60,7 @@ class ReedSolomon:
     @property
     def polynomial(self) -> int:
         """The field's polynomial, whose bit i is the coefficient of x^i."""
-        return _POLYNOMIALS[self._symbol_size]
+        return POLYNOMIALS[self._symbol_size]
 
     def encode(self, shards: Any, out: Bytes | None = None) -> Bytes:
         """The `(parity, length)` parity shards.
@@ -144,16 +140,6 @@ class ReedSolomon:
             return np.empty((count, length), UINT8)
         _check_output(out, (count, length), shards)
         return out
-
-
-def _symbol_size_for(shards: int) -> int:
-    return 1 if shards <= 256 else 2
-
-
-@cache
-def _symbol_field(symbol_size: int) -> _core.Field:
-    degree = 8 * symbol_size
-    return _core.Field.binary(degree, _POLYNOMIALS[symbol_size] ^ (1 << degree))
 
 
 def _check_output(out: object, shape: tuple[int, int], shards: ByteRows) -> None:

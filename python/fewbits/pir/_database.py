@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from fewbits._byte_rows import UINT8, ByteRows, Bytes
 from fewbits._core import pir as core
-from fewbits.erasure import MAX_SHARDS, ReedSolomon, _symbol_field, _symbol_size_for
+from fewbits._shard_symbols import MAX_SHARDS, symbol_field, symbol_size_for
+from fewbits.erasure import ReedSolomon
 from fewbits.pir._wire import Query
 
 FINGERPRINT_BYTES = 8
@@ -25,7 +26,7 @@ def _code(count: int, held: int) -> ReedSolomon:
 
 def _symbol_size(count: int) -> int:
     """That of a database's MDS answers; past their limit, any serves."""
-    return _symbol_size_for(count) if count <= MAX_SHARDS else 1
+    return symbol_size_for(count) if count <= MAX_SHARDS else 1
 
 
 def padded_length(count: int, longest: int) -> int:
@@ -37,7 +38,7 @@ def fingerprints(rows: ByteRows, count: int) -> Bytes:
 
     The fingerprints of an answer's rows are the answer from the database of fingerprints.
     """
-    words = core.Messages(rows).fingerprints(_symbol_field(_symbol_size(count)))
+    words = core.Messages(rows).fingerprints(symbol_field(_symbol_size(count)))
     return words.view(UINT8).reshape(-1, FINGERPRINT_BYTES)
 
 
@@ -62,7 +63,7 @@ class Database:
             yield out
             return
         if held := self.count - query.rows:
-            self._messages.write_parity(_symbol_field(_symbol_size(self.count)), held, first, out)
+            self._messages.write_parity(symbol_field(_symbol_size(self.count)), held, first, out)
         step = 1 + _CACHED_BYTES // max(self.length, 1)
         for start in range(0, len(out), step):
             block = out[start : start + step]

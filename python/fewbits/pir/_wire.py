@@ -10,8 +10,8 @@ import numpy as np
 from fewbits._byte_rows import Bytes
 from fewbits._core import pir as core
 from fewbits._envelope import CHECKSUM_BYTES, OVERHEAD_BYTES, Format
+from fewbits._shard_symbols import MAX_SHARDS
 from fewbits._validation import check_size
-from fewbits.erasure import MAX_SHARDS
 
 QUERY = Format(b"pirq", "a query")
 ANSWER = Format(b"pira", "an answer")
