@@ -38,19 +38,15 @@ FEWBITS_INLINE Split broadcast_split(const uint64_t* word) {
 
 // addend + left * right / 2^64, to within 3.
 FEWBITS_INLINE Words high_product(Split left, Split right, Words addend) {
-  return ((multiply_unsigned(left.low, right.high) >> 32) + addend +
-          multiply_unsigned(left.high, right.high)) +
-         (multiply_unsigned(left.high, right.low) >> 32);
+  return (addend + multiply_unsigned(left.high, right.high)) +
+         ((multiply_unsigned(left.low, right.high) >> 32) +
+          (multiply_unsigned(left.high, right.low) >> 32));
 }
 
-// buffers * coefficients / 2^64, to within 3, for signed buffers plus the bias. It is exact if
-// either is 0.
-FEWBITS_INLINE Words times(Split biased, Split coefficients) {
-  return high_product(biased, coefficients, -(coefficients.low >> 1));
-}
-
-FEWBITS_INLINE Words times(Words biased, const uint64_t* coefficients) {
-  return times({biased, biased >> 32}, load_split(coefficients));
+// addend + buffers * coefficients / 2^64, to within 3, for signed buffers plus the bias. It is
+// exact if either factor is 0.
+FEWBITS_INLINE Words times(Split biased, Split coefficients, Words addend = Words{}) {
+  return high_product(biased, coefficients, addend - (coefficients.low >> 1));
 }
 
 // As halves of words, neighbours are exchanged by a faster instruction.
@@ -144,22 +140,42 @@ FEWBITS_INLINE void advance_columns(const Feedback strategy, const Steps steps,
   }
 }
 
+// The noisy values of one coordinate's earlier steps, which have yet to be added up.
+struct Backlog {
+  const double* terms;
+  size_t count;
+  double* totals;
+  double total;
+  double dropped;
+
+  FEWBITS_INLINE void add(size_t step, size_t size) {
+    totals[step * size] = accumulate(terms[step], total, dropped);
+  }
+
+  FEWBITS_INLINE void add_from(size_t step, size_t size) {
+    for (; step < count; ++step) add(step, size);
+  }
+};
+
 // One coordinate's next steps.
 struct Run {
-  static constexpr size_t longest = 256;
+  static constexpr size_t longest = 128;
   static constexpr size_t padded = longest + cache_line / sizeof(double);
 
-  // The buffers with their bias. Lanes past the last buffer stay at 0, whatever they are given.
-  alignas(cache_line) uint64_t biased[most_buffers];
+  // The buffers with their bias, less their spare bits, which are 0. Lanes past the last buffer
+  // stay at 0, whatever they are given.
+  alignas(cache_line) uint64_t shortened[most_buffers];
   // Side by side for the floating point, whose latency would otherwise hold up the feedback.
   alignas(cache_line) int64_t noise[padded];
-  alignas(cache_line) double terms[padded];
+  alignas(cache_line) double values[padded];
   alignas(cache_line) double scales[padded];
+  alignas(cache_line) double terms[padded];
 
   Steps steps;  // Its arrays, and the draws, start at that coordinate.
   const int64_t* draws;
   Feedback strategy;  // Its arrays start at the first step, and can be read a vector past the last.
   size_t row_stride;
+  Backlog backlog;
 };
 
 // Up to this many vectors of buffers, Count is their number and they stay in registers.
@@ -167,23 +183,25 @@ constexpr size_t most_unrolled = 24 / word_lanes;
 constexpr size_t words_ahead = 256;
 
 // The buffers are in the lanes. Each step waits for the last, so nothing between them leaves the
-// vector registers.
+// vector registers, and the backlog is added up during the wait.
 template <size_t Count>
 void feed_back(Run& run) {
   const Feedback strategy = run.strategy;
   const Steps steps = run.steps;
   const int64_t* const draws = run.draws;
   const size_t stride = run.row_stride;
+  Backlog backlog = run.backlog;
   const size_t count =
       Count <= most_unrolled ? Count : (strategy.buffers + word_lanes - 1) / word_lanes;
   const int sum_bits = strategy.fraction_bits - spare_bits;
   const Words whole = broadcast(~uint64_t{0} << sum_bits);
+  const Words half{uint64_t{1} << (sum_bits - 1)};
   Words used{};
   for (size_t lane = 0; lane < word_lanes; ++lane) {
     used[lane] = lane + count * word_lanes < strategy.buffers + word_lanes ? ~uint64_t{0} : 0;
   }
-  Words biased[Count <= most_unrolled ? Count + 1 : most_buffers / word_lanes];
-  for (size_t v = 0; v < count; ++v) biased[v] = load<Words>(run.biased + v * word_lanes);
+  Words buffers[Count <= most_unrolled ? Count + 1 : most_buffers / word_lanes];
+  for (size_t v = 0; v < count; ++v) buffers[v] = load<Words>(run.shortened + v * word_lanes);
 
   for (size_t i = 0, row = 0, entry = 0; i < steps.count; ++i, row += stride, entry += steps.size) {
     const size_t first = row * strategy.buffers;
@@ -192,24 +210,30 @@ void feed_back(Run& run) {
       __builtin_prefetch(strategy.readout + first + stride * words_ahead + k);
       __builtin_prefetch(strategy.decay + first + stride * words_ahead + k);
     }
-    Words sum{uint64_t{1} << (sum_bits - 1)};
+    const auto product = [&](size_t v, const uint64_t* coefficients, Words addend) FEWBITS_LAMBDA {
+      const Split biased{buffers[v] << spare_bits, buffers[v] >> (32 - spare_bits)};
+      return times(biased, load_split(coefficients + first + v * word_lanes), addend);
+    };
+    Words sum = count == 0 ? half : product(0, strategy.readout, half);
     FEWBITS_UNROLL
-    for (size_t v = 0; v < count; ++v)
-      sum += times(biased[v], strategy.readout + first + v * word_lanes);
+    for (size_t v = 1; v < count; ++v) sum += product(v, strategy.readout, Words{});
     sum = sum_in_every_lane(sum, std::make_index_sequence<2 * word_lanes>());
 
-    const Words added = broadcast(static_cast<uint64_t>(draws[entry]) << strategy.fraction_bits);
+    const Words added = broadcast(static_cast<uint64_t>(draws[entry]) << sum_bits);
     FEWBITS_UNROLL
     for (size_t v = 0; v < count; ++v) {
       const Words live = v + 1 < count ? ~Words{} : used;
-      const Words kept = times(biased[v], strategy.decay + first + v * word_lanes) << spare_bits;
-      biased[v] = (kept + ((added & live) ^ bias)) - ((sum & (whole & live)) << spare_bits);
+      buffers[v] = product(v, strategy.decay, (added & live) + (bias >> spare_bits)) -
+                   (sum & (whole & live));
     }
     run.noise[i] = draws[entry] - (static_cast<int64_t>(sum[0]) >> sum_bits);
-    run.terms[i] = steps.values[entry];
+    run.values[i] = steps.values[entry];
     run.scales[i] = strategy.scales[row];
+    if (i < backlog.count) backlog.add(i, steps.size);
   }
-  for (size_t v = 0; v < count; ++v) store(run.biased + v * word_lanes, biased[v]);
+  for (size_t v = 0; v < count; ++v) store(run.shortened + v * word_lanes, buffers[v]);
+  backlog.add_from(steps.count, steps.size);
+  run.backlog = backlog;
 }
 
 template <size_t... Counts>
@@ -218,22 +242,18 @@ auto feed_back_for(size_t buffers, std::index_sequence<Counts...> /*counts*/) {
   return kernels[smaller((buffers + word_lanes - 1) / word_lanes, most_unrolled + 1)];
 }
 
-void publish(Run& run, uint64_t* totals, size_t width) {
-  const Steps steps = run.steps;
-  store(run.noise + steps.count, Words{});
-  store(run.terms + steps.count, Reals{});
-  store(run.scales + steps.count, Reals{} + 1);
-  for (size_t i = 0; i < steps.count; i += word_lanes) {
-    store(run.terms + i, noisy_values(load<Reals>(run.terms + i), load<Reals>(run.scales + i),
+// Makes the run's noisy values the backlog.
+void add_noise(Run& run) {
+  const size_t count = run.steps.count;
+  store(run.noise + count, Words{});
+  store(run.values + count, Reals{});
+  store(run.scales + count, Reals{} + 1);
+  for (size_t i = 0; i < count; i += word_lanes) {
+    store(run.terms + i, noisy_values(load<Reals>(run.values + i), load<Reals>(run.scales + i),
                                       load<Words>(run.noise + i)));
   }
-  auto total = load<double>(totals);
-  auto dropped = load<double>(totals + width);
-  for (size_t i = 0; i < steps.count; ++i) {
-    steps.totals[i * steps.size] = accumulate(run.terms[i], total, dropped);
-  }
-  store(totals, total);
-  store(totals + width, dropped);
+  run.backlog.count = count;
+  run.backlog.totals = run.steps.totals;
 }
 
 // advance_columns for one coordinate.
@@ -245,8 +265,11 @@ void advance_column(const Feedback strategy, const Steps steps, const int64_t* d
   Run run;
   run.strategy = strategy;
   run.row_stride = strategy.rows == 1 ? 0 : 1;
-  for (size_t k = 0; k < most_buffers; ++k)
-    run.biased[k] = (k < buffers ? state[k * width] : 0) ^ bias;
+  for (size_t k = 0; k < most_buffers; ++k) {
+    run.shortened[k] = ((k < buffers ? state[k * width] : 0) ^ bias) >> spare_bits;
+  }
+  uint64_t* const totals = state + buffers * width;
+  run.backlog = {run.terms, 0, nullptr, load<double>(totals), load<double>(totals + width)};
 
   for (size_t done = 0; done < steps.count; done += run.steps.count) {
     const size_t row = run.row_stride * (steps.first + done);
@@ -271,9 +294,13 @@ void advance_column(const Feedback strategy, const Steps steps, const int64_t* d
                  steps.totals + entry};
     run.draws = draws + entry;
     shape_noise(run);
-    publish(run, state + buffers * width, width);
+    add_noise(run);
   }
-  for (size_t k = 0; k < buffers; ++k) state[k * width] = run.biased[k] ^ bias;
+  Backlog last = run.backlog;
+  last.add_from(0, steps.size);
+  store(totals, last.total);
+  store(totals + width, last.dropped);
+  for (size_t k = 0; k < buffers; ++k) state[k * width] = run.shortened[k] << spare_bits ^ bias;
 }
 
 void advance(const Feedback& strategy, const Steps& steps, const int64_t* draws, uint64_t* state) {

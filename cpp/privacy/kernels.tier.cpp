@@ -3,6 +3,26 @@
 namespace fewbits::privacy::FEWBITS_TIER {
 namespace {
 
+FEWBITS_INLINE uint64_t short_product(uint64_t a, uint64_t b) { return a * b; }
+FEWBITS_INLINE Words short_product(Words a, Words b) { return multiply_unsigned(a, b); }
+
+template <class W>
+struct Plain {
+  W draw;
+  W margin;  // Negative if the cell is unsettled, the offset is 0 or the first coin may succeed.
+};
+
+// For one word or a vector of them. An offset is below one cell's width, which bounds the exponent.
+template <class W>
+FEWBITS_INLINE Plain<W> read_plain(W word, W cell) {
+  const W offset = word & ((uint64_t{1} << offset_bits) - 1);
+  const W negative = word >> offset_bits & 1;
+  const W coin = word >> (offset_bits + 1) & ((uint64_t{1} << coin_prefix_bits) - 1);
+  const W most_exponent = short_product(offset, cell + cell + 1) >> (coin_rest_bits - offset_bits);
+  return {((cell << offset_bits | offset) ^ -negative) + negative,
+          (unsettled - 1 - cell) | (offset - 1) | (coin - 1 - most_exponent)};
+}
+
 size_t accept_plain(const uint64_t* words, size_t count, const uint8_t* guide, int64_t* draws,
                     uint16_t* doubtful) {
   size_t doubts = 0;
@@ -10,30 +30,29 @@ size_t accept_plain(const uint64_t* words, size_t count, const uint8_t* guide, i
     draws[i] = static_cast<int64_t>(words[i]);
     doubtful[doubts++] = static_cast<uint16_t>(i);
   };
+  const auto cell_at = [&](size_t i) FEWBITS_LAMBDA {
+    return uint64_t{guide[words[i] >> (word_bits - guide_bits)]};
+  };
 
-  const size_t whole = count - count % word_lanes;
+  // Two lanes do not repay moving the cells into them.
+  const size_t whole = word_lanes > 2 ? count - count % word_lanes : 0;
   for (size_t i = 0; i < whole; i += word_lanes) {
-    const auto word = load<Words>(words + i);
     Words cell{};
     FEWBITS_UNROLL
-    for (size_t lane = 0; lane < word_lanes; ++lane) {
-      cell[lane] = guide[words[i + lane] >> (word_bits - guide_bits)];
-    }
-    const Words offset = word & ((uint64_t{1} << offset_bits) - 1);
-    const Words negative = word >> offset_bits & 1;
-    const Words coin = word >> (offset_bits + 1) & ((uint64_t{1} << coin_prefix_bits) - 1);
-    const Words exponent =
-        multiply_unsigned(offset, offset) + (multiply_unsigned(offset, cell) << (offset_bits + 1));
-    store(draws + i, ((cell << offset_bits | offset) ^ -negative) + negative);
-
-    // A lane is negative if its cell is unsettled, its offset is 0 or its first coin may succeed.
-    const Words margins =
-        (unsettled - 1 - cell) | (offset - 1) | (coin - 1 - (exponent >> coin_rest_bits));
-    for (uint64_t lanes = bytes_to_bits(margins >> 63); lanes != 0; lanes &= lanes - 1) {
+    for (size_t lane = 0; lane < word_lanes; ++lane) cell[lane] = cell_at(i + lane);
+    const auto [draw, margin] = read_plain(load<Words>(words + i), cell);
+    store(draws + i, draw);
+    for (uint64_t lanes = bytes_to_bits(margin >> 63); lanes != 0; lanes &= lanes - 1) {
       doubt(i + static_cast<size_t>(__builtin_ctzll(lanes)) / sizeof(uint64_t));
     }
   }
-  for (size_t i = whole; i < count; ++i) doubt(i);
+  for (size_t i = whole; i < count; ++i) {
+    const auto [draw, margin] = read_plain(words[i], cell_at(i));
+    draws[i] = static_cast<int64_t>(draw);
+    if (margin >> 63 != 0) [[unlikely]] {
+      doubt(i);
+    }
+  }
   return doubts;
 }
 

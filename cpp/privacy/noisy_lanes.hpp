@@ -10,6 +10,11 @@ using namespace fewbits::FEWBITS_TIER;
 
 using Reals = Lanes<double>;
 
+FEWBITS_INLINE bool has_nonzero_lane(Words words) {
+  if constexpr (word_lanes == 2) return (words[0] | words[1]) != 0;
+  return bytes_to_bits(Words(words != 0) & 1) != 0;
+}
+
 // noisy_integer(value, scale, noise) / scale
 FEWBITS_INLINE Reals noisy_values(Reals values, Reals scales, Words noise) {
   // Adding this rounds to an integer, and leaves that integer in the low bits.
@@ -18,10 +23,10 @@ FEWBITS_INLINE Reals noisy_values(Reals values, Reals scales, Words noise) {
   const Reals shifted = product + shift;
   const Reals rest = product - (shifted - shift);
   Reals integers = Reals(Words(shifted) + noise) - shift;
-  const auto is_large = (noise + (uint64_t{1} << 50)) >> 51 != 0;
   // Unless it lies on a half, a small product rounds as the exact one does.
-  const auto doubtful = Words((product * product >= 0x1p100) | (rest * rest >= 0.25) | is_large);
-  if (bytes_to_bits(doubtful & 1) != 0) [[unlikely]] {
+  const Words doubtful = Words(product * product >= 0x1p100) | Words(rest * rest >= 0.25) |
+                         (noise + (uint64_t{1} << 50)) >> 51;
+  if (has_nonzero_lane(doubtful)) [[unlikely]] {
     for (size_t i = 0; i < word_lanes; ++i) {
       integers[i] = noisy_integer(values[i], scales[i], static_cast<int64_t>(noise[i]));
     }
