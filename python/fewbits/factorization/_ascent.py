@@ -5,11 +5,13 @@ diag(sqrt u) F diag(sqrt v). Every factorization's max error is at least phi^2, 
 error if u is uniform. Each weight is multiplied by a power of its row's or column's share of phi.
 """
 
+import sys
 import warnings
 from collections.abc import Sequence
 
 import numpy as np
 
+from fewbits._anderson import Anderson
 from fewbits.factorization._factorization import Certificate
 from fewbits.factorization._input import Floats
 
@@ -30,10 +32,8 @@ class Ascent:
         self._cuts = np.cumsum([len(vector) for vector in start[:-1]], dtype=int)
         self._mixing = mixing
         self._current = self._normalised(np.concatenate(start))
-        self._plain_changes = np.empty((memory, len(self._current)))
-        self._residual_changes = np.empty_like(self._plain_changes)
-        self._changes = 0
-        self._last: tuple[float, Floats, Floats] | None = None
+        self._anderson = Anderson(len(self._current), memory, _RIDGE, sys.float_info.min)
+        self._last_phi = 0.0
 
     @property
     def weights(self) -> list[Floats]:
@@ -41,29 +41,18 @@ class Ascent:
 
     def step(self, phi: float, factors: Floats, slack: float = 1e-13) -> None:
         """Moves on from weights that gave `phi`, to within the relative error `slack`."""
-        if self._changes and self._last and phi < self._last[0] * (1 - slack):
-            self._current = np.exp(self._last[1])
-            self._changes, self._last = 0, None
+        has_fallen, self._last_phi = phi < self._last_phi * (1 - slack), phi
+        if has_fallen and (logs := self._anderson.retreat()) is not None:
+            self._current = np.exp(logs)
             return
-        plain = self._normalised(self._current * factors, self._mixing)
-        target = np.log(plain)
-        residual = target - np.log(self._current)
-        if self._last:
-            slot = self._changes % len(self._plain_changes)
-            np.subtract(target, self._last[1], out=self._plain_changes[slot])
-            np.subtract(residual, self._last[2], out=self._residual_changes[slot])
-            self._changes += 1
-            plain = self._accelerated(plain, residual)
-        self._last, self._current = (phi, target, residual), plain
-
-    def _accelerated(self, plain: Floats, residual: Floats) -> Floats:
-        changes = self._residual_changes[: self._changes]
-        weighted = changes * self._current
-        gram = weighted @ changes.T
-        gram += np.diag(_RIDGE * gram.diagonal() + np.finfo(float).tiny)
-        correction = np.linalg.solve(gram, weighted @ residual) @ self._plain_changes[: len(gram)]
-        clipped = correction.clip(-_LARGEST_CORRECTION, _LARGEST_CORRECTION)
-        return self._normalised(plain * np.exp(-clipped))
+        following = self._normalised(self._current * factors, self._mixing)
+        logs = np.log(following)
+        residual = logs - np.log(self._current)
+        correction = self._anderson.correction(logs, residual, metric=self._current)
+        if correction is not None:
+            clipped = correction.clip(-_LARGEST_CORRECTION, _LARGEST_CORRECTION)
+            following = self._normalised(following * np.exp(-clipped))
+        self._current = following
 
     def _normalised(self, weights: Floats, mixing: float = 0) -> Floats:
         for vector in np.split(weights, self._cuts):

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbits.onebit._convex_anderson import Anderson
+from fewbits._anderson import Anderson
 from fewbits.onebit._convex_ball import NuclearBall, spectral_norm
 from fewbits.onebit._convex_loss import Loss
 from fewbits.onebit._links import Floats
@@ -77,7 +77,9 @@ def solve(
 ) -> tuple[Certificate, int]:
     """The certificate, and the number of iterations that it took."""
     loss, cells, size = problem.loss, problem.cells, math.prod(problem.shape)
-    ball, anderson, certificate = NuclearBall(problem.radius), Anderson(size), Certificate(problem)
+    ball, certificate = NuclearBall(problem.radius), Certificate(problem)
+    # The history holds differences, for which single precision is enough.
+    anderson, norm = Anderson(size, depth=8, ridge=1e-6, floor=1e-8, dtype=np.float32), 0.0
     weight = loss.link.curvature_bound * loss.observations / size
     point = in_ball = np.zeros(problem.shape)
     logits: Floats = np.zeros(len(cells))
@@ -91,7 +93,7 @@ def solve(
         in_box.put(cells, logits)
         in_box.clip(-problem.bound, problem.bound, out=in_box)
         residual = _RELAXATION * (in_box - in_ball)
-        norm = float(np.linalg.norm(residual))
+        last_norm, norm = norm, float(np.linalg.norm(residual))
         movement = norm / math.sqrt(size)
 
         # A check costs a few iterations. The gap shrinks about as the residual does.
@@ -110,10 +112,21 @@ def solve(
             point, weight = in_box - weight / tuned * (reflected - in_box), tuned
             anderson.forget()
         else:
-            point = anderson.advance(point, residual, norm)
+            point = _accelerated(anderson, point, residual, norm, last_norm)
         in_ball = ball.project(point)
         report(iteration)
     return certificate, iteration
+
+
+def _accelerated(
+    anderson: Anderson, point: Floats, residual: Floats, norm: float, last_norm: float
+) -> Floats:
+    """The point to try next. It retreats from an extrapolation that made the residual grow."""
+    if norm > 2 * last_norm and (plain := anderson.retreat()) is not None:
+        return plain
+    image = point + residual
+    correction = anderson.correction(image, residual, unit=max(norm, last_norm))
+    return image if correction is None else image - correction
 
 
 def _tuned_weight(problem: Problem, weight: float, in_box: Floats, pull: Floats) -> float:
