@@ -142,6 +142,12 @@ Plain<double> logits(const Plain<float>& row_array, const Plain<float>& column_a
   return results;
 }
 
+// The core calls that `work` makes share their helper threads, which end before this returns.
+py::object with_shared_threads(const py::function& work) {
+  const Call call([] {});
+  return work();
+}
+
 }  // namespace
 
 void bind_onebit(py::module_& module) {
@@ -159,6 +165,7 @@ void bind_onebit(py::module_& module) {
       .def("multiply", multiply, exactly("own"), exactly("others"), py::arg("model"),
            py::arg("positive"), py::arg("negative"), py::arg("extra_count"))
       .def("loss", loss, exactly("own"), exactly("others"), py::arg("model"));
+  module.def("with_shared_threads", with_shared_threads, py::arg("work"));
   module.def("narrow", narrow, exactly("indices"));
   module.def("make_sides", make_sides, exactly("rows"), exactly("columns"), exactly("positive"),
              py::arg("row_count"), py::arg("column_count"));

@@ -1,4 +1,5 @@
-from typing import TypeAlias, final
+from collections.abc import Callable
+from typing import TypeAlias, TypeVar, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,6 +7,7 @@ from numpy.typing import NDArray
 _Singles: TypeAlias = NDArray[np.float32]
 _Slots: TypeAlias = NDArray[np.uint32]
 _Model: TypeAlias = tuple[int, bool, float]
+_Result = TypeVar("_Result")
 
 @final
 class Side:
@@ -34,6 +36,7 @@ class Side:
     ) -> None: ...
     def loss(self, own: _Singles, others: _Singles, model: _Model) -> float: ...
 
+def with_shared_threads(work: Callable[[], _Result]) -> _Result: ...
 def narrow(indices: NDArray[np.int64]) -> tuple[_Slots, int]: ...
 def make_sides(
     rows: _Slots, columns: _Slots, positive: NDArray[np.bool_], row_count: int, column_count: int

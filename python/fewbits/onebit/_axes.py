@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewbits._core import onebit as _core
-from fewbits._labels import is_pandas, rows_by_label
-from fewbits._validation import _has_masked_entries, as_count, as_integers, as_unsigned
+from fewbits._labels import aligned, is_pandas
+from fewbits._validation import as_count, as_integers, as_unsigned, require_unmasked
 
 MAX_LENGTH = 1 << 27
 
@@ -68,8 +68,7 @@ class Axis:
             raise TypeError(
                 f"{self.name} must be a label or a sequence of labels, got {type(keys).__name__}"
             )
-        if _has_masked_entries(keys):
-            raise ValueError(f"{self.name} must not have masked entries")
+        require_unmasked(keys, self.name)
         if is_pandas(keys, "Series") or is_pandas(keys, "Index"):
             return sys.modules["pandas"].Index(keys), keys.shape
         if not isinstance(keys, np.ndarray):
@@ -96,6 +95,14 @@ class Axes(NamedTuple):
     @property
     def shape(self) -> tuple[int, int]:
         return self.rows.length, self.columns.length
+
+    def flattened(self) -> list[tuple[Any, ...]]:
+        """For pickles, which must not name this module."""
+        return [(axis.name, axis.length, axis.labels) for axis in self]
+
+    @staticmethod
+    def restored(flattened: list[tuple[Any, ...]]) -> "Axes":
+        return Axes(*(Axis(*axis) for axis in flattened))
 
     def pairs(
         self, rows: Any, columns: Any, *, allow_unknown: bool = False
@@ -130,13 +137,18 @@ class Axes(NamedTuple):
         return sys.modules["pandas"].DataFrame(cells, index=index, columns=columns, copy=False)
 
 
-def aligned(arguments: list[Any], names: str) -> list[Any]:
-    """`arguments`, with every Series in the order of the first one's labels."""
-    index = next((each.index for each in arguments if is_pandas(each, "Series")), None)
-    return [
-        rows_by_label(each, index, names) if is_pandas(each, "Series") else each
-        for each in arguments
-    ]
+def wants_table(rows: Any, columns: Any) -> bool:
+    """Whether a query is for the whole table, and not for pairs."""
+    if (rows is None) != (columns is None):
+        raise TypeError("rows and columns must be given together, or both be left out")
+    return rows is None
+
+
+def require_pair(shape: Any) -> None:
+    if not isinstance(shape, tuple | list | np.ndarray) or not np.iterable(shape):
+        raise TypeError(f"shape must be a pair (rows, columns), got {shape!r}")
+    if len(shape) != 2:
+        raise ValueError(f"shape must be a pair (rows, columns), got {len(shape)} items")
 
 
 def as_indices(keys: Any, name: str) -> NDArray[Any]:

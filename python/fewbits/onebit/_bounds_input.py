@@ -3,9 +3,8 @@
 import math
 from typing import Any
 
-import numpy as np
-
 from fewbits._validation import as_between, as_count, as_positive
+from fewbits.onebit._axes import require_pair
 
 MAX_SHORT_SIDE = 10**6
 MAX_LONG_SIDE = 10**9
@@ -13,10 +12,7 @@ MAX_ALPHA = 1e6
 
 
 def as_shape(shape: Any) -> tuple[int, int]:
-    if not isinstance(shape, tuple | list | np.ndarray):
-        raise TypeError(f"shape must be a pair (rows, columns), got {shape!r}")
-    if np.shape(shape) != (2,):
-        raise ValueError(f"shape must be a pair (rows, columns), got {shape!r}")
+    require_pair(shape)
     rows, columns = (as_count(side, "shape", minimum=1, maximum=MAX_LONG_SIDE) for side in shape)
     as_count(min(rows, columns), "the shorter side of shape", maximum=MAX_SHORT_SIDE)
     return rows, columns

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fewbits._pickling import unversioned
 from fewbits._progress import Progress
 from fewbits._validation import as_count, as_positive
-from fewbits.onebit._axes import Axes, Axis
+from fewbits.onebit._axes import Axes, wants_table
 from fewbits.onebit._convex_loss import Loss
 from fewbits.onebit._convex_solver import Problem, solve
 from fewbits.onebit._links import Floats, Link, as_link
@@ -58,18 +58,16 @@ class ConvexFit:
 
     def __getstate__(self) -> tuple[Any, ...]:
         *plain, axes = (getattr(self, field.name) for field in dataclasses.fields(self))
-        return _PICKLE_VERSION, *plain, [(axis.name, axis.length, axis.labels) for axis in axes]
+        return _PICKLE_VERSION, *plain, axes.flattened()
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         *plain, axes = unversioned(state, _PICKLE_VERSION, "ConvexFit")
-        fields: list[Any] = [*plain, Axes(*(Axis(*axis) for axis in axes))]
+        fields: list[Any] = [*plain, Axes.restored(axes)]
         ConvexFit.__init__(self, *fields)
 
     def _query(self, rows: Any, columns: Any, transform: Any) -> Any:
-        if rows is None and columns is None:
+        if wants_table(rows, columns):
             return self._axes.like_table(transform(self._cells))
-        if rows is None or columns is None:
-            raise TypeError("rows and columns must be given together, or both be left out")
         logits = self._cells[self._axes.pairs(rows, columns)]
         return self._axes.like_pairs(transform(logits), rows, columns)
 

@@ -5,15 +5,17 @@ from typing import Any, Literal
 
 import numpy as np
 
+from fewbits._core import onebit as _core
 from fewbits._progress import Progress
-from fewbits._validation import as_between, as_count
+from fewbits._validation import as_between, as_count, as_flag
+from fewbits.onebit._axes import Axes
 from fewbits.onebit._fixed_ridge import minimise
 from fewbits.onebit._learned_ridge import learn
 from fewbits.onebit._links import as_link
 from fewbits.onebit._model import Model
 from fewbits.onebit._observed import read_observed
 from fewbits.onebit._records import Records
-from fewbits.onebit._state import MAX_RANK, SIDES, State
+from fewbits.onebit._state import MAX_RANK, SIDES, Outcome, State
 
 # The sums are in single precision.
 _RIDGE_RANGE = (1e-4, 1e12)
@@ -56,21 +58,23 @@ def fit(
         progress: Whether to count sweeps in a bar. By default one appears on a terminal after 2 s.
     """
     chosen = as_link(link)
-    if not isinstance(biases, bool | np.bool_):
-        raise TypeError(f"biases must be True or False, got {biases!r}")
+    biases = as_flag(biases, "biases")
     rank = as_count(rank, "rank", minimum=0 if biases else 1, maximum=MAX_RANK)
     max_sweeps = as_count(max_sweeps, "max_sweeps", minimum=1)
     if ridge is not None:
         ridge = as_between(ridge, "ridge", *_RIDGE_RANGE)
     default_tol = _LEARNED_TOL if ridge is None else _FIXED_TOL
     tol = default_tol if tol is None else as_between(tol, "tol", *_TOL_RANGE)
-    with Progress(0, progress, unit="sweep") as bar:
+
+    def solve(bar: Progress) -> tuple[Axes, State, Outcome]:
         read = read_observed(observed, shape)
-        state = State(read, rank, chosen, biases=bool(biases), variances=ridge is None)
+        state = State(read, rank, chosen, biases=biases, variances=ridge is None)
         if ridge is None:
-            outcome = learn(state, tol, max_sweeps, bar)
-        else:
-            outcome = minimise(state, ridge, tol, max_sweeps, bar)
+            return read.axes, state, learn(state, tol, max_sweeps, bar)
+        return read.axes, state, minimise(state, ridge, tol, max_sweeps, bar)
+
+    with Progress(0, progress, unit="sweep") as bar:
+        axes, state, outcome = _core.with_shared_threads(lambda: solve(bar))
     message = f"converged in {outcome.sweeps} sweeps"
     if not outcome.success:
         message = f"did not reach tol={tol:g} in {outcome.sweeps} sweeps; raise max_sweeps or tol"
@@ -85,7 +89,7 @@ def fit(
         message=message,
         nit=outcome.sweeps,
         fun=outcome.objective,
-        _axes=read.axes,
+        _axes=axes,
         _slots=tuple(np.append(side.slots(), np.uint32(side.seen)) for side in state.sides),
         _records=tuple(_with_prior(state, side) for side in SIDES),
     )

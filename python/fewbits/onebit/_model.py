@@ -10,8 +10,8 @@ import numpy as np
 from fewbits._core import onebit as _core
 from fewbits._labels import is_pandas
 from fewbits._pickling import unversioned
-from fewbits._validation import check_size
-from fewbits.onebit._axes import Axes, Axis, Positions
+from fewbits._validation import as_choice, check_size
+from fewbits.onebit._axes import Axes, Positions, wants_table
 from fewbits.onebit._links import LINKS, Floats
 from fewbits.onebit._records import Records
 from fewbits.onebit._state import SIDES
@@ -109,12 +109,11 @@ class Model:
 
     def __getstate__(self) -> tuple[Any, ...]:
         *public, axes, slots, records = (getattr(self, f.name) for f in dataclasses.fields(self))
-        plain_axes = [(axis.name, axis.length, axis.labels) for axis in axes]
-        return _PICKLE_VERSION, *public, plain_axes, slots, records
+        return _PICKLE_VERSION, *public, axes.flattened(), slots, records
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         *public, axes, slots, records = unversioned(state, _PICKLE_VERSION, "Model")
-        fields: list[Any] = [*public, Axes(*(Axis(*axis) for axis in axes)), slots, records]
+        fields: list[Any] = [*public, Axes.restored(axes), slots, records]
         Model.__init__(self, *fields)
 
     def _factors(self, side: int) -> Any:
@@ -137,13 +136,10 @@ class Model:
     def _query(
         self, rows: Any, columns: Any, unknown: object, answer: _Answer, *, with_variances: bool
     ) -> Any:
-        if not isinstance(unknown, str) or unknown not in ("raise", "prior"):
-            raise ValueError(f"unknown must be 'raise' or 'prior', got {unknown!r}")
-        if rows is None and columns is None:
+        allow_unknown = as_choice(unknown, "unknown", ("raise", "prior")) == "prior"
+        if wants_table(rows, columns):
             return self._axes.like_table(self._table(answer, with_variances))
-        if rows is None or columns is None:
-            raise TypeError("rows and columns must be given together, or both be left out")
-        pairs = self._axes.pairs(rows, columns, allow_unknown=unknown == "prior")
+        pairs = self._axes.pairs(rows, columns, allow_unknown=allow_unknown)
         shape = np.broadcast_shapes(*(each.shape for each in pairs))
         check_size(shape, 8, "the predictions")
         results = np.empty(shape)

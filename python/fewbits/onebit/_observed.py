@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbits._labels import is_pandas
+from fewbits._labels import aligned, is_pandas
 from fewbits._tables import read_table
-from fewbits._validation import as_count
-from fewbits.onebit._axes import Axes, Axis, Positions, aligned, as_axis, axis_of
+from fewbits._validation import as_count, is_sparse
+from fewbits.onebit._axes import Axes, Axis, Positions, as_axis, axis_of, require_pair
 
 MAX_OBSERVATIONS = (1 << 31) - 1
 
@@ -50,7 +50,7 @@ def read_observed(observed: Any, shape: Any = None) -> Observed:
         # Levels are labels, even if they are numbers.
         keys = (index.get_level_values(level).astype("category") for level in range(2))
         return _from_triple((*keys, observed), given)
-    read = _from_sparse(observed) if hasattr(observed, "tocoo") else _from_table(observed)
+    read = _from_sparse(observed) if is_sparse(observed) else _from_table(observed)
     if given is not None and (given.shape != read.shape or not _are_counts(given)):
         raise ValueError(
             f"shape must be None or the table's own shape, {read.shape}, got {shape!r}"
@@ -61,10 +61,7 @@ def read_observed(observed: Any, shape: Any = None) -> Observed:
 def _as_axes(shape: Any) -> Axes | None:
     if shape is None:
         return None
-    if not isinstance(shape, tuple | list | np.ndarray):
-        raise TypeError(f"shape must be a pair (rows, columns), got {shape!r}")
-    if len(shape) != 2:
-        raise ValueError(f"shape must be a pair (rows, columns), got {len(shape)} items")
+    require_pair(shape)
     return Axes(*map(as_axis, shape, _NAMES))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fewbits._labels import is_pandas, rows_by_label
-from fewbits._validation import as_reals
+from fewbits._validation import as_between, as_reals
 from fewbits.onebit import lower_bound
 from fewbits.plot._canvas import axes, finish, logarithmic_ticks
 
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 
 _CURVE_POINTS = 9
+# Beyond these, the margins of a logarithmic axis overflow.
+_DRAWN_ERRORS = (1e-100, 1e100)
 _BOUNDS = {
     "bayes": ("Bayes, in expectation", "k", "-"),
     "assouad": ("Assouad, in expectation", "k", "--"),
@@ -98,6 +100,8 @@ def _as_errors(errors: Any, sizes: NDArray[np.float64]) -> NDArray[np.float64]:
     if is_pandas(errors, "Series") or is_pandas(errors, "DataFrame"):
         errors = rows_by_label(errors, sys.modules["pandas"].Index(sizes), "samples and errors")
     values = _as_positive(errors, "errors")
+    for extreme in values.min(initial=1), values.max(initial=1):
+        as_between(extreme, "errors", *_DRAWN_ERRORS)
     if values.ndim not in (1, 2) or len(values) != len(sizes) or not values.size:
         raise ValueError(
             f"errors must have an item or a row for each of the {len(sizes)} samples, "
