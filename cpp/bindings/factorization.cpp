@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "bindings/arrays.hpp"
+#include "factorization/covariances.hpp"
 #include "factorization/measure.hpp"
 #include "factorization/prefix.hpp"
 
@@ -79,6 +80,19 @@ Floats variances_binding(const Floats& decay, const Floats& scale, const Floats&
   return variances;
 }
 
+Floats covariances_binding(const Floats& decay, const Floats& scale, const Floats& readout,
+                           const Integers& earlier, const Integers& later) {
+  const Buffered strategy = buffered_of(decay, scale, readout);
+  const auto count = static_cast<size_t>(earlier.size());
+  const auto firsts = as_span(earlier, count);
+  const int64_t* lasts = as_span(later, count).data();
+  Floats covariances(earlier.size());
+  double* target = covariances.mutable_data();
+  run_released(cubic_cycles(strategy.steps + count, strategy.buffers, strategy.buffers),
+               [&] { buffered_covariances(strategy, firsts, lasts, target); });
+  return covariances;
+}
+
 Floats pull_back_binding(const Floats& decay, const Floats& scale, const Floats& readout,
                          const Floats& rows) {
   const Buffered strategy = buffered_of(decay, scale, readout);
@@ -117,6 +131,8 @@ void bind_factorization(py::module_& module) {
              exact("columns"));
   module.def("buffered_variances", variances_binding, exact("decay"), exact("scale"),
              exact("readout"));
+  module.def("buffered_covariances", covariances_binding, exact("decay"), exact("scale"),
+             exact("readout"), exact("earlier"), exact("later"));
   module.def("pull_back", pull_back_binding, exact("decay"), exact("scale"), exact("readout"),
              exact("rows"));
   module.def("noisy_products", products_binding, exact("matrix"), exact("vector"), py::arg("shift"),

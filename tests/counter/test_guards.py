@@ -91,6 +91,8 @@ def test_the_third_step_of_two_raises(strategy):
         ({"strategy": "blt"}, TypeError, "strategy must be a Factorization"),
         ({"strategy": blt(9)}, ValueError, "the 8 prefix sums"),
         ({"strategy": binary_tree(8, decoder="least-squares")}, ValueError, "later steps"),
+        ({"shape": {3, 2}}, TypeError, "shape must be a sequence"),
+        ({"steps_per_person": 2, "contribution": 1e308}, ValueError, "sensitivity must lie"),
         ({"strategy": toeplitz_root(8, neighbours="replace")}, ValueError, "add-remove"),
         ({"strategy": Factorization(np.eye(8), np.eye(8))}, ValueError, "prefix sums"),
     ],

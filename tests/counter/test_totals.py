@@ -33,9 +33,10 @@ BUFFERED = {
     "optimal mean": lambda T: optimal_prefix(T, "mean"),
     "two buffers": lambda T: optimal_prefix(T, buffers=2),
     "blt": blt,
+    "root": toeplitz_root,
 }
 DENSE = {
-    "root": toeplitz_root,
+    "dense root": lambda T: Factorization(*toeplitz_root(T).to_dense()),
     "plain tree": lambda T: binary_tree(T, decoder="plain"),
     "online tree": lambda T: binary_tree(T, decoder="online"),
     "optimised": lambda T: optimize(prefix(T)),
@@ -78,7 +79,7 @@ def test_errors_match_the_variances_without_bias(name):
 
 
 @pytest.mark.parametrize("horizon", [1, 2, 3, 100])
-@pytest.mark.parametrize("name", [*BUFFERED, "root", "scaled identity"])
+@pytest.mark.parametrize("name", [*BUFFERED, "dense root", "scaled identity"])
 def test_totals_are_those_of_the_ideal_mechanism(name, horizon):
     strategy = STRATEGIES[name](horizon)
     counter = Counter(horizon, **BUDGET, strategy=strategy, insecure_rng=np.random.default_rng(1))
@@ -186,7 +187,7 @@ def test_the_draws_that_explain_an_output_are_close_for_neighbours(name, steps, 
 
     largest = max(distance(first, sign) for first in (0, 1, 17, horizon - 1) for sign in (1, -1))
     assert largest <= ALLOWED
-    if steps == 1 or name == "blt":
+    if steps == 1 or name in ("blt", "root"):
         assert distance(0, 1 + 2**-20) > ALLOWED
 
 

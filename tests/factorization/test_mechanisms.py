@@ -29,6 +29,7 @@ from fewbits.factorization import (
     sliding_window,
     toeplitz_root,
 )
+from fewbits.factorization._exponentials import toeplitz_row_norms
 from fewbits.factorization._nodes import Interval
 from reference import factorization as reference
 
@@ -62,9 +63,6 @@ def test_errors_are_those_of_the_matrices(name, size, neighbours):
         assert (each.mean_error, each.max_error) == pytest.approx(
             (np.mean(expected), max(expected))
         )
-        assert_allclose(
-            each._variances_at(np.array([0, len(expected) - 1])), each.variances[[0, -1]]
-        )
         assert each.shape == workload.shape
 
 
@@ -95,17 +93,39 @@ def test_a_tiny_replacement_sensitivity_does_not_vanish(tiny):
     assert gaussian([[1, 1], [0, tiny]], neighbours="replace").sensitivity == tiny
 
 
-@pytest.mark.parametrize("name", ["root", "blt"])
-def test_errors_of_intervals_by_lag(name):
+@pytest.mark.parametrize("name", BUILDERS)
+def test_errors_of_sparse_compositions(name):
     inner, rng = BUILDERS[name](23), np.random.default_rng(0)
     weighted = scipy.sparse.csr_array(ranges(23, from_prefix=True)[:, rng.permutation(23)])
     weighted.data[:] = rng.normal(size=weighted.nnz)
     for outer in weighted, scipy.sparse.eye_array(30, 23), scipy.sparse.csr_array((2, 23)):
         assert_allclose(inner.then(outer).variances, inner.then(outer.toarray()).variances, 1e-12)
-    long, windows = BUILDERS[name](100_000), sliding_window(100_000, 7, from_prefix=True)
-    steps = [0, 6, 7, 99_999]
-    expected = long.then(windows[steps].toarray()).variances
-    assert_allclose(long.then(windows).variances[steps], expected, rtol=1e-10)
+
+
+@pytest.mark.parametrize("size", [2, 64, 100])
+@pytest.mark.parametrize("neighbours", ["add-remove", "replace"])
+@pytest.mark.parametrize("kind", DECODERS)
+def test_errors_of_all_intervals_of_a_tree(kind, neighbours, size):
+    tree, outer = binary_tree(size, kind, neighbours=neighbours), ranges(size, from_prefix=True)
+    assert_allclose(tree.then(outer).variances, tree.then(outer.toarray()).variances, atol=1e-11)
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in BUILDERS if name not in ("gaussian", "optimize")]
+)
+def test_errors_of_long_sparse_compositions(name):
+    size, rng = 50_000 if name != "normalised" else 3000, np.random.default_rng(0)
+    inner, windows = BUILDERS[name](size), sliding_window(size, 7, from_prefix=True)
+    ends = np.sort(rng.choice(size + 1, (500, 2), replace=False))
+    yearly = scipy.sparse.eye_array(size) - scipy.sparse.eye_array(size, k=-365)
+    for first, second in (
+        (scipy.sparse.eye_array(size), windows),
+        (scipy.sparse.eye_array(size), ranges(size, ends, from_prefix=True)),
+        (windows, scipy.sparse.csr_array(yearly)),
+    ):
+        rows = [0, 6, 7, 400, -1]
+        expected = inner.then((second[rows] @ first).toarray()).variances
+        assert_allclose(inner.then(first).then(second).variances[rows], expected, rtol=1e-9)
 
 
 def test_replacement_sensitivity_across_blocks():
@@ -298,10 +318,11 @@ def test_the_longest_blt_is_near_the_root():
     root = ((np.log(2**40) + np.euler_gamma + 4 * np.log(2)) / np.pi) ** 2
     longest = blt(2**40)
     assert root < longest.max_error < 1.005 * root
-    assert longest._variances_at(np.array([2**40 - 1])) == pytest.approx(longest.max_error)
+    last = toeplitz_row_norms(longest._streaming().rates, np.array([2**40 - 1]))
+    assert longest.sensitivity**2 * last == pytest.approx(longest.max_error)
 
 
-@pytest.mark.parametrize("name", ["gaussian", "optimize", "root", "plain", "online"])
+@pytest.mark.parametrize("name", ["gaussian", "optimize", "plain", "online"])
 def test_a_triangular_form_never_looks_ahead(name):
     factorization = BUILDERS[name](11)
     form = factorization._streaming()

@@ -10,10 +10,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import stats
+from scipy import special, stats
 
 from fewbits._core import factorization as native
 from fewbits.factorization import (
+    Counter,
     Factorization,
     _measure,
     binary_tree,
@@ -26,9 +27,11 @@ from fewbits.factorization import (
     ranges,
     toeplitz_root,
 )
-from fewbits.factorization._toeplitz import exact_convolution
-from fewbits.privacy import SIGMA, noise_multiplier
+from fewbits.factorization._stream_feedback import FeedbackPlan
+from fewbits.privacy import SIGMA, discrete_gaussian, noise_multiplier
 from reference import factorization as reference
+from reference.counter import Feedback
+from reference.privacy import round_product
 
 SIZE = 6
 BUDGET = {"epsilon": 1, "delta": 1e-6}
@@ -47,7 +50,7 @@ CASES = {
     "composed": lambda: (binary_tree(SIZE).then(ranges(SIZE, from_prefix=True)), ranges(SIZE)),
     **{kind: lambda kind=kind: (binary_tree(SIZE, kind), prefix(SIZE)) for kind in DECODERS},
 }
-STREAMED = ["optimal", "normalised"]
+STREAMED = ["root", "blt", "optimal", "normalised"]
 NEIGHBOURS = ["add-remove", "replace"]
 
 
@@ -133,9 +136,8 @@ def test_no_person_moves_the_integers_past_the_budget(seed, size, replace, recor
         lambda: gaussian(matrix * 10 ** rng.uniform(-50, 50), neighbours=neighbours),
         lambda: optimize(matrix, tol=0.1).with_neighbours(neighbours),
         lambda: binary_tree(size, DECODERS[seed % 3], neighbours=neighbours),
-        lambda: toeplitz_root(size, neighbours=neighbours),
         lambda: optimal_prefix(size, tol=0.1).with_neighbours("replace"),
-    ][rng.integers(4 + replace)]()
+    ][rng.integers(3 + replace)]()
     factorization, seen = inner.then(np.ones((1, inner.shape[0]))), []
     rho, counts = 10 ** rng.uniform(-10, 1), rng.integers(-(2**47), 2**47, size)
 
@@ -151,6 +153,47 @@ def test_no_person_moves_the_integers_past_the_budget(seed, size, replace, recor
     assert 0.9 * allowed < reference.squared_sensitivity(moves, replace) <= allowed
 
 
+@pytest.mark.parametrize("rho", [1e-12, 1e-10, 0.5, 1e4])
+@pytest.mark.parametrize("size", [2, 3, 20])
+@pytest.mark.parametrize("neighbours", NEIGHBOURS)
+@pytest.mark.parametrize("build", [toeplitz_root, blt])
+def test_the_draws_behind_a_toeplitz_release_use_the_budget_and_no_more(
+    build, neighbours, size, rho
+):
+    """The privacy loss of an output depends on the distance between those draws alone."""
+    counts = np.random.default_rng(size).integers(-(2**47), 2**47, size)
+    with mock.patch.object(FeedbackPlan, "advance", autospec=True) as advance:
+        build(size).with_neighbours(neighbours).release(counts, rho=rho)
+    plan = advance.call_args.args[0]
+    feedback = Feedback(
+        plan.decay.tolist() * size, plan.readout.tolist() * size, plan.fraction_bits
+    )
+    noise = feedback.noise_from(discrete_gaussian(size, insecure_rng=0).tolist())
+
+    def draws_behind(move):
+        scaled = [
+            [round_product(x, plan.scale) for x in xs.tolist()] for xs in (counts, counts + move)
+        ]
+        return feedback.draws_behind([e + x - y for e, x, y in zip(noise, *scaled, strict=True)])
+
+    moves = np.transpose(
+        np.subtract(list(map(draws_behind, np.eye(size, dtype=int))), draws_behind(0))
+    )
+    allowed = (SIGMA**2 - 64) * 2 * Fraction(rho)
+    reach = reference.squared_sensitivity(moves.tolist(), neighbours == "replace")
+    assert (1 - 1e-8 - 30 / allowed**0.5) * allowed < reach <= allowed
+
+
+@pytest.mark.parametrize("size", [1, 2, 100, 10**5, 2**24])
+def test_the_root_streams_as_itself(size):
+    form, root = toeplitz_root(size)._streaming(), toeplitz_root(size)
+    lags = np.unique(np.geomspace(1, max(size - 1, 1), 40).astype(int))[: size - 1]
+    expected = special.poch(lags + 1, -0.5) / np.sqrt(np.pi)
+    assert_allclose(form.poles ** (lags[:, None] - 1) @ form.weights, expected, rtol=1e-8)
+    if size <= 10**5:
+        assert_allclose(Counter(size, rho=0.5, strategy=root).std ** 2, root.variances, rtol=1e-6)
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_threads_share_a_factorization(name):
     shared, expected = CASES[name]()[0], CASES[name]()[0].release(COUNTS, rho=1, insecure_rng=0)
@@ -160,12 +203,11 @@ def test_threads_share_a_factorization(name):
 
 
 def test_the_budget_is_checked_on_the_integers(monkeypatch):
-    root = toeplitz_root(SIZE)
-    root.sensitivity  # noqa: B018
-    monkeypatch.setitem(root._mechanism._sensitivities, False, root.sensitivity * (1 - 1e-6))
+    dense = gaussian(prefix(SIZE))
+    monkeypatch.setitem(dense._mechanism._sensitivities, False, dense.sensitivity * (1 - 1e-6))
     monkeypatch.setattr(_measure, "draw", None)
     with pytest.raises(ValueError, match="would exceed the budget"):
-        root.release(COUNTS, **BUDGET)
+        dense.release(COUNTS, **BUDGET)
 
 
 def test_counts_of_zero_and_one_land_on_one_grid():
@@ -183,24 +225,6 @@ def test_products_are_exact_beyond_64_bits():
     result = native.noisy_products(matrix, vector, 3, np.array([7, 3 * 2**49 - 1]))
     assert result.tolist() == [12, -1]
     assert native.noisy_products(matrix[1:], np.ones(3, int), 1, np.array([0])).tolist() == [-2]
-
-
-@given(
-    st.lists(
-        st.tuples(st.integers(0, 2**52), st.integers(-(2**48), 2**48)), min_size=1, max_size=30
-    )
-)
-def test_convolution_is_exact(pairs):
-    column, counts = reference.transpose(pairs)
-    matrix, weights = exact_convolution(np.array(column), np.array(counts))
-    expected = [reference.dot(row, counts) for row in reference.toeplitz(column)]
-    assert (matrix.astype(object) @ weights.astype(object)).tolist() == expected
-
-
-def test_convolution_is_exact_where_the_digits_are_largest():
-    size, value = 2**19, 511 + 511 * 1024
-    matrix, weights = exact_convolution(np.full(size, value), np.full(size, value))
-    assert_array_equal(matrix @ weights, value**2 * np.arange(1, size + 1))
 
 
 @pytest.mark.parametrize("name", CASES)

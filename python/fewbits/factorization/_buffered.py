@@ -7,17 +7,18 @@ import numpy as np
 
 from fewbits._core import factorization as _native
 from fewbits._simulation import Rng
+from fewbits.factorization._arrays import read_only
 from fewbits.factorization._dense import Measured
 from fewbits.factorization._forms import Buffered
-from fewbits.factorization._input import Floats, check_dense, read_only
-from fewbits.factorization._mechanism import Counts, Mechanism
-from fewbits.factorization._stream import prefix_grid_scale, release_prefix_sums
+from fewbits.factorization._input import Floats, check_dense
+from fewbits.factorization._mechanism import Counts, Structured
+from fewbits.factorization._stream import histogram_plan, release_prefix_sums
 
 # Up to here all pairs of columns are compared. Beyond, the least product of two is taken as 0.
 _MOST_COMPARED_STEPS = 2048
 
 
-class BufferedMechanism(Mechanism):
+class BufferedMechanism(Structured):
     """The columns of M have norm 1, and no two have a negative product."""
 
     def __init__(self, decay: Floats, scale: Floats, readout: Floats) -> None:
@@ -49,7 +50,7 @@ class BufferedMechanism(Mechanism):
     def grid_scale(self, multiplier: float, replace: bool) -> float:
         if self._compares_columns(replace):
             return self._measured.grid_scale(multiplier, replace)
-        return prefix_grid_scale(self.streaming(), multiplier, replace)
+        return histogram_plan(self.streaming(), multiplier, replace).scale
 
     def release(self, counts: Counts, multiplier: float, replace: bool, rng: Rng) -> Floats:
         if self._compares_columns(replace):
@@ -57,9 +58,14 @@ class BufferedMechanism(Mechanism):
 
             noisy = self._measured.release(counts, multiplier, replace, rng)
             return np.cumsum(solve_triangular(self._measured.strategy(), noisy, lower=True))
-        return release_prefix_sums(
-            self.streaming(), counts, multiplier=multiplier, replace=replace, insecure_rng=rng
-        )
+        plan = histogram_plan(self.streaming(), multiplier, replace)
+        return release_prefix_sums(plan, counts, rng)
+
+    def unit_covariances(self, earlier: Counts, later: Counts) -> Floats:
+        order, covariances = np.argsort(earlier, kind="stable"), np.empty(len(earlier))
+        pairs = earlier[order], later[order]
+        covariances[order] = _native.buffered_covariances(*self._coefficients, *pairs)
+        return covariances
 
     def _unit_variances(self) -> Floats:
         return _native.buffered_variances(*self._coefficients)

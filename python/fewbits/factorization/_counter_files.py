@@ -6,7 +6,6 @@ and says how much of the log counts, so replacing it is what commits a call.
 
 import bisect
 import dataclasses
-import json
 import math
 import os
 import struct
@@ -17,8 +16,9 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbits._envelope import HEADER_BYTES, OVERHEAD_BYTES, Format
+from fewbits._envelope import CHECKSUM_BYTES, HEADER_BYTES, OVERHEAD_BYTES, Format
 from fewbits._files import LockedFile, PathLike, remove_scratch, replace
+from fewbits._records import pack_record, unpack_record
 from fewbits.factorization._stream import Plan, State
 from fewbits.factorization._stream_feedback import FeedbackPlan
 from fewbits.factorization._stream_measured import MeasuredPlan
@@ -29,10 +29,9 @@ _ENTRY = Format(b"cnte", "a counter's log")
 _PLANS: dict[str, type[Plan]] = {"feedback": FeedbackPlan, "measured": MeasuredPlan}
 _DTYPES = {"<u8": np.uint64, "<i8": np.int64, "<f8": np.float64}
 
-_LENGTH = struct.Struct("<Q")
+_WORD_BYTES = 8
 # The length of the log, and the checksum that ends it.
 _LOG_END = struct.Struct("<Q4s")
-_CHECKSUM_BYTES = OVERHEAD_BYTES - HEADER_BYTES
 
 
 class FileStore:
@@ -70,12 +69,12 @@ class FileStore:
         remove_scratch(self._log)
         replace(self._log, sealed)
         self._entries = [(0, len(sealed))]
-        self._save(state, len(sealed), sealed[-_CHECKSUM_BYTES:])
+        self._save(state, len(sealed), sealed[-CHECKSUM_BYTES:])
 
     def state(self) -> State:
         if self._state is None:
             payload = _STATE.open(self.path.read_bytes())
-            if len(payload) < _LOG_END.size or (len(payload) - _LOG_END.size) % _LENGTH.size:
+            if len(payload) < _LOG_END.size or (len(payload) - _LOG_END.size) % _WORD_BYTES:
                 raise ValueError(f"{self.path} is damaged: no state has {len(payload)} bytes")
             self._log_bytes, checksum = _LOG_END.unpack_from(payload)
             self._require_log_ending_in(checksum)
@@ -96,7 +95,7 @@ class FileStore:
             log.write(entry)
             log.flush()
             os.fsync(log.fileno())
-        self._save(state, self._log_bytes + len(entry), entry[-_CHECKSUM_BYTES:])
+        self._save(state, self._log_bytes + len(entry), entry[-CHECKSUM_BYTES:])
 
     def recall(self, first: int, count: int) -> NDArray[np.float64]:
         """The values and the totals of past steps."""
@@ -156,8 +155,8 @@ class FileStore:
         if not self._log.exists():
             raise ValueError(f"{self._log} is missing; it must be kept with {self.path}")
         with self._log.open("rb") as log:
-            log.seek(min(max(self._log_bytes - _CHECKSUM_BYTES, 0), _bytes_left(log)))
-            if log.read(_CHECKSUM_BYTES) != checksum or log.tell() != self._log_bytes:
+            log.seek(min(max(self._log_bytes - CHECKSUM_BYTES, 0), _bytes_left(log)))
+            if log.read(CHECKSUM_BYTES) != checksum or log.tell() != self._log_bytes:
                 raise ValueError(f"{self._log} is damaged, or is not the log of {self.path}")
             # A call that was cut short leaves at most one entry, of which nothing was returned.
             left, start = _bytes_left(log), log.read(HEADER_BYTES)
@@ -191,21 +190,11 @@ def _seal_plan(settings: dict[str, Any], plan: Plan) -> bytes:
         "settings": settings,
         "kind": next(name for name, kind in _PLANS.items() if isinstance(plan, kind)),
         "numbers": {name: value for name, value in fields.items() if name not in arrays},
-        "arrays": [[name, array.dtype.str, array.shape] for name, array in arrays.items()],
     }
-    text = json.dumps(header).encode()
-    return _PLAN.seal(_LENGTH.pack(len(text)), text, *arrays.values())
+    return _PLAN.seal(*pack_record(header, arrays, _DTYPES))
 
 
 def _open_plan(payload: memoryview) -> tuple[dict[str, Any], Plan]:
-    try:
-        offset = _LENGTH.size + _LENGTH.unpack_from(payload)[0]
-        header = json.loads(bytes(payload[_LENGTH.size : offset]))
-        fields = header["numbers"]
-        for name, dtype, shape in header["arrays"]:
-            array = np.frombuffer(payload, _DTYPES[dtype], math.prod(shape), offset)
-            fields[name] = array.reshape(shape).copy()
-            offset += array.nbytes
-        return dict(header["settings"]), _PLANS[header["kind"]](**fields)
-    except (ValueError, TypeError, LookupError, OverflowError, struct.error) as error:
-        raise ValueError(f"{_PLAN.name} is damaged: {error!r}") from None
+    with _PLAN.parsing():
+        header, arrays = unpack_record(payload, _DTYPES)
+        return dict(header["settings"]), _PLANS[header["kind"]](**header["numbers"], **arrays)

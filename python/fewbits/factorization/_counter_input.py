@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbits._validation import as_count, check_size
+from fewbits._validation import as_shape, check_size
 from fewbits.privacy._input import EXACT_INTEGERS
 from fewbits.privacy._labels import (
     Labels,
+    has_labels,
     holds_labelled,
-    is_labelled,
     labelled_like,
     read_labelled,
     read_plain,
@@ -23,8 +23,7 @@ class Layout:
     """The shape of one step, and the public labels by which labelled steps are read."""
 
     def __init__(self, shape: Any, labels: Iterable[str | int] | None, contribution: float) -> None:
-        extents = shape if np.iterable(shape) else [shape]
-        self.shape = tuple(as_count(extent, "shape", minimum=1) for extent in extents)
+        self.shape = as_shape(shape, "shape", minimum=1)
         self.labels = None if labels is None else _as_storable(Labels(labels, "labels"))
         if self.labels is not None:
             if self.shape not in ((), (len(self.labels),)):
@@ -37,7 +36,7 @@ class Layout:
 
     def read_step(self, x: Any, name: str = "x") -> NDArray[np.float64]:
         """One row."""
-        if is_labelled(x):
+        if has_labels(x):
             values = read_labelled(x, self._axes, name, self._limit)
         else:
             values = read_plain(x, name, self._limit)
@@ -49,7 +48,7 @@ class Layout:
 
     def read_steps(self, xs: Any, index: Labels | None) -> NDArray[np.float64]:
         """A row for each step."""
-        if is_labelled(xs):
+        if has_labels(xs):
             axes = ["index" if index is None else index, *self._axes]
             values = read_labelled(xs, axes, "xs", self._limit)
         elif holds_labelled(xs):
@@ -68,11 +67,11 @@ class Layout:
         if not self.shape:
             return totals.item()
         totals = totals.reshape(self.shape)
-        return labelled_like(x, totals, self._axes) if is_labelled(x) else totals
+        return labelled_like(x, totals, self._axes) if has_labels(x) else totals
 
     def steps_like(self, xs: Any, totals: NDArray[np.float64], index: Labels | None) -> Any:
         totals = totals.reshape(-1, *self.shape)
-        return labelled_like(xs, totals, [index, *self._axes]) if is_labelled(xs) else totals
+        return labelled_like(xs, totals, [index, *self._axes]) if has_labels(xs) else totals
 
 
 def _as_storable(labels: Labels) -> list[Hashable]:

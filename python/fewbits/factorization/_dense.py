@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from fewbits._simulation import Rng
-from fewbits.factorization._input import Floats, check_dense
+from fewbits.factorization._input import MOST_DENSE_ENTRIES, Floats, check_dense
 from fewbits.factorization._measure import fixed_point, fixed_point_scale, noisy_products
-from fewbits.factorization._mechanism import MOST_COMPOSED_ENTRIES, Counts, Mechanism
+from fewbits.factorization._mechanism import Counts, Mechanism
 from fewbits.factorization._sensitivity import column_distance, squared_norms
 
 _BLOCK_ENTRIES = 1 << 20
+_MOST_COMPOSED_ENTRIES = 1 << 31
 
 
 class Measured(Mechanism):
@@ -32,6 +33,10 @@ class Measured(Mechanism):
     def pull_back(self, rows: Floats) -> Floats:
         return rows
 
+    def composed_variances(self, outer: Any) -> Floats:
+        norms: Floats = outer.power(2).sum(axis=1)
+        return norms
+
     def first_column(self) -> Floats:
         return self._matrix[:, 0]
 
@@ -41,13 +46,7 @@ class Measured(Mechanism):
 
     def release(self, counts: Counts, multiplier: float, replace: bool, rng: Rng) -> Floats:
         scale = self.grid_scale(multiplier, replace)
-        entries, shift = fixed_point(
-            self._matrix,
-            scale,
-            lambda whole: column_distance(whole, replace),
-            self.measurements,
-            multiplier,
-        )
+        entries, shift = fixed_point(self._matrix, scale, multiplier, replace)
         return noisy_products(entries, counts, shift, rng) / scale
 
     def _unit_variances(self) -> Floats:
@@ -77,6 +76,14 @@ class Composed(Mechanism):
         check_dense(self.queries, self.measurements, "R")
         return np.concatenate([self._decoder_rows(block) for block in self._blocks()])
 
+    def composed_variances(self, outer: Any) -> Floats | None:
+        if isinstance(self._outer, np.ndarray):
+            return None
+        # The product has at most this many entries.
+        if np.diff(self._outer.indptr)[outer.indices].sum() > MOST_DENSE_ENTRIES:
+            return None
+        return self._inner.composed_variances(outer @ self._outer)
+
     def first_column(self) -> Floats:
         return self._apply(self._inner.first_column())
 
@@ -91,9 +98,10 @@ class Composed(Mechanism):
         return product
 
     def _unit_variances(self) -> Floats:
-        if (variances := self._inner.composed_variances(self._outer)) is not None:
+        is_sparse = not isinstance(self._outer, np.ndarray)
+        if is_sparse and (variances := self._inner.composed_variances(self._outer)) is not None:
             return variances
-        if self.queries * self.measurements > MOST_COMPOSED_ENTRIES:
+        if self.queries * self.measurements > _MOST_COMPOSED_ENTRIES:
             raise ValueError(
                 "for the errors of a composition, queries x measurements must be at most 2**31, "
                 f"got {self.queries} x {self.measurements}; compose with fewer queries at a time"

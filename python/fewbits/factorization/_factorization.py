@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fewbits._labels import import_pandas
 from fewbits._pickling import unversioned
 from fewbits._simulation import Rng
 from fewbits._validation import as_count, as_reals
+from fewbits.factorization._arrays import mismatch, read_only
 from fewbits.factorization._dense import Composed, Measured
 from fewbits.factorization._forms import StreamingForm
 from fewbits.factorization._input import (
@@ -18,12 +20,9 @@ from fewbits.factorization._input import (
     as_neighbours,
     as_vector,
     check_magnitude,
-    labelled,
-    mismatch,
     order_of,
-    read_only,
 )
-from fewbits.factorization._mechanism import Counts, Mechanism
+from fewbits.factorization._mechanism import Mechanism
 from fewbits.privacy import SIGMA, noise_multiplier
 
 _PICKLE_VERSION = 1
@@ -277,10 +276,8 @@ class Factorization:
         return self.neighbours == "replace"
 
     def _by_query(self, values: Floats) -> Any:
-        return labelled(values, self._parts.query_labels)
-
-    def _variances_at(self, steps: Counts) -> Floats:
-        return self.sensitivity**2 * self._mechanism.unit_variances_at(steps)
+        labels = self._parts.query_labels
+        return values if labels is None else import_pandas().Series(values, index=labels)
 
     def _streaming(self) -> StreamingForm:
         if self._replace:

@@ -1,7 +1,6 @@
 """Matrices, histograms and their labels, as factorizations take them."""
 
-import importlib
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -9,7 +8,7 @@ from numpy.typing import NDArray
 
 from fewbits._labels import is_labelled, positions, require_unique, split_labels
 from fewbits._validation import as_between, as_choice, as_integers, as_reals, is_sparse
-from fewbits.privacy._labels import Labels, holds_labelled
+from fewbits.privacy._labels import Labels, has_labels, holds_labelled
 
 Floats: TypeAlias = NDArray[np.float64]
 _Array = TypeVar("_Array", bound=NDArray[Any])
@@ -114,7 +113,7 @@ def _by_cell(values: Any, labels: Any, cells: int) -> NDArray[Any]:
 
 def as_histogram(values: Any, labels: Any, cells: int) -> NDArray[np.int64]:
     """A new array, which no other thread can change once it is checked."""
-    if isinstance(values, Mapping) or is_labelled(values):
+    if has_labels(values):
         counts = _by_cell(values, labels, cells)
     else:
         counts = np.array(as_vector(values, "histogram", labels, cells, as_integers))
@@ -140,25 +139,3 @@ def as_neighbours(value: object) -> str:
 
 def as_tolerance(value: object) -> float:
     return as_between(value, "tol", *_TOLERANCES)
-
-
-def mismatch(product: Floats, workload: Floats) -> str | None:
-    """The first entry at which the two differ by more than rounding, in words."""
-    sizes = np.abs(workload).max(axis=1, keepdims=True)
-    wrong = np.abs(product - workload) > 1e-9 * sizes + 1e-12 * sizes.max()
-    if not wrong.any():
-        return None
-    row, column = np.unravel_index(wrong.argmax(), wrong.shape)
-    return f"{product[row, column]} for {workload[row, column]} at ({row}, {column})"
-
-
-def labelled(values: Floats, labels: Sequence[Hashable] | None) -> Any:
-    if labels is None:
-        return values
-    return importlib.import_module("pandas").Series(values, index=labels)
-
-
-def read_only(array: _Array) -> _Array:
-    view = array.view() if array.flags.c_contiguous else array.copy()
-    view.flags.writeable = False
-    return view

@@ -1,7 +1,6 @@
 """Exact measurement: a strategy as integers, and its products with counts under integer noise."""
 
 import math
-from collections.abc import Callable
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ from fewbits._secure import byte_source
 from fewbits._simulation import Rng
 from fewbits.factorization._input import Floats
 from fewbits.factorization._mechanism import Counts
+from fewbits.factorization._sensitivity import column_distance, float_error
 from fewbits.privacy._grid import allowed_sensitivity, draw, root_above, scale_for
 
 ENTRY_BITS = 52
@@ -32,7 +32,7 @@ def fixed_point_scale(
     rounding = root_above(measurements)
     # Two entries, each within one of its last bit, meet in a difference of columns.
     padded = sensitivity + 4 * rounding * math.ldexp(largest_entry, -ENTRY_BITS)
-    scale = scale_for(padded * _float_error(measurements) ** 3, multiplier, rounding)
+    scale = scale_for(padded * float_error(measurements) ** 3, multiplier, rounding)
     if _shift(largest_entry, scale) < 0 or padded > _MOST_PADDING * sensitivity:
         raise ValueError(
             f"the strategy's entries, up to {largest_entry:.3g}, are too large beside its "
@@ -42,21 +42,12 @@ def fixed_point_scale(
     return scale
 
 
-def fixed_point(
-    entries: Floats,
-    scale: float,
-    distance: Callable[[Floats], float],
-    measurements: int,
-    multiplier: float,
-) -> FixedPoint:
-    """Rounds a strategy's `entries`, and checks the budget on the integers that result.
-
-    `distance` gives the sensitivity of the strategy that has the entries which it is passed.
-    """
+def fixed_point(entries: Floats, scale: float, multiplier: float, replace: bool) -> FixedPoint:
+    """Rounds a strategy's `entries`, and checks the budget on the integers that result."""
     shift = _shift(max(entries.max(), -entries.min()), scale)
     whole = np.rint(entries * math.ldexp(scale, shift))
-    reach = Fraction(distance(whole) * _float_error(measurements)) / (1 << shift)
-    if reach + root_above(measurements) > allowed_sensitivity(multiplier):
+    reach = Fraction(column_distance(whole, replace) * float_error(len(whole))) / (1 << shift)
+    if reach + root_above(len(whole)) > allowed_sensitivity(multiplier):
         raise ValueError("rounded to integers, the strategy would exceed the budget")
     return FixedPoint(whole.astype(np.int64), shift)
 
@@ -68,8 +59,3 @@ def noisy_products(matrix: Counts, vector: Counts, shift: int, rng: Rng) -> Floa
 
 def _shift(largest_entry: float, scale: float) -> int:
     return ENTRY_BITS - math.frexp(largest_entry * scale)[1]
-
-
-def _float_error(terms: int) -> float:
-    """A factor that covers the rounding in a distance over so many terms, by sums or by FFT."""
-    return 1 + math.ldexp(terms + 1024, -50)

@@ -8,13 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewbits._simulation import Rng
+from fewbits.factorization._arrays import mismatch, read_only
 from fewbits.factorization._forms import StreamingForm, Triangular
-from fewbits.factorization._input import Floats, check_dense, mismatch, read_only
+from fewbits.factorization._input import Floats, check_dense
 from fewbits.factorization._sensitivity import repeated_distance
 
 Counts: TypeAlias = NDArray[np.int64]
 
-MOST_COMPOSED_ENTRIES = 1 << 31
+# A pair of answers costs about as much as this many entries of a dense row of the decoder.
+_ENTRIES_PER_PAIR = 32
+_MOST_PAIRS = 1 << 25
 _MOST_STREAMED_ENTRIES = 1 << 26
 
 
@@ -53,9 +56,6 @@ class Mechanism(ABC):
     def unit_variances(self) -> Floats:
         return self._unit_variances()
 
-    def unit_variances_at(self, steps: Counts) -> Floats:
-        return self.unit_variances[steps]
-
     def unit_mean(self) -> float:
         return float(self.unit_variances.mean())
 
@@ -63,7 +63,7 @@ class Mechanism(ABC):
         return float(self.unit_variances.max())
 
     def composed_variances(self, outer: Any) -> Floats | None:
-        """The squared norms of the rows of `outer` R, if there is a shortcut to them."""
+        """The squared norms of the rows of `outer` R, if a sparse `outer` has a shortcut."""
         return None
 
     def decoder(self) -> Floats:
@@ -104,3 +104,31 @@ class Mechanism(ABC):
                 "least-squares tree does"
             )
         return Triangular(read_only(measure), read_only(reconstruct), read_only(ready))
+
+
+class Structured(Mechanism):
+    """A mechanism that gives the covariance of two answers without forming their rows of R."""
+
+    @abstractmethod
+    def unit_covariances(self, earlier: Counts, later: Counts) -> Floats:
+        """For at least one pair of answers, with earlier[i] < later[i]."""
+
+    def composed_variances(self, outer: Any) -> Floats | None:
+        entries = np.diff(outer.indptr).astype(np.int64)
+        pairs = int(entries @ (entries - 1)) // 2
+        if pairs > min(len(entries) * (self.measurements // _ENTRIES_PER_PAIR + 1), _MOST_PAIRS):
+            return None
+        rows, answers = np.repeat(np.arange(len(entries)), entries), outer.indices.astype(np.int64)
+        variances = np.zeros(len(entries))
+        variances += np.bincount(rows, outer.data**2 * self.unit_variances[answers], len(entries))
+        if pairs:
+            # Each entry pairs with those that follow it in its row.
+            places = np.arange(len(rows))
+            following = outer.indptr[1:][rows] - places - 1
+            one = np.repeat(places, following)
+            other = np.arange(pairs) + (places + 1 + following - following.cumsum())[one]
+            ends = answers[one], answers[other]
+            covariances = self.unit_covariances(np.minimum(*ends), np.maximum(*ends))
+            products = 2 * outer.data[one] * outer.data[other] * covariances
+            variances += np.bincount(rows[one], products, len(entries))
+        return np.maximum(variances, 0)

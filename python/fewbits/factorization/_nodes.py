@@ -7,6 +7,7 @@ import numpy as np
 
 from fewbits.factorization._input import Floats
 
+_SERIES_ERROR = 1e-12
 _THETA_TERMS = np.arange(-6, 7)[:, None]
 
 
@@ -42,6 +43,10 @@ class Interval(NamedTuple):
         """Shifts and weights: 1 / sqrt(x) is about sum(weights / (x + shifts))."""
         return self._nodes_at(np.arange(0.5, count), count)
 
+    def poles_and_zeros(self, count: int) -> Floats:
+        """The shifts of `nodes`, with those at which their sum vanishes in between."""
+        return self._nodes_at(np.arange(0.5, count, 0.5), count)[0]
+
     def midpoint_root(self, count: int) -> Root:
         """It vanishes at 0, and so errs little below the interval."""
         shifts, weights = self.nodes(count)
@@ -67,6 +72,13 @@ class Interval(NamedTuple):
         shifts = self.low * (constant * odd / even) ** 2
         density = np.sqrt((self.low + shifts) * (1 + shifts / self.high))
         return shifts, 2 * quarter / (math.pi * count) * density
+
+
+def series_nodes(terms: int) -> tuple[Interval, int]:
+    """The interval and the count that give so many terms of 1 / sqrt(1 - x) to about 12 digits."""
+    # The terms depend on complex x, where nodes converge half as fast.
+    spectrum = Interval(1 / terms, 4)
+    return spectrum, 2 * spectrum.count_for(_SERIES_ERROR)
 
 
 def _quarter_period(complement: float) -> float:

@@ -4,13 +4,12 @@ import numpy as np
 
 from fewbits._validation import as_count
 from fewbits.factorization._buffered import BufferedMechanism
+from fewbits.factorization._exponentials import exponential_sums
 from fewbits.factorization._factorization import Factorization, Parts, assemble
 from fewbits.factorization._input import as_neighbours
-from fewbits.factorization._nodes import Interval
-from fewbits.factorization._toeplitz import exponential_sums
+from fewbits.factorization._nodes import series_nodes
 
 LONGEST = 1 << 20
-_NODE_ERROR = 1e-12
 
 
 def normalized_root(T: int, *, neighbours: str = "add-remove") -> Factorization:
@@ -20,9 +19,8 @@ def normalized_root(T: int, *, neighbours: str = "add-remove") -> Factorization:
     each, which reproduce the root to about 12 digits.
     """
     steps, relation = as_count(T, "T", minimum=1, maximum=LONGEST), as_neighbours(neighbours)
-    # The coefficients of 1 / sqrt(1 - x) depend on complex x, where nodes converge half as fast.
-    spectrum = Interval(1 / steps, 4)
-    shifts, weights = spectrum.nodes(2 * spectrum.count_for(_NODE_ERROR))
+    spectrum, count = series_nodes(steps)
+    shifts, weights = spectrum.nodes(count)
     poles = 1 / (1 + shifts)
     column = exponential_sums(weights * poles, -np.log(poles), steps)
     scale = 1 / np.sqrt(np.cumsum(column**2)[::-1])

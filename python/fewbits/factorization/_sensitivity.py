@@ -44,6 +44,28 @@ def column_distance(matrix: Floats, replace: bool) -> float:
     return math.ldexp(math.sqrt(largest), exponent)
 
 
+def toeplitz_distance(column: Floats, replace: bool) -> float:
+    """`column_distance` of a lower-triangular Toeplitz matrix, given its first column."""
+    if not replace:
+        return math.sqrt(np.square(column).sum())
+    # Of all columns that lie a given lag apart, the first pair is farthest.
+    norms = np.cumsum(column**2)[::-1]
+    size = transform_size(len(column))
+    spectrum = np.fft.rfft(column, size)
+    products = np.fft.irfft(spectrum.real**2 + spectrum.imag**2, size)[: len(column)]
+    return math.sqrt((norms[0] + norms - 2 * products)[1:].max(initial=0))
+
+
+def transform_size(steps: int) -> int:
+    """A length at which FFTs convolve two sequences of `steps` terms without wrapping round."""
+    return 2 << (steps - 1).bit_length()
+
+
+def float_error(terms: int) -> float:
+    """A factor that covers the rounding in a distance over so many terms, by sums or by FFT."""
+    return 1 + math.ldexp(terms + 1024, -50)
+
+
 def repeated_distance(matrix: Floats, participations: int, separation: int) -> float:
     """A bound on the norm of a signed sum of columns that lie `separation` or more apart.
 

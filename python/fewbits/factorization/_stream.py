@@ -40,26 +40,13 @@ def deviations(plan: Plan, row_norms: NDArray[np.float64]) -> NDArray[np.float64
     return np.sqrt(row_norms) * (SIGMA / plan.scale)
 
 
-def release_prefix_sums(
-    form: Buffered,
-    counts: NDArray[np.int64],
-    *,
-    multiplier: float,
-    replace: bool,
-    insecure_rng: Rng,
-) -> NDArray[np.float64]:
+def release_prefix_sums(plan: Plan, counts: NDArray[np.int64], rng: Rng) -> NDArray[np.float64]:
     """The noisy prefix sums of a histogram."""
     values = as_exact_reals(counts, "histogram", EXACT_INTEGERS)
-    plan = _histogram_plan(form, multiplier, replace)
-    return plan.advance(new_state(plan, 1), values[:, None], byte_source(insecure_rng))[:, 0]
+    return plan.advance(new_state(plan, 1), values[:, None], byte_source(rng))[:, 0]
 
 
-def prefix_grid_scale(form: Buffered, multiplier: float, replace: bool) -> float:
-    """The steps of the integer grid that `release_prefix_sums` gives to one unit."""
-    return _histogram_plan(form, multiplier, replace).scale
-
-
-def _histogram_plan(form: Buffered, multiplier: float, replace: bool) -> Plan:
+def histogram_plan(form: Buffered, multiplier: float, replace: bool) -> Plan:
     # No two columns have a negative product, so their difference has at most sqrt(2) times their
     # norm. Rounding the two counts moves at most what it does for 4 coordinates of one.
     if replace:

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from fewbits._core import counter as _native
 from fewbits._core import factorization as _strategies
 from fewbits._secure import ByteSource
-from fewbits.factorization._blt import toeplitz_row_norms
+from fewbits.factorization._exponentials import strategy_column, toeplitz_row_norms
 from fewbits.factorization._forms import Buffered, BufferedToeplitz
+from fewbits.factorization._sensitivity import float_error, toeplitz_distance
 from fewbits.factorization._stream_checks import is_array, is_positive
 from fewbits.factorization._stream_limits import Limits
 from fewbits.privacy._grid import SIGMA
@@ -95,7 +96,8 @@ def plan_buffered(form: Buffered, limits: Limits) -> FeedbackPlan:
     return FeedbackPlan(decay, readout, gains * scale, row_norms, np.empty(0), bits, scale)
 
 
-def plan_toeplitz(form: BufferedToeplitz, limits: Limits) -> FeedbackPlan:
+def plan_toeplitz(form: BufferedToeplitz, limits: Limits, replace: bool = False) -> FeedbackPlan:
+    """With `replace`, neighbours instead move one unit from one step to another."""
     decay, readout = _fixed_point(form.poles[None]), _fixed_point(form.weights[None])
     poles, weights = decay[0] / _ONE, readout[0] / _ONE
     memory = np.minimum(limits.horizon, 1 / (1 - poles))
@@ -103,7 +105,13 @@ def plan_toeplitz(form: BufferedToeplitz, limits: Limits) -> FeedbackPlan:
     drift = _native.PRODUCT_ERROR * float(np.sum(weights * memory + 1)) * slack
     row_norms = _row_norms(form.rates, np.array([limits.horizon - 1]))
     bits, rounding = _precision(2, drift, row_norms[0], limits)
-    scale = limits.scale(_toeplitz_norm(poles, weights, limits) * slack, 1, rounding)
+    norm = _toeplitz_norm(poles, weights, limits) * slack
+    if replace:
+        # Each of the two counts is rounded, which adds at most one column.
+        rounding += 2 * norm
+        column = strategy_column(weights, -np.log(poles), limits.horizon)
+        norm = toeplitz_distance(column, replace) * float_error(limits.horizon) * slack
+    scale = limits.scale(norm, 1, rounding)
     # A whole scale leaves counts unrounded, so that no bias builds up over very long horizons.
     if scale >= _WHOLE_SCALES_FROM:
         scale = float(math.floor(scale))

@@ -1,23 +1,27 @@
 """Lower-triangular Toeplitz strategies for prefix sums, and the square root among them."""
 
-import math
+import functools
 from abc import abstractmethod
-from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
 from fewbits._simulation import Rng
 from fewbits._validation import as_count
+from fewbits.factorization._arrays import read_only
+from fewbits.factorization._exponentials import decoder_terms, exponential_sums, strategy_terms
 from fewbits.factorization._factorization import Factorization, Parts, assemble
+from fewbits.factorization._forms import BufferedToeplitz
 from fewbits.factorization._input import MOST_STEPS, Floats, as_neighbours, check_dense
-from fewbits.factorization._measure import fixed_point, fixed_point_scale, noisy_products
-from fewbits.factorization._mechanism import MOST_COMPOSED_ENTRIES, Counts, Mechanism
+from fewbits.factorization._mechanism import Counts, Structured
+from fewbits.factorization._nodes import series_nodes
+from fewbits.factorization._sensitivity import toeplitz_distance, transform_size
+from fewbits.factorization._stream import Plan, release_prefix_sums
+from fewbits.factorization._stream_feedback import plan_toeplitz
+from fewbits.factorization._stream_limits import Limits
 
-# A convolution by FFT errs at worst by about 13 log2(size) 2^-53 times the product of the norms.
-# Digits of up to 2^9 keep that below 1/2 up to MOST_STEPS.
-_DIGIT_BITS = 10
+# The rate of a zero that no float can tell from 0.
+_VANISHING_RATE = 50.0
 
 
 def toeplitz_root(T: int, *, neighbours: str = "add-remove") -> Factorization:
@@ -29,12 +33,15 @@ def toeplitz_root(T: int, *, neighbours: str = "add-remove") -> Factorization:
     return assemble(Parts("Toeplitz root", _Root(cells), as_neighbours(neighbours)))
 
 
-class Toeplitz(Mechanism):
+class Toeplitz(Structured):
     """M and R are given by their first columns. That of M falls from 1 and stays positive."""
 
     def __init__(self, cells: int) -> None:
         super().__init__(cells, cells, cells)
         self._sensitivities: dict[bool, float] = {}
+
+    @abstractmethod
+    def streaming(self) -> BufferedToeplitz: ...
 
     @abstractmethod
     def _strategy_column(self) -> Floats: ...
@@ -44,7 +51,7 @@ class Toeplitz(Mechanism):
 
     def sensitivity(self, replace: bool) -> float:
         if replace not in self._sensitivities:
-            self._sensitivities[replace] = _distance(self._strategy_column(), replace)
+            self._sensitivities[replace] = toeplitz_distance(self._strategy_column(), replace)
         return self._sensitivities[replace]
 
     def repeated_sensitivity(self, participations: int, separation: int) -> float:
@@ -52,7 +59,7 @@ class Toeplitz(Mechanism):
         column, width = self._strategy_column(), min(separation, self.cells)
         rounds = np.pad(column, (0, -self.cells % width)).reshape(-1, width).cumsum(axis=0)
         rounds[participations:] -= rounds[:-participations].copy()
-        return _distance(rounds.ravel()[: self.cells], replace=False)
+        return toeplitz_distance(rounds.ravel()[: self.cells], replace=False)
 
     def strategy(self) -> Floats:
         check_dense(self.cells, self.cells, "M")
@@ -65,48 +72,54 @@ class Toeplitz(Mechanism):
     def pull_back(self, rows: Floats) -> Floats:
         return _convolve(rows[:, ::-1], self._decoder_column())[:, ::-1]
 
-    def composed_variances(self, outer: Any) -> Floats | None:
-        # Intervals have two entries a row, and all covariances at one lag are one running sum.
-        if isinstance(outer, np.ndarray) or (entries := np.diff(outer.indptr)).max() > 2:
-            return None
-        (pairs,) = np.nonzero(entries == 2)
-        places = outer.indptr[pairs]
-        one, other = outer.indices[places], outer.indices[places + 1]
-        earlier, lags = np.minimum(one, other), np.abs(one - other)
-        order = np.argsort(lags)
-        distinct, firsts = np.unique(lags[order], return_index=True)
-        if len(distinct) * self.cells > MOST_COMPOSED_ENTRIES:
-            return None
-        column, covariances = self._decoder_column(), np.empty(len(pairs))
-        for lag, rows in zip(distinct, np.split(order, firsts)[1:], strict=True):
-            length = earlier[rows].max() + 1
-            covariances[rows] = np.cumsum(column[:length] * column[lag:][:length])[earlier[rows]]
-        variances = np.zeros(len(entries))
-        squares = outer.data**2 * self.unit_variances[outer.indices]
-        np.add.at(variances, np.repeat(np.arange(len(entries)), entries), squares)
-        variances[pairs] += 2 * outer.data[places] * outer.data[places + 1] * covariances
-        return variances
+    def unit_covariances(self, earlier: Counts, later: Counts) -> Floats:
+        # All covariances at one lag are one running sum. So are all of one term of the column.
+        column, lags, length = self._decoder_column(), later - earlier, int(earlier.max()) + 1
+        weights, rates = decoder_terms(self.streaming().rates)
+        (distinct,) = np.nonzero(np.bincount(lags))
+        covariances = np.zeros(len(lags))
+        if len(distinct) <= 2 * len(rates):
+            for lag in distinct:
+                shifted, chosen = column[lag : lag + length], lags == lag
+                covariances[chosen] = np.cumsum(column[: len(shifted)] * shifted)[earlier[chosen]]
+            return covariances
+        for weight, rate in zip(weights[:, None], rates[:, None], strict=True):
+            powers = exponential_sums(np.ones(1), rate, self.cells)
+            sums = np.cumsum(weight * column[:length] * powers[:length])
+            covariances += sums[earlier] * powers[lags]
+        return covariances
 
     def grid_scale(self, multiplier: float, replace: bool) -> float:
-        return fixed_point_scale(self.sensitivity(replace), 1, self.cells, multiplier)
+        return self._plan(multiplier, replace).scale
 
     def release(self, counts: Counts, multiplier: float, replace: bool, rng: Rng) -> Floats:
-        scale = self.grid_scale(multiplier, replace)
-        column, shift = fixed_point(
-            self._strategy_column(),
-            scale,
-            lambda whole: _distance(whole, replace),
-            self.cells,
-            multiplier,
-        )
-        noisy = noisy_products(*exact_convolution(column, counts), shift, rng)
-        return _convolve(noisy / scale, self._decoder_column())
+        return release_prefix_sums(self._plan(multiplier, replace), counts, rng)
+
+    def _plan(self, multiplier: float, replace: bool) -> Plan:
+        return plan_toeplitz(self.streaming(), Limits(self._listed_cells(), multiplier), replace)
+
+    def _listed_cells(self) -> int:
+        if self.cells > MOST_STEPS:
+            raise ValueError(
+                f"T must be at most {MOST_STEPS} for what takes a value for each cell, "
+                f"got {self.cells}; a Counter streams any horizon"
+            )
+        return self.cells
 
     def _unit_variances(self) -> Floats:
         return np.cumsum(self._decoder_column() ** 2)
 
 
 class _Root(Toeplitz):
+    def streaming(self) -> BufferedToeplitz:
+        return self._approximant
+
+    @functools.cached_property
+    def _approximant(self) -> BufferedToeplitz:
+        spectrum, count = series_nodes(self.cells)
+        rates = np.append(np.log1p(spectrum.poles_and_zeros(count)), _VANISHING_RATE)
+        return buffered_toeplitz(np.exp(-rates[::2]), rates)
+
     def _strategy_column(self) -> Floats:
         ratios: Floats = np.r_[1, 1 - 0.5 / np.arange(1, self.cells)]
         return ratios.cumprod()
@@ -115,57 +128,18 @@ class _Root(Toeplitz):
         return self._strategy_column()
 
 
-def exponential_sums(weights: Floats, rates: Floats, steps: int) -> Floats:
-    """The sum of weights exp(-rates t) at each step t."""
-    side = math.isqrt(steps) + 1
-    exponents = np.outer(np.arange(side), -rates)
-    table: Floats = (np.exp(side * exponents) * weights) @ np.exp(exponents).T
-    return table.ravel()[:steps]
-
-
-def exact_convolution(column: Counts, counts: Counts) -> tuple[Counts, Counts]:
-    """A matrix and a vector whose product, in wide integers, is the convolution's first terms."""
-    steps, size = len(counts), _transform_size(len(counts))
-    count_spectra = [np.fft.rfft(digit.astype(np.float64), size) for digit in _digits(counts)]
-    digits = _digits(column)
-    matrix = np.zeros((steps, len(digits)), np.int64)
-    for place, digit in enumerate(digits):
-        spectrum, total = np.fft.rfft(digit.astype(np.float64), size), np.zeros(steps, np.int64)
-        for count_spectrum in reversed(count_spectra):
-            total <<= _DIGIT_BITS
-            total += np.rint(np.fft.irfft(spectrum * count_spectrum, size)[:steps]).astype(np.int64)
-        matrix[:, place] = total
-    return matrix, 1 << _DIGIT_BITS * np.arange(len(digits), dtype=np.int64)
-
-
-def _digits(values: Counts) -> list[NDArray[np.int16]]:
-    """Signed digits, the least significant first."""
-    digits: list[NDArray[np.int16]] = []
-    while not digits or values.any():
-        rest = values + (1 << _DIGIT_BITS - 1) >> _DIGIT_BITS
-        digits.append((values - (rest << _DIGIT_BITS)).astype(np.int16))
-        values = rest
-    return digits
-
-
-def _distance(column: Floats, replace: bool) -> float:
-    """The sensitivity. Of all columns that lie a given lag apart, the first pair is farthest."""
-    if not replace:
-        return math.sqrt(np.square(column).sum())
-    norms = np.cumsum(column**2)[::-1]
-    products = _convolve(column[::-1], column)[::-1]
-    return math.sqrt((norms[0] + norms - 2 * products)[1:].max(initial=0))
+def buffered_toeplitz(poles: Floats, rates: Floats) -> BufferedToeplitz:
+    """A stream applies the poles as floats, so their rates are made those of the floats."""
+    rates = rates.copy()
+    rates[::2] = -np.log(poles)
+    return BufferedToeplitz(*map(read_only, (poles, strategy_terms(rates)[0], rates)))
 
 
 def _convolve(rows: Floats, column: Floats) -> Floats:
-    size = _transform_size(len(column))
+    size = transform_size(len(column))
     return np.fft.irfft(np.fft.rfft(rows, size) * np.fft.rfft(column, size), size)[
         ..., : len(column)
     ]
-
-
-def _transform_size(steps: int) -> int:
-    return 2 << (steps - 1).bit_length()
 
 
 def _matrix(column: Floats) -> Floats:

@@ -15,7 +15,7 @@ from fewbits._validation import as_choice, as_count
 from fewbits.factorization._factorization import Factorization, Parts, assemble
 from fewbits.factorization._input import MOST_STEPS, Floats, as_neighbours, check_dense
 from fewbits.factorization._measure import noisy_products
-from fewbits.factorization._mechanism import Counts, Mechanism
+from fewbits.factorization._mechanism import Counts, Structured
 from fewbits.privacy._grid import allowed_sensitivity, require_fine_grid
 
 _Numbers = TypeVar("_Numbers", Floats, Counts)
@@ -45,7 +45,7 @@ def binary_tree(
     return assemble(Parts(f"binary tree ({kind})", tree, neighbours, offset))
 
 
-class _Tree(Mechanism):
+class _Tree(Structured):
     """A node's estimate from below mixes its own measurement with its children's estimates."""
 
     def __init__(self, widths: list[int], knows_total: bool) -> None:
@@ -154,6 +154,17 @@ class _CausalTree(_Tree):
             before = _pair_sums(before, width // 2 + 1)
         return weights
 
+    def unit_covariances(self, earlier: Counts, later: Counts) -> Floats:
+        # The prefixes share their highest nodes. The earlier one's others all lie under one node of
+        # the later, whose estimate takes in a part of each. A level's nodes have equal variances.
+        shorter, longer = earlier + 1, later + 1
+        parting = np.frexp(shorter ^ longer)[1] - 1
+        covariances = np.zeros(len(earlier))
+        for level, shares in enumerate(self._own_shares()):
+            covariances *= np.where(level <= parting, 1 - shares[0], 1)
+            covariances += shares[0] * (shorter >> level & 1)
+        return covariances * (longer < self.cells) if self._knows_total else covariances
+
     def _unit_variances(self) -> Floats:
         # The nodes of one prefix are disjoint, so their variances add up as their estimates do.
         shares = self._own_shares()
@@ -192,6 +203,23 @@ class _LeastSquaresTree(_Tree):
             weights.append(of_sums - _interleave(of_parents, of_parents, len(variances)))
             of_sums = of_parents
         return [*weights, of_sums * (not self._knows_total)]
+
+    def unit_covariances(self, earlier: Counts, later: Counts) -> Floats:
+        # Each parent moves a fresh error from its right child to its left. `inside` is the part of
+        # a node's error that falls within the prefix.
+        shares = self._own_shares()
+        nodes, inside = np.array([earlier, later]), np.ones((2, len(earlier)))
+        covariances = np.zeros(len(earlier))
+        for variances in shares[:-1]:
+            left, is_right, nodes = _left_shares(variances), nodes & 1 == 1, nodes >> 1
+            moved = np.where(is_right, 1 - inside, inside)
+            fresh = (variances[::2] * (1 - left))[nodes[0]]
+            covariances += fresh * moved[0] * moved[1] * (nodes[0] == nodes[1])
+            share = left[nodes]
+            inside = np.where(is_right, 1 - (1 - share) * moved, share * moved)
+        if not self._knows_total:
+            covariances += shares[-1][0] * inside[0] * inside[1]
+        return covariances
 
     def _unit_variances(self) -> Floats:
         # The errors of a node's sum and of the prefix before it: their variances and covariance.

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fewbits._validation import as_count, as_unsigned
+from fewbits._validation import as_count, as_flag, as_shape, as_unsigned
 from fewbits.factorization._input import MOST_STEPS, Floats, check_dense
 from fewbits.factorization._mechanism import Counts
 
@@ -31,7 +31,7 @@ def ranges(n: int, intervals: ArrayLike | None = None, *, from_prefix: bool = Fa
         from_prefix: Give instead the sparse matrix that takes prefix sums to these sums, to pass
             to `Factorization.then`.
     """
-    cells = _as_cells(n)
+    cells, from_prefix = _as_cells(n), as_flag(from_prefix, "from_prefix")
     if intervals is None:
         count = as_count(cells * (cells + 1) // 2, "the number of intervals", maximum=MOST_STEPS)
         if not from_prefix:
@@ -57,8 +57,9 @@ def sliding_window(n: int, width: int, *, partial: bool = True, from_prefix: boo
     """
     cells = _as_cells(n)
     length = as_count(width, "width", minimum=1, maximum=cells)
-    stops = np.arange(1 if partial else length, cells + 1)
-    return _intervals(cells, np.maximum(stops - length, 0), stops, from_prefix)
+    stops = np.arange(1 if as_flag(partial, "partial") else length, cells + 1)
+    starts = np.maximum(stops - length, 0)
+    return _intervals(cells, starts, stops, as_flag(from_prefix, "from_prefix"))
 
 
 def marginals(shape: Sequence[int], ways: int | Iterable[Iterable[int]]) -> Floats:
@@ -69,9 +70,7 @@ def marginals(shape: Sequence[int], ways: int | Iterable[Iterable[int]]) -> Floa
         ways: A number k, for every table on k attributes in lexicographic order; or the
             attributes of each table. A table's rows are in the order of `ravel` too.
     """
-    if not isinstance(shape, Iterable) or isinstance(shape, Mapping | Set):
-        raise TypeError(f"shape must be a sequence of sizes, got {shape!r}")
-    sizes = [as_count(size, "shape", minimum=1) for size in shape]
+    sizes = as_shape(shape, "shape", minimum=1)
     cells = math.prod(sizes)
     tables, queries = [], 0
     for table in _tables(ways, len(sizes)):
@@ -95,13 +94,13 @@ def marginals(shape: Sequence[int], ways: int | Iterable[Iterable[int]]) -> Floa
 def _tables(ways: Any, attributes: int) -> Iterable[Sequence[int]]:
     if isinstance(ways, Mapping | Set):
         raise TypeError(f"ways must list its tables in order, got {ways!r}")
-    if not isinstance(ways, Iterable):
+    if not np.iterable(ways):
         count = as_count(ways, "ways", maximum=attributes)
         as_count(math.comb(attributes, count), "the number of tables", maximum=_MOST_TABLES)
         yield from itertools.combinations(range(attributes), count)
         return
     for table in ways:
-        if not isinstance(table, Iterable) or isinstance(table, Mapping | Set):
+        if not np.iterable(table) or isinstance(table, Mapping | Set):
             raise TypeError(f"ways must be a number, or sequences of attributes, got {table!r}")
         axes = [as_count(axis, "an attribute in ways", maximum=attributes - 1) for axis in table]
         if len(set(axes)) < len(axes):

@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterable
 from fractions import Fraction
 
+import numpy as np
+
 from fewbits._validation import as_positive
 from fewbits.privacy._calibration import multiplier_of_precision
 from fewbits.privacy._input import as_delta, as_epsilon
@@ -24,6 +26,8 @@ def compose(multipliers: Iterable[float]) -> float:
     >>> compose([2, 2, 2, 2])
     1.0
     """
+    if not np.iterable(multipliers):
+        raise TypeError(f"multipliers must be a sequence of numbers, got {multipliers!r}")
     uses = Counter(as_positive(multiplier, "multipliers") for multiplier in multipliers)
     if not uses:
         raise ValueError("multipliers must not be empty")

@@ -13,7 +13,7 @@ from fewbits._core import privacy as _native
 from fewbits._secure import ByteSource
 from fewbits._validation import check_size
 from fewbits.privacy._input import as_exact_reals
-from fewbits.privacy._rounding import float_below
+from fewbits.privacy._rounding import float_above, float_below
 
 SIGMA = 1 << 32
 """The deviation of the integer noise."""
@@ -52,8 +52,9 @@ def scale_for(
     require_fine_grid(allowed - rounding, multiplier, summands)
     scale = float_below((allowed - rounding) / Fraction(sensitivity))
     if not _SCALES[0] < scale < _SCALES[1]:
+        shown = float_above(Fraction(sensitivity))
         raise ValueError(
-            f"the sensitivity must lie between about 1e-250 and 1e250, got {float(sensitivity):.3g}"
+            f"the sensitivity must lie between about 1e-250 and 1e250, got {shown:.3g}"
         )
     return scale
 

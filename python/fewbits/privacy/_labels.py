@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbits._labels import is_pandas
+from fewbits._labels import is_labelled, is_pandas
 from fewbits._validation import check_size
 from fewbits.privacy._input import as_exact_reals
 
@@ -24,7 +24,7 @@ class Labels:
     def __init__(self, labels: Any, name: str) -> None:
         if isinstance(labels, str | bytes | set | frozenset) or not isinstance(labels, Iterable):
             raise TypeError(f"{name} must be a sequence, got {labels!r}")
-        if is_labelled(labels):
+        if has_labels(labels):
             if getattr(labels, "ndim", None) != 1:
                 raise TypeError(f"{name} must be a sequence, got a {type(labels).__name__}")
             labels = sys.modules["pandas"].Index(labels)
@@ -76,11 +76,11 @@ class Labels:
             raise TypeError(f"{self.name} must be hashable: {error}") from None
 
 
-def is_labelled(values: object) -> bool:
+def has_labels(values: object) -> bool:
+    """Whether `values` is a mapping, a Series or a DataFrame."""
     if isinstance(values, (float, int, np.ndarray)):
         return False
-    pandas = sys.modules.get("pandas")
-    return isinstance(values, (Mapping, pandas.Series, pandas.DataFrame) if pandas else Mapping)
+    return isinstance(values, Mapping) or is_labelled(values)
 
 
 def holds_labelled(values: object) -> bool:
@@ -89,7 +89,7 @@ def holds_labelled(values: object) -> bool:
         map(type, values)
     ):
         return False
-    return any(is_labelled(item) or holds_labelled(item) for item in values)
+    return any(has_labels(item) or holds_labelled(item) for item in values)
 
 
 def read_plain(values: object, name: str, limit: float) -> NDArray[np.float64]:

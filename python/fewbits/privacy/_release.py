@@ -12,7 +12,7 @@ from fewbits._validation import as_positive
 from fewbits.privacy._calibration import noise_multiplier
 from fewbits.privacy._grid import draw, root_above, scale_for
 from fewbits.privacy._input import EXACT_INTEGERS
-from fewbits.privacy._labels import Labels, is_labelled, labelled_like, read_labelled, read_plain
+from fewbits.privacy._labels import Labels, has_labels, labelled_like, read_labelled, read_plain
 
 
 def gaussian_release(
@@ -38,13 +38,13 @@ def gaussian_release(
     sensitivity = as_positive(sensitivity, "sensitivity")
     multiplier = noise_multiplier(epsilon, delta, rho=rho)
     axes = _public_axes(values, labels, columns)
-    if is_labelled(values):
+    if has_labels(values):
         reals = read_labelled(values, axes, "values", EXACT_INTEGERS * sensitivity)
     else:
         reals = read_plain(values, "values", EXACT_INTEGERS * sensitivity)
     scale = scale_for(sensitivity, multiplier, root_above(reals.size))
     noisy = _native.release(reals, scale, byte_source(insecure_rng))
-    if is_labelled(values):
+    if has_labels(values):
         return labelled_like(values, noisy, axes)
     return noisy if noisy.ndim else float(noisy)
 
@@ -58,7 +58,7 @@ def discrete_gaussian(size: Size = None, *, insecure_rng: Rng = None) -> Any:
 def _public_axes(
     values: object, labels: Iterable[Hashable] | None, columns: Iterable[Hashable] | None
 ) -> list[Labels | str]:
-    if not is_labelled(values) and (labels is not None or columns is not None):
+    if not has_labels(values) and (labels is not None or columns is not None):
         raise TypeError(
             "values must be a pandas object or a mapping to be read by labels= or columns=, "
             f"got {type(values).__name__}"
