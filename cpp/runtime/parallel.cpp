@@ -33,8 +33,14 @@ void set_thread_limit(size_t count) { limit.store(std::max<size_t>(count, 1)); }
 
 Call::Call(std::function<void()> check) : check_(std::move(check)), outer_(state.call) {
   state.call = this;
+  // Calls within a call borrow its threads, unless those are in a loop.
+  if (outer_ != nullptr && state.stop == nullptr) team_ = std::move(outer_->team_);
 }
-Call::~Call() { state.call = outer_; }
+
+Call::~Call() {
+  if (outer_ != nullptr && state.stop == nullptr) outer_->team_ = std::move(team_);
+  state.call = outer_;
+}
 
 Team& Call::team() {
   if (!team_) team_ = std::make_unique<Team>();
