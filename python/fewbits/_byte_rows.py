@@ -19,7 +19,7 @@ _NOT_ROWS = (str, bytes, bytearray, Mapping, Set)
 
 def as_byte_rows(rows: Any, name: str) -> tuple[ByteRows, int]:
     """Contiguous rows of one length, and that length. Contiguous bytes are not copied."""
-    if type(rows) is not list:
+    if type(rows) not in (list, tuple):
         if _is_table(rows):
             table = _as_bytes(rows, 2, name)
             return table, table.shape[1]

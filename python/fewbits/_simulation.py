@@ -49,7 +49,7 @@ def simulate(
 
     `sampler(*parameters, batch)` returns one row for each replicate of the `Batch`, and a row may
     depend only on the parameters, the key and its replicate's number. For an executor the sampler
-    and the parameters must pickle, as the functions of `_core` do.
+    and the parameters must pickle, as the functions of `_core` do, and hold arrays only in tuples.
     """
     shape = as_size(size)
     check_size((*shape, *row_shape), np.dtype(np.int64).itemsize, "the draws")
@@ -73,7 +73,16 @@ def run_task(
     sampler: Sampler, parameters: tuple[Any, ...], key: Key, start: int, stop: int
 ) -> NDArray[Any]:
     """What a worker runs. The arguments fix the result, so a task may be repeated or merged."""
-    return sampler(*parameters, Batch(key, start, stop))
+    return sampler(*_realigned(parameters), Batch(key, start, stop))
+
+
+def _realigned(value: Any) -> Any:
+    """Dask delivers arrays as views at any offset of its messages, which the core refuses."""
+    if isinstance(value, np.ndarray):
+        return value if value.flags.aligned else value.copy()
+    if isinstance(value, tuple):
+        return getattr(value, "_make", tuple)(map(_realigned, value))
+    return value
 
 
 def _run_on(

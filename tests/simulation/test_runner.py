@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from fewbits import _core
-from fewbits._simulation import Batch, draw_key, simulate
+from fewbits._simulation import Batch, draw_key, run_task, simulate
 from fewbits.urns import _sampling
 
 ZIPF = 1 / np.arange(1, 301)
@@ -321,3 +321,12 @@ class TestProgress:
             "sys.exit('tqdm' in sys.modules)"
         )
         subprocess.run([sys.executable, "-c", code], check=True, timeout=60)
+
+
+def test_a_task_aligns_the_arrays_that_it_receives():
+    def sampler(plain, nested, batch):
+        return [(array.flags.aligned, array.tolist()) for array in (plain, nested[0].key)]
+
+    array = np.frombuffer(b"-" + np.arange(2.0).tobytes(), offset=1)
+    assert not array.flags.aligned
+    assert run_task(sampler, (array, (Batch(array, 0, 1),)), (), 0, 1) == [(True, [0, 1])] * 2
