@@ -206,6 +206,8 @@ def test_senseless_multipliers():
             convert(0, 0.5)
     with pytest.raises(ValueError, match="must not be empty"):
         privacy.compose([])
+    with pytest.raises(TypeError, match="multipliers must be a sequence"):
+        privacy.compose(2.0)
 
 
 @pytest.mark.spawns

@@ -126,7 +126,7 @@ class Counter(Uncopyable):
         A pandas object or a mapping needs `index`: the label of every one of these steps, in order,
         fixed without looking at the data. A step that `xs` lacks counts 0.
         """
-        public = None if index is None else Labels(index, "index")
+        public = None if index is None else Labels(index, "index", xs)
         totals = self._alone(self._publish, self._layout.read_steps(xs, public), step)
         return self._layout.steps_like(xs, totals, public)
 

@@ -15,6 +15,7 @@ from fewbits.privacy._labels import (
     holds_labelled,
     labelled_like,
     read_labelled,
+    read_mappings,
     read_plain,
 )
 
@@ -52,8 +53,7 @@ class Layout:
             axes = ["index" if index is None else index, *self._axes]
             values = read_labelled(xs, axes, "xs", self._limit)
         elif holds_labelled(xs):
-            values = np.concatenate([self.read_step(x, "each of xs") for x in xs])
-            values = values.reshape(-1, *self.shape)
+            values = self._read_labelled_steps(xs, "each of xs")
         else:
             values = read_plain(xs, "xs", self._limit)
         if values.shape != (0,) and (values.ndim == 0 or values.shape[1:] != self.shape):
@@ -62,6 +62,11 @@ class Layout:
         if index is not None and len(values) != len(index):
             raise ValueError(f"xs must have the {len(index)} steps of index, got {len(values)}")
         return values.reshape(-1, self.size)
+
+    def _read_labelled_steps(self, xs: Any, name: str) -> NDArray[np.float64]:
+        if len(self._axes) == 1 and all(isinstance(x, dict) for x in xs):
+            return read_mappings(xs, self._axes[0], name, self._limit)
+        return np.concatenate([self.read_step(x, name) for x in xs]).reshape(-1, *self.shape)
 
     def step_like(self, x: Any, totals: NDArray[np.float64]) -> Any:
         if not self.shape:

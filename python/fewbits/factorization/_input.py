@@ -35,7 +35,7 @@ def as_matrix(values: Any, name: str, *, keep_sparse: bool = False) -> Matrix:
     sparse = is_sparse(values)
     if hasattr(values, "shape") and len(values.shape) == 2 and not (sparse and keep_sparse):
         check_dense(values.shape[0], values.shape[1], name)
-    matrix: Any = values if sparse else np.array(as_reals(values, name))
+    matrix: Any = values if sparse else _own_reals(values, name)
     if len(matrix.shape) != 2 or 0 in matrix.shape:
         raise ValueError(f"{name} must be a matrix that is not empty, got shape {matrix.shape}")
     if sparse:
@@ -52,6 +52,12 @@ def as_matrix(values: Any, name: str, *, keep_sparse: bool = False) -> Matrix:
     require_unique(values.index, f"{name}'s rows")
     require_unique(values.columns, f"{name}'s columns")
     return Matrix(matrix, values.index, values.columns)
+
+
+def _own_reals(values: Any, name: str) -> Floats:
+    reals = as_reals(values, name)
+    is_new = isinstance(values, np.ndarray) and not np.may_share_memory(reals, values)
+    return reals if is_new else reals.copy()
 
 
 def check_magnitude(entries: Floats, name: str) -> None:

@@ -96,14 +96,14 @@ class Mechanism(ABC):
         last_steps = np.where(measure != 0, np.arange(steps), 0).max(axis=1)
         order = np.argsort(last_steps, kind="stable")
         ready = np.searchsorted(last_steps[order], np.arange(steps), side="right")
-        measure = measure[order]
-        reconstruct = np.where(np.arange(len(order)) < ready[:, None], reconstruct[:, order], 0)
-        if mismatch(reconstruct @ measure, prefix):
+        measure, reconstruct = measure[order], reconstruct[:, order]
+        causal = np.where(np.arange(len(order)) < ready[:, None], reconstruct, 0)
+        if not np.array_equal(causal, reconstruct) and mismatch(causal @ measure, prefix):
             raise ValueError(
                 "a stream's strategy must not use later steps to answer earlier ones, as the "
                 "least-squares tree does"
             )
-        return Triangular(read_only(measure), read_only(reconstruct), read_only(ready))
+        return Triangular(read_only(measure), read_only(causal), read_only(ready))
 
 
 class Structured(Mechanism):

@@ -119,7 +119,8 @@ def _intervals(cells: int, starts: Counts, stops: Counts, from_prefix: bool) -> 
         return ((starts[:, None] <= indices) & (indices < stops[:, None])).astype(np.float64)
     from scipy.sparse import csr_array
 
-    (later,) = np.nonzero(starts)
-    signs = np.r_[np.ones(len(stops)), -np.ones(len(later))]
-    places = np.r_[np.arange(len(stops)), later], np.r_[stops, starts[later]] - 1
-    return csr_array((signs, places), shape=(len(stops), cells))
+    # A row subtracts the sum before its start, unless that is empty.
+    columns = np.column_stack([starts - 1, stops - 1]).ravel()
+    signs, stored = np.tile([-1.0, 1.0], len(stops)), columns >= 0
+    ends = np.r_[0, np.cumsum(1 + (starts > 0))]
+    return csr_array((signs[stored], columns[stored], ends), shape=(len(stops), cells))

@@ -1,5 +1,6 @@
 """A table's rows and columns, which are known by their positions or by labels."""
 
+import collections
 import dataclasses
 import functools
 import itertools
@@ -55,6 +56,8 @@ class Axis:
         return np.where(unknown, self.length, found).astype(np.uint32).reshape(shape)
 
     def _of_indices(self, keys: Any, allow_unknown: bool) -> Positions:
+        if type(keys) is int and 0 <= keys < self.length:
+            return np.array(keys, np.uint32)
         indices = as_indices(keys, self.name)
         if narrowed := _narrowed(indices, self.length):
             return narrowed[0]
@@ -112,7 +115,7 @@ class Axes(NamedTuple):
         i = self.rows.positions(rows, allow_unknown=allow_unknown)
         j = self.columns.positions(columns, allow_unknown=allow_unknown)
         try:
-            np.broadcast_shapes(i.shape, j.shape)
+            np.broadcast(i, j)
         except ValueError:
             raise ValueError(
                 "rows and columns must be pairs, in arrays that broadcast together, "
@@ -178,14 +181,8 @@ def as_axis(extent: Any, name: str) -> Axis:
 
 def axis_of(keys: Any, name: str) -> tuple[Axis, Positions]:
     """The shortest axis that holds `keys`, and their positions on it."""
-    if hasattr(keys, "isna") and not _are_numbers(keys):
-        return _axis_of_pandas(keys, name)
     if not _are_numbers(keys):
-        axis = as_axis(dict.fromkeys(_items(keys)), name)
-        na = getattr(sys.modules.get("pandas"), "NA", None)
-        if any(label is None or label is na or label != label for label in axis.labels):
-            raise ValueError(f"{name} must not have missing values")
-        return axis, axis.positions(keys)
+        return (_axis_of_pandas if hasattr(keys, "isna") else _axis_of_labels)(keys, name)
     indices = as_indices(keys, name)
     if narrowed := _narrowed(indices, MAX_LENGTH):
         positions, greatest = narrowed
@@ -222,8 +219,20 @@ def _is_boolean(key: object) -> bool:
 def _are_numbers(keys: Any) -> bool:
     dtype = getattr(keys, "dtype", np.dtype(object))
     if dtype == np.dtype(object):
-        return all(issubclass(kind, numbers.Number | np.bool_) for kind in set(map(type, keys)))
+        kinds = numbers.Number | np.bool_
+        first = next(iter(keys))
+        return isinstance(first, kinds) and all(issubclass(k, kinds) for k in set(map(type, keys)))
     return dtype.kind in "biufc"
+
+
+def _axis_of_labels(keys: Any, name: str) -> tuple[Axis, Positions]:
+    """The labels are in the order of their first appearance."""
+    places: dict[Any, int] = collections.defaultdict(itertools.count().__next__)
+    positions = np.fromiter(map(places.__getitem__, _items(keys)), np.uint32, len(keys))
+    na = getattr(sys.modules.get("pandas"), "NA", None)
+    if any(label is None or label is na or label != label for label in places):
+        raise ValueError(f"{name} must not have missing values")
+    return as_axis(places, name), positions
 
 
 def _axis_of_pandas(keys: Any, name: str) -> tuple[Axis, Positions]:

@@ -57,7 +57,7 @@ class _Logistic(Link):
     def cdf(self, x: ArrayLike) -> Floats:
         x = _floats(x)
         tail = _tail(x)
-        return _floats(np.where(x < 0, tail, 1.0) / (1 + tail))
+        return _floats(np.maximum(tail, x >= 0) / (1 + tail))
 
     def quantile(self, probability: float) -> float:
         return math.log(probability / (1 - probability))

@@ -140,11 +140,11 @@ class Model:
         if wants_table(rows, columns):
             return self._axes.like_table(self._table(answer, with_variances))
         pairs = self._axes.pairs(rows, columns, allow_unknown=allow_unknown)
-        shape = np.broadcast_shapes(*(each.shape for each in pairs))
+        shape = np.broadcast(*pairs).shape
         check_size(shape, 8, "the predictions")
         results = np.empty(shape)
         flat = results.reshape(-1)
-        positions = [np.broadcast_to(each, shape).reshape(-1) for each in pairs]
+        positions = [_spread(each, shape) for each in pairs]
         for first in range(0, len(flat), _PIECE):
             piece = slice(first, first + _PIECE)
             i, j = (self._slots[side].take(positions[side][piece]) for side in SIDES)
@@ -179,3 +179,8 @@ class Model:
             products = (means**2 + variances / 2, variances)[::order]
             terms.append(np.column_stack([*products, *(records[:, 1, rank], ones)[::order]]))
         return terms
+
+
+def _spread(positions: Positions, shape: tuple[int, ...]) -> Positions:
+    """Broadcast and flattened. `np.broadcast_to` takes longer than a small query does."""
+    return (positions if positions.shape == shape else np.full(shape, positions)).reshape(-1)

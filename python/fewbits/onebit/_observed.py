@@ -130,12 +130,15 @@ def _from_table(table: Any) -> Observed:
     axes = Axes(*map(as_axis, table.axes if is_pandas(table, "DataFrame") else cells.shape, _NAMES))
     known = cells == cells
     _check_count(np.count_nonzero(known))
-    rows, columns = (positions.astype(np.uint32) for positions in np.nonzero(known))
+    places = np.flatnonzero(known)
+    rows = places // known.shape[1]
+    columns = (places - rows * known.shape[1]).astype(np.uint32)
     advice = (
         "with ratings, use np.where(np.isnan(ratings), np.nan, ratings >= 4); pass a list of "
         "records as a tuple (rows, columns, labels)"
     )
-    return _observed(axes, rows, columns, cells[known], advice)
+    values = cells.take(places) if cells.flags.c_contiguous else cells[rows, columns]
+    return _observed(axes, rows.astype(np.uint32), columns, values, advice)
 
 
 def _read_values(values: Any, name: str) -> NDArray[Any]:

@@ -1,7 +1,6 @@
 """Zero-concentrated differential privacy (zCDP), and the composition of Gaussian releases."""
 
 import math
-from collections import Counter
 from collections.abc import Iterable
 from fractions import Fraction
 
@@ -28,13 +27,16 @@ def compose(multipliers: Iterable[float]) -> float:
     """
     if not np.iterable(multipliers):
         raise TypeError(f"multipliers must be a sequence of numbers, got {multipliers!r}")
-    uses = Counter(as_positive(multiplier, "multipliers") for multiplier in multipliers)
-    if not uses:
+    values = np.array([as_positive(multiplier, "multipliers") for multiplier in multipliers])
+    if not len(values):
         raise ValueError("multipliers must not be empty")
-    # Terms are rounded up to floats, relative to the largest, so that the sum stays short.
-    least = Fraction(min(uses))
-    terms = (count * Fraction(float_above((least / Fraction(z)) ** 2)) for z, count in uses.items())
-    precision = sum(terms) / least**2
+    # Terms are relative to the largest, which is exact. Each operation on the others rounds up.
+    least = float(values.min())
+    with np.errstate(under="ignore"):
+        ratios = np.nextafter(least / values[values > least], math.inf)
+        others = math.fsum(np.nextafter(ratios * ratios, math.inf).tolist())
+    total = len(values) - len(ratios) + Fraction(others and math.nextafter(others, math.inf))
+    precision = total / Fraction(least) ** 2
     above = multiplier_of_precision(precision)
     return above if Fraction(above) ** 2 * precision == 1 else math.nextafter(above, 0)
 

@@ -3,6 +3,7 @@
 The noise never changes; a budget decides how far apart the integers of neighbours may lie.
 """
 
+import functools
 import math
 from fractions import Fraction
 
@@ -40,6 +41,7 @@ def allowed_sensitivity(multiplier: float, summands: int = 1) -> int:
     return math.isqrt(math.floor(variance / Fraction(multiplier) ** 2))
 
 
+@functools.lru_cache(maxsize=1024)
 def scale_for(
     sensitivity: float | Fraction, multiplier: float, rounding: int, summands: int = 1
 ) -> float:

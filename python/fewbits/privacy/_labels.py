@@ -5,6 +5,7 @@ So nothing of them, not even a name, may reach a release.
 """
 
 import functools
+import itertools
 import sys
 from collections import deque
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -21,7 +22,8 @@ from fewbits.privacy._input import as_exact_reals
 class Labels:
     """The labels of one axis, in order. `name` is the argument that gave them."""
 
-    def __init__(self, labels: Any, name: str) -> None:
+    def __init__(self, labels: Any, name: str, data: object = None) -> None:
+        """`data`, if known, is what they will read: one hash table then serves all."""
         if isinstance(labels, str | bytes | set | frozenset) or not isinstance(labels, Iterable):
             raise TypeError(f"{name} must be a sequence, got {labels!r}")
         if has_labels(labels):
@@ -31,15 +33,11 @@ class Labels:
         if isinstance(labels, range):
             check_size((len(labels),), np.dtype(np.float64).itemsize, name)
         self.name = name
-        self.items: Any = labels
-        if is_pandas(labels, "Index"):
-            distinct = self.items.is_unique
-        elif not (distinct := isinstance(labels, range)):
-            self.items = list(labels)
-            distinct = len(self._places) == len(self.items)
-        if not distinct:
-            twice = next(x for i, x in enumerate(self.items) if self._places.get(x) != i)
-            raise ValueError(f"{name} must be distinct, got {twice!r} twice")
+        is_index = is_pandas(labels, "Index")
+        self.items: Any = labels if is_index or isinstance(labels, range) else list(labels)
+        if not self._are_distinct(by_pandas=is_index or is_labelled(data)):
+            repeats = (x for i, x in enumerate(self.items) if self._places.get(x) != i)
+            raise ValueError(f"{name} must be distinct, got {next(repeats, np.nan)!r} twice")
 
     def __len__(self) -> int:
         return len(self.items)
@@ -53,25 +51,36 @@ class Labels:
         )
 
     def places(self, given: Any, name: str) -> NDArray[np.intp]:
-        """Where each label of `name` stands among these."""
-        if is_pandas(given, "Index") and given.nlevels == self.index.nlevels:
-            places = np.asarray(self.index.get_indexer(given))
-        else:
-            places = np.array([self._places.get(label, -1) for label in given], np.intp)
-        if (places < 0).any():
-            raise ValueError(
-                f"{name} must have only labels that are in {self.name}, "
-                f"got {given[places.argmin()]!r}"
-            )
+        """Where each label of `name` stands among these. None may come twice."""
+        places = self.find(given, name)
         repeated = np.bincount(places)[places] > 1
         if repeated.any():
             raise ValueError(f"{name} must not repeat a label, got {given[repeated.argmax()]!r}")
         return places
 
+    def find(self, given: Any, name: str) -> NDArray[np.intp]:
+        """`places`, for labels that may repeat."""
+        if is_pandas(given, "Index") and given.nlevels == self.index.nlevels:
+            places = np.asarray(self.index.get_indexer(given))
+        else:
+            found = map(self._places.get, given, itertools.repeat(-1))
+            places = np.fromiter(found, np.intp, len(given))
+        if (places < 0).any():
+            raise ValueError(
+                f"{name} must have only labels that are in {self.name}, "
+                f"got {given[places.argmin()]!r}"
+            )
+        return places
+
     @functools.cached_property
     def _places(self) -> dict[Hashable, int]:
+        return dict(zip(self.items, range(len(self.items)), strict=True))
+
+    def _are_distinct(self, by_pandas: bool) -> bool:
+        if isinstance(self.items, range):
+            return True
         try:
-            return {label: place for place, label in enumerate(self.items)}
+            return bool(self.index.is_unique) if by_pandas else len(self._places) == len(self)
         except TypeError as error:
             raise TypeError(f"{self.name} must be hashable: {error}") from None
 
@@ -85,9 +94,8 @@ def has_labels(values: object) -> bool:
 
 def holds_labelled(values: object) -> bool:
     """Whether a list has labelled items, which NumPy would read by position."""
-    if not isinstance(values, (list, tuple, deque)) or {int, bool, float}.issuperset(
-        map(type, values)
-    ):
+    # Beside a number, NumPy refuses anything but numbers.
+    if not isinstance(values, (list, tuple, deque)) or not values or np.isscalar(values[0]):
         return False
     return any(has_labels(item) or holds_labelled(item) for item in values)
 
@@ -120,13 +128,30 @@ def read_labelled(
             )
         places.append(axis.places(labels, name))
         shape.append(len(axis))
-    reals = read_plain(list(values.values()) if is_mapping else values, name, limit)
-    if reals.ndim != len(axes):
-        raise ValueError(f"{name} must have one number for each label, got shape {reals.shape}")
+    reals = _read_numbers(list(values.values()) if is_mapping else values, len(axes), name, limit)
     check_size(shape, reals.itemsize, name)
     aligned = np.zeros(shape)
     aligned[np.ix_(*places)] = reals
     return aligned
+
+
+def read_mappings(
+    rows: Sequence[Mapping[Any, float]], axis: Labels, name: str, limit: float
+) -> NDArray[np.float64]:
+    """`read_labelled` of each of `rows`, in one pass."""
+    places = axis.find([label for row in rows for label in row], name)
+    reals = _read_numbers([value for row in rows for value in row.values()], 1, name, limit)
+    check_size((len(rows), len(axis)), reals.itemsize, name)
+    aligned = np.zeros((len(rows), len(axis)))
+    aligned[np.arange(len(rows)).repeat(list(map(len, rows))), places] = reals
+    return aligned
+
+
+def _read_numbers(values: object, axes: int, name: str, limit: float) -> NDArray[np.float64]:
+    reals = read_plain(values, name, limit)
+    if reals.ndim != axes:
+        raise ValueError(f"{name} must have one number for each label, got shape {reals.shape}")
+    return reals
 
 
 def labelled_like(values: object, results: NDArray[np.float64], axes: Sequence[Any]) -> Any:

@@ -66,4 +66,4 @@ def _public_axes(
     axes = {"labels": labels, "columns": columns}
     if columns is None and getattr(values, "ndim", 1) != 2:
         del axes["columns"]
-    return [name if given is None else Labels(given, name) for name, given in axes.items()]
+    return [name if given is None else Labels(given, name, values) for name, given in axes.items()]
