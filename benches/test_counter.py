@@ -97,3 +97,31 @@ def test_update(gate):
         Contender("ours", counter.update, [(values,)], check),
         Target(jax() if gate.timed else [], on_any_simd(2)),
     )
+
+
+def test_extend_by_mappings(gate):
+    labels, rng = list("abcdefgh"), np.random.default_rng(0)
+    steps = [dict.fromkeys(rng.choice(labels, 3).tolist(), 1) for _ in range(5000)]
+    strategy = blt(len(steps))
+
+    def listed(steps):
+        return np.array([[step.get(label, 0) for label in labels] for step in steps], float)
+
+    def check(totals):
+        errors = totals - listed(steps).cumsum(axis=0)
+        assert np.abs(errors).max() < 7 * MULTIPLIER * strategy.max_error**0.5
+
+    def contender(name, convert):
+        return Contender(
+            name,
+            lambda counter: counter.extend(convert(steps)),
+            [()],
+            check,
+            prepare=lambda: (Counter(len(steps), **BUDGET, labels=labels, strategy=strategy),),
+        )
+
+    gate(
+        f"Counter.extend, {len(steps)} dicts",
+        contender("ours", list),
+        Target([contender("conversion to an array first", listed)], on_any_simd(1)),
+    )

@@ -5,8 +5,17 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from scipy import signal
 
-from fewbits.factorization import blt, optimal_prefix, optimize, prefix, ranges, sliding_window
+from fewbits.factorization import (
+    blt,
+    optimal_prefix,
+    optimize,
+    prefix,
+    ranges,
+    sliding_window,
+    toeplitz_root,
+)
 from harness import Contender, Target, on_any_simd, optional
 from peers import factorization as peer
 from reference import factorization as reference
@@ -135,4 +144,24 @@ def test_blt(gate, steps):
         f"blt, T = {steps:,}, choosing the buffers",
         Contender("ours", blt, [(steps,)], check_ours),
         Target(rivals() if gate.timed else [], on_any_simd(100)),
+    )
+
+
+@pytest.mark.parametrize("build", [toeplitz_root, blt])
+def test_toeplitz_release(gate, build):
+    steps, rng = 10**6, np.random.default_rng(0)
+    strategy, counts = build(steps), rng.poisson(3, steps)
+    column = strategy.sensitivity * strategy._mechanism._decoder_column()
+    deviation = np.linalg.norm(np.diff(column, prepend=0))
+
+    def insecure(counts):
+        return counts.cumsum() + signal.fftconvolve(rng.standard_normal(steps), column)[:steps]
+
+    def check(answers):
+        assert np.diff(answers - counts.cumsum()).std() == pytest.approx(deviation, rel=0.01)
+
+    gate(
+        f"{build.__name__}.release, T = 1e6",
+        Contender("ours", functools.partial(strategy.release, rho=0.5), [(counts,)], check),
+        Target([Contender("SciPy's FFT, insecure", insecure, [(counts,)], check)], on_any_simd(1)),
     )

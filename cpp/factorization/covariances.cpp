@@ -21,7 +21,7 @@ class Decoder {
  public:
   Decoder(const Buffered& strategy, size_t longest_run)
       : strategy_(strategy), width_(strategy.buffers + 1), block_(4 * width_) {
-    for (size_t span = block_; 4 * span <= longest_run; span *= 2) add_level(span);
+    for (size_t span = block_; 2 * span <= longest_run; span *= 2) add_level(span);
   }
 
   void run(size_t step, size_t end, double* state) const {

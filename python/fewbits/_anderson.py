@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-_Floats = NDArray[np.float64]
+from fewbits._typing import Floats
 
 
 class Anderson:
@@ -30,9 +30,9 @@ class Anderson:
 
     def forget(self) -> None:
         self._changes = 0
-        self._last: tuple[_Floats, _Floats] | None = None
+        self._last: tuple[Floats, Floats] | None = None
 
-    def retreat(self) -> _Floats | None:
+    def retreat(self) -> Floats | None:
         """If the last step was extrapolated, starts afresh and returns that step's plain image."""
         if not self._changes or self._last is None:
             return None
@@ -41,8 +41,8 @@ class Anderson:
         return image
 
     def correction(
-        self, image: _Floats, residual: _Floats, unit: float = 1, metric: _Floats | None = None
-    ) -> _Floats | None:
+        self, image: Floats, residual: Floats, unit: float = 1, metric: Floats | None = None
+    ) -> Floats | None:
         """What to subtract from `image`, where the plain iteration goes; None at the first step.
 
         Changes are kept in multiples of `unit`. `metric` weights the residual's squares, and is
@@ -67,4 +67,5 @@ class Anderson:
             gram + np.diag(self._ridge * gram.diagonal() + self._floor), target
         )
         combined = shares.astype(dtype) @ self._images[: len(changes)]
-        return np.multiply(combined.reshape(image.shape), unit, dtype=np.float64)
+        correction: Floats = np.multiply(combined, unit, dtype=np.float64)
+        return correction.reshape(image.shape)

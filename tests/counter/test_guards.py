@@ -159,6 +159,8 @@ def test_mappings_and_lists_of_labelled_steps_go_by_label():
         assert np.array_equal(seeded(labels=labels).extend([count("bba"), count("ccb")]), expected)
     totals = seeded(labels=labels).update(collections.Counter("bba"))
     assert list(totals.items()) == list(zip(labels, seeded(shape=3).update([1, 2, 0]), strict=True))
+    with pytest.raises(ValueError, match="only labels that are in labels, got 'd'"):
+        seeded(labels=labels).extend([{"a": 1}, {"d": 1}])
     with pytest.raises(TypeError, match="list of labelled objects"):
         seeded(shape=(1, 2)).update([pd.Series([1, 2])])
 

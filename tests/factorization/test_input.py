@@ -180,6 +180,7 @@ def test_a_bad_release_draws_nothing(build, histogram, settings, message):
         (lambda: gaussian(EYE).repeated_sensitivity(0), "participations must be at least 1"),
         (lambda: gaussian(EYE, neighbours="replace").repeated_sensitivity(), "add-remove"),
         (lambda: optimize(EYE, "median"), "objective must be one of 'mean', 'max'"),
+        (lambda: optimize(np.broadcast_to(np.nan, (8193, 8193))), "at most 8192 rows"),
         (lambda: optimize(EYE, tol=0), "tol must lie in .*got 0"),
         (lambda: optimize(EYE, tol=1e-14), "tol must lie in .*got 1e-14"),
         (lambda: optimize(EYE, max_iterations=0), "max_iterations"),

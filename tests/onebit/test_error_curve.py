@@ -61,3 +61,9 @@ def test_bad_input_draws_nothing(samples, errors, message, ax):
     with pytest.raises(ValueError, match=message):
         plot.error_curve(*SMALL, samples, errors, ax=ax)
     assert not ax.has_data()
+
+
+@pytest.mark.parametrize("error", [1e308, 5e-324])
+def test_errors_that_no_axis_can_show_are_refused(error):
+    with pytest.raises(ValueError, match="errors must lie in"):
+        plot.error_curve((2, 2), 1, 1, [4], [error])

@@ -175,3 +175,8 @@ def test_categories_without_observations_are_kept():
 def test_bad_input(observed, shape, error, message):
     with pytest.raises(error, match=message):
         read_observed(observed, shape)
+
+
+def test_a_full_table_past_the_limit_is_refused_at_once():
+    with pytest.raises(ValueError, match="the number of observations must be at most"):
+        read_observed(np.broadcast_to(np.uint8(1), (2**24, 2**24)))

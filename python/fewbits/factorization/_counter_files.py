@@ -197,4 +197,4 @@ def _seal_plan(settings: dict[str, Any], plan: Plan) -> bytes:
 def _open_plan(payload: memoryview) -> tuple[dict[str, Any], Plan]:
     with _PLAN.parsing():
         header, arrays = unpack_record(payload, _DTYPES)
-        return dict(header["settings"]), _PLANS[header["kind"]](**header["numbers"], **arrays)
+        return dict(header["settings"]), _PLANS[header["kind"]](**header["numbers"] | arrays)

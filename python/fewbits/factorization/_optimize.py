@@ -39,11 +39,10 @@ def optimize(
     """
     goal, tolerance = as_objective(objective), as_tolerance(tol)
     limit = as_count(max_iterations, "max_iterations", minimum=1)
+    # An array is refused before it is copied.
+    _check_rank(getattr(F, "shape", ()))
     workload, query_labels, cell_labels = as_matrix(F, "F")
-    if min(workload.shape) > _LARGEST_RANK:
-        raise ValueError(
-            f"F must have at most {_LARGEST_RANK} rows or columns, got shape {workload.shape}"
-        )
+    _check_rank(workload.shape)
     queries, cells = workload.shape
     rows, columns = workload.any(axis=1), workload.any(axis=0)
     row_weights, column_weights = np.full(queries, 1 / queries), np.full(cells, 1 / cells)
@@ -72,6 +71,11 @@ def optimize(
     return assemble(
         Parts("optimised", mechanism, "add-remove", None, certificate, query_labels, cell_labels)
     )
+
+
+def _check_rank(shape: tuple[int, ...]) -> None:
+    if len(shape) == 2 and min(shape) > _LARGEST_RANK:
+        raise ValueError(f"F must have at most {_LARGEST_RANK} rows or columns, got shape {shape}")
 
 
 def _spread(values: Floats, kept: Any) -> Floats:

@@ -128,6 +128,8 @@ def _from_table(table: Any) -> Observed:
         cells = np.empty(table.shape)
     _check_dimensions(cells.shape)
     axes = Axes(*map(as_axis, table.axes if is_pandas(table, "DataFrame") else cells.shape, _NAMES))
+    if cells.dtype.kind != "f":  # It has no holes.
+        _check_count(cells.size)
     known = cells == cells
     _check_count(np.count_nonzero(known))
     places = np.flatnonzero(known)

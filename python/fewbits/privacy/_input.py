@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewbits._core import privacy as _native
-from fewbits._validation import as_array, as_number, as_reals
+from fewbits._validation import as_array, as_number, as_reals, check_size
 
 EXACT_INTEGERS = 2.0**53
 
@@ -33,6 +33,7 @@ def as_exact_reals(values: object, name: str, limit: float) -> NDArray[np.float6
     if isinstance(values, (int, float)) and abs(values) <= min(limit, EXACT_INTEGERS):
         return np.array(values, np.float64)
     given = as_array(values, name)
+    check_size(given.shape, np.dtype(np.float64).itemsize, name)
     reals = as_reals(given, name)
     largest = _native.largest_magnitude(reals)
     if not math.isfinite(largest):
