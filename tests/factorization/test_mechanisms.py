@@ -17,6 +17,7 @@ from fewbits.factorization import (
     Factorization,
     _guess,
     _newton,
+    _sensitivity,
     binary_tree,
     blt,
     gaussian,
@@ -126,6 +127,13 @@ def test_errors_of_long_sparse_compositions(name):
         rows = [0, 6, 7, 400, -1]
         expected = inner.then((second[rows] @ first).toarray()).variances
         assert_allclose(inner.then(first).then(second).variances[rows], expected, rtol=1e-9)
+
+
+def test_repeated_sensitivity_across_blocks(monkeypatch):
+    mechanism = gaussian(np.random.default_rng(0).normal(size=(5, 11)))
+    whole = mechanism.repeated_sensitivity(3, 2)
+    monkeypatch.setattr(_sensitivity, "_BLOCK_PRODUCTS", 3 * 55)
+    assert mechanism.repeated_sensitivity(3, 2) == pytest.approx(whole, rel=1e-14)
 
 
 def test_replacement_sensitivity_across_blocks():

@@ -9,6 +9,7 @@ from fewbits.factorization._input import Floats, check_dense
 
 _BLOCK_ENTRIES = 1 << 20
 _CACHED_ENTRIES = 1 << 15
+_BLOCK_PRODUCTS = 1 << 31
 _LEAST_WIDTH = 32
 _MOST_PAIR_PRODUCTS = 1 << 42
 _MOST_PATTERN_STEPS = 1 << 34
@@ -80,11 +81,22 @@ def repeated_distance(matrix: Floats, participations: int, separation: int) -> f
             f"got {participations} participations and {columns} cells"
         )
     count = participations if is_limited else None
-    gram = np.abs(matrix.T @ matrix)
+    gram = _absolute_gram(matrix)
     width = max(_CACHED_ENTRIES // (count or 1), _LEAST_WIDTH)
     blocks = np.split(gram, range(width, columns, width), axis=1)
     by_column = np.concatenate([_best_sums(block, count, separation) for block in blocks])
     return math.sqrt(_best_sums(by_column[:, None], count, separation)[0])
+
+
+def _absolute_gram(matrix: Floats) -> Floats:
+    """In blocks, since Ctrl-C waits for a product."""
+    columns = matrix.shape[1]
+    gram, block = np.empty((columns, columns)), max(_BLOCK_PRODUCTS // matrix.size, 1)
+    for first in range(0, columns, block):
+        some = slice(first, first + block)
+        products = np.abs(matrix[:, some].T @ matrix[:, first:])
+        gram[some, first:], gram[first:, some] = products, products.T
+    return gram
 
 
 def _best_sums(matrix: Floats, count: int | None, separation: int) -> Floats:
