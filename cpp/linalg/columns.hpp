@@ -15,8 +15,11 @@ ColumnSet column_set(std::span<const size_t> members, size_t columns);
 ColumnSet complement(ColumnSet set, size_t columns);
 
 // Copies the chosen columns of `spread`, in order, to `compact`, which may begin where it does.
-void gather_columns(const View& compact, const View& spread, std::span<const uint64_t> chosen);
+// For an echelon form, give its `pivots`: the zeros left of them may then be passed over.
+void gather_columns(const View& compact, const View& spread, std::span<const uint64_t> chosen,
+                    std::span<const size_t> pivots = {});
 // The reverse; the other columns of `spread` become zero.
-void scatter_columns(const View& spread, const View& compact, std::span<const uint64_t> chosen);
+void scatter_columns(const View& spread, const View& compact, std::span<const uint64_t> chosen,
+                     std::span<const size_t> pivots = {});
 
 }  // namespace fewbits

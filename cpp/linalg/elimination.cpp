@@ -1,38 +1,70 @@
 #include "linalg/elimination.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <thread>
 
+#include "linalg/bit_steps.hpp"
+#include "linalg/crout.hpp"
 #include "linalg/product.hpp"
 
 namespace fewbits {
 namespace {
 
-// The copy of a panel's pivot rows takes at most this many bytes a row.
-constexpr size_t strip_size = 16384;
+// Looking ahead visits each pair of blocks.
+constexpr size_t max_blocks = 256;
+constexpr size_t max_dotted_columns = 4;
 
-// The search costs the square of this per pivot; products narrower than a tile waste lanes.
-size_t panel_width_for(const Field& field, const View& matrix) {
-  if (matrix.is_packed()) return word_bits;
-  const size_t narrow = field.is_binary() && matrix.bits < 64 ? 16 : 8;
-  return smaller(matrix.rows, matrix.columns) > 24 * narrow ? 2 * narrow : narrow;
-}
-
-size_t leaf_width_for(const Field& field, const View& matrix, size_t panel_width) {
-  if (matrix.is_packed()) return panel_width == 1 ? word_bits : 8 * cache_line;
-  return field.is_binary() ? 4 * panel_width : panel_width;
-}
-
-// Drops columns from the right while they are zero in `rows`, as in a band or an identity.
-View without_zero_tail(const View& view, size_t first_row, size_t rows) {
-  const size_t step = view.is_packed() ? 512 : 64;
-  size_t end = view.columns;
-  while (end > step) {
-    const size_t start = (end - 1) / step * step;
-    if (!is_zero(view.block(first_row, start, rows, end - start))) break;
-    end = start;
+Stretch::Widths widths_for(const Field& field, const View& matrix, Elimination::Purpose purpose) {
+  const size_t leaf_panels = field.is_binary() ? 4 : 1;
+  if (purpose == Elimination::Purpose::factor) {
+    return {1, matrix.is_packed() ? word_bits : leaf_panels, matrix.columns};
   }
-  return view.column_range(0, end);
+  const size_t most_pivots = smaller(matrix.rows, matrix.columns);
+  // The search costs the square of this per pivot; products narrower than a tile waste lanes.
+  const size_t narrow = field.is_binary() && matrix.bits < 64 ? 16 : 8;
+  size_t panel = most_pivots > 24 * narrow ? 2 * narrow : narrow;
+  if (matrix.is_packed()) panel = word_bits;
+  const size_t leaf = matrix.is_packed() ? 8 * cache_line : leaf_panels * panel;
+  // Deep enough for fast products, narrow enough that its multipliers take little memory.
+  return {panel, leaf, std::max(leaf, std::bit_floor(most_pivots / 3))};
+}
+
+// The width of blocks that keep every thread busy, or 0 if their products would be too shallow.
+size_t block_width_for(const View& matrix, const View& companion, size_t threads) {
+  const size_t width = std::bit_floor(smaller(matrix.rows, matrix.columns) / (3 * threads));
+  const bool suits = width >= (matrix.is_packed() ? 8 * cache_line : 128) &&
+                     matrix.columns + companion.columns <= max_blocks * width;
+  return suits ? width : 0;
+}
+
+// In turn t, stretch t is applied to the blocks after it: the matrix's, then the companion's.
+struct Task {
+  size_t turn;
+  size_t first_block;
+  size_t end_block;
+};
+
+// The next stretch goes alone. The rest go in a few groups, since each packs the multipliers anew.
+std::vector<Task> plan_tasks(size_t turns, size_t blocks, size_t threads) {
+  std::vector<Task> tasks;
+  for (size_t turn = 0; turn < turns; ++turn) {
+    const size_t rest = smaller(turn + 2, turns);
+    if (turn + 1 < rest) tasks.push_back({turn, turn + 1, rest});
+    const size_t group = ceil_div(blocks - rest, threads + 1);
+    for (size_t first = rest; first < blocks; first = tasks.back().end_block) {
+      tasks.push_back({turn, first, smaller(first + group, first < turns ? turns : blocks)});
+    }
+  }
+  return tasks;
+}
+
+void await(const std::atomic<size_t>& counter, size_t value) {
+  while (counter < value) {
+    std::this_thread::yield();
+    poll(1000);
+  }
 }
 
 }  // namespace
@@ -42,187 +74,157 @@ Elimination::Elimination(const Field& field, const View& matrix, const View& com
     : field_(field),
       matrix_(matrix),
       companion_(companion),
-      panel_width_(purpose == Purpose::factor ? 1 : panel_width_for(field, matrix)),
-      leaf_width_(leaf_width_for(field, matrix, panel_width_)),
-      search_(field, panel_width_, matrix.bits) {
+      by_dots_(suits_crout(field, matrix, companion)) {
+  if (matrix.is_empty()) return;
   const size_t most_pivots = smaller(matrix.rows, matrix.columns);
-  // Deep enough for fast products, narrow enough that its multipliers take little memory.
-  const size_t stretch = purpose == Purpose::factor
-                             ? matrix.columns
-                             : std::max(leaf_width_, std::bit_floor(most_pivots / 3));
-  multipliers_ = Matrix::zeros(matrix.rows, smaller(stretch, most_pivots), matrix.bits);
-  pivot_rows_ =
-      Matrix(smaller(panel_width_, most_pivots),
-             smaller(std::max(matrix.columns, companion.columns), 8 * strip_size / matrix.bits),
-             matrix.bits);
-  pivots_.reserve(most_pivots);
-  divisors_.reserve(most_pivots);
-  swaps_.reserve(most_pivots);
   if (!matrix.is_packed()) field.expect_inversions(16 * most_pivots);
-
-  for (size_t column = 0; column < matrix.columns && rank() < matrix.rows; column += stretch) {
-    const size_t end = smaller(matrix.columns, column + stretch);
-    const size_t first_panel = panel_count();
-    stretch_start_ = rank();
-    factor(column, end);
-    apply(first_panel, matrix.columns_from(end));
-    apply(first_panel, companion);
+  if (by_dots_) {
+    if (purpose == Purpose::factor) multipliers_ = Matrix(matrix.rows, most_pivots, matrix.bits);
+    steps_ = factor_crout(field, matrix, companion, multipliers_);
+    return;
+  }
+  steps_.reserve(most_pivots);
+  Stretch::Widths widths = widths_for(field, matrix, purpose);
+  panel_ends_.reserve(most_pivots / widths.panel + 1);
+  const size_t threads = threads_for(static_cast<double>(matrix.rows * matrix.row_bytes()) * 64);
+  const size_t block_width = block_width_for(matrix, companion, threads);
+  if (purpose == Purpose::factor || threads == 1 || block_width == 0) {
+    factor_in_turn(widths, purpose);
+  } else {
+    widths.stretch = block_width;
+    factor_ahead(widths, threads);
   }
 }
 
-void Elimination::factor(size_t first_column, size_t end_column) {
-  const size_t width = end_column - first_column;
-  if (width <= panel_width_) return factor_panel(first_column, width);
-  const size_t step =
-      width <= leaf_width_ ? panel_width_ : round_up(ceil_div(width, 2), leaf_width_);
-  for (size_t column = first_column; column < end_column && rank() < matrix_.rows; column += step) {
-    const size_t end = smaller(end_column, column + step);
-    const size_t first_panel = panel_count();
-    factor(column, end);
-    apply(first_panel, matrix_.column_range(end, end_column - end));
-  }
+std::vector<size_t> Elimination::pivots() const {
+  std::vector<size_t> columns(rank());
+  std::ranges::transform(steps_, columns.begin(), &Step::column);
+  return columns;
 }
 
-void Elimination::factor_panel(size_t first_column, size_t width) {
+void Elimination::factor(Stretch& stretch, size_t first_column, size_t width) {
   const size_t top = rank();
-  const View panel = matrix_.rows_from(top).column_range(first_column, width);
-  search_.run(panel);
-  poll(static_cast<double>(panel.rows * panel.row_bytes()));
-  const uint64_t columns = search_.columns();
-  if (columns == 0) return;
-  swap_pivot_rows_up(first_column);
-  panel_starts_.push_back(rank());
-
-  const size_t count = rank() - top;
-  const View multipliers = multipliers_.rows_from(top).column_range(top - stretch_start_, count);
-  const View tile = search_.square();
-  for (size_t i = 0; i < count; ++i) {
-    const size_t row = pivots_[top + i] - first_column;
-    if (row != i) copy_row(tile, i, tile, row);
+  stretch.factor(matrix_.column_range(first_column, width), top);
+  for (const Step& step : stretch.steps()) {
+    steps_.push_back({first_column + step.column, top + step.source, step.divisor});
   }
-  gather_columns(multipliers.row_range(0, count), tile.row_range(0, count), {&columns, 1});
-  // Each row is a cache miss, so a band is cleared while it is still near, and threads share them.
-  parallel_pieces(panel.rows - count, 256, 24, [&](size_t first, size_t rows) {
-    const View band = panel.row_range(count + first, rows);
-    gather_columns(multipliers.row_range(count + first, rows), band, {&columns, 1});
-    clear(band);
+  for (const size_t start : stretch.panel_starts()) {
+    if (start > 0) panel_ends_.push_back(top + start);
+  }
+}
+
+// Any threads share each product.
+void Elimination::factor_in_turn(const Stretch::Widths& widths, Purpose purpose) {
+  Stretch stretch(field_, matrix_, widths);
+  for (size_t column = 0; column < matrix_.columns && rank() < matrix_.rows;) {
+    const size_t width = smaller(widths.stretch, matrix_.columns - column);
+    factor(stretch, column, width);
+    column += width;
+    stretch.apply(matrix_.columns_from(column));
+    stretch.apply(companion_);
+  }
+  if (purpose == Purpose::factor) multipliers_ = stretch.take_multipliers();
+}
+
+// A task applies one stretch to a few blocks of columns. The thread that updates the next stretch
+// goes on to factor it while the others update the rest, so none waits for the small steps of a
+// factorisation. Tasks are begun in order and wait only for earlier ones.
+void Elimination::factor_ahead(const Stretch::Widths& widths, size_t threads) {
+  const size_t width = widths.stretch;
+  // Nothing overlaps the first stretch, so it is shorter.
+  const size_t lead = width / 2 - width / 2 % widths.leaf;
+  const size_t turns = ceil_div(matrix_.columns + lead, width);
+  const size_t blocks = turns + ceil_div(companion_.columns, width);
+  const auto start_of = [&](size_t turn) { return turn == 0 ? 0 : turn * width - lead; };
+  const auto columns_of = [&](size_t first, size_t end) {
+    const bool is_own = first < turns;
+    const size_t start = is_own ? start_of(first) : (first - turns) * width;
+    const size_t stop = is_own ? start_of(end) : (end - turns) * width;
+    const View& view = is_own ? matrix_ : companion_;
+    return view.column_range(start, smaller(stop, view.columns) - start);
+  };
+  std::array stretches{Stretch(field_, matrix_, widths), Stretch(field_, matrix_, widths)};
+  std::vector<std::atomic<size_t>> turns_applied(blocks);
+  std::atomic<size_t> turns_factored{0};
+  const auto await_blocks = [&](size_t first, size_t end, size_t turn) {
+    for (size_t block = first; block < end; ++block) await(turns_applied[block], turn);
+  };
+  const auto factor_turn = [&](size_t turn) {
+    factor(stretches[turn % 2], start_of(turn), columns_of(turn, turn + 1).columns);
+    ++turns_factored;
+  };
+
+  factor_turn(0);
+  const std::vector<Task> tasks = plan_tasks(turns, blocks, threads);
+  parallel_for(tasks.size(), threads, [&](size_t index) {
+    const auto [turn, first, end] = tasks[index];
+    await(turns_factored, turn + 1);
+    await_blocks(first, end, turn);
+    stretches[turn % 2].apply(columns_of(first, end));
+    for (size_t block = first; block < end; ++block) ++turns_applied[block];
+    if (first != turn + 1 || first == turns) return;
+    await_blocks(end, blocks, turn);  // The stretch before this one is about to be overwritten.
+    factor_turn(turn + 1);
   });
+}
 
-  clear(panel.row_range(0, count));
-  const uint64_t others = low_bits(width) & ~columns;
-  for (size_t i = 0; i < count; ++i) {
-    set(panel, i, pivots_[top + i] - first_column, 1);
-    if (others == 0) continue;
-    if (panel.is_packed()) {
-      *panel.words(i) |= *tile.words(i) & others;
-      continue;
-    }
-    for (uint64_t rest = others; rest != 0; rest &= rest - 1) {
-      set(panel, i, std::countr_zero(rest), get(tile, i, std::countr_zero(rest)));
-    }
+// Brings them together at the left, where they are the triangle that substitution needs.
+void Elimination::gather_pivot_columns(std::span<const size_t> pivots) const {
+  if (const size_t span = pivots.back() + 1; span != rank()) {
+    gather_columns(matrix_.block(0, 0, rank(), rank()), matrix_.block(0, 0, rank(), span),
+                   column_set(pivots, span), pivots);
   }
 }
 
-// Records the pivots that the search found, and brings their rows up in column order.
-void Elimination::swap_pivot_rows_up(size_t first_column) {
-  const size_t top = rank();
-  // Left of the panel these rows are zero.
-  const View rest = matrix_.columns_from(first_column);
-  const View multipliers = multipliers_.column_range(0, top - stretch_start_);
-  for (uint64_t columns = search_.columns(); columns != 0; columns &= columns - 1) {
-    const size_t column = std::countr_zero(columns);
-    const size_t row = rank();
-    size_t source = top + search_.source(column);
-    while (source < row) source = swaps_[source];  // Follows a row that was swapped away.
-    if (source != row) {
-      for (const View& view : {rest, multipliers, companion_}) {
-        if (!view.is_empty()) swap_rows(view, row, source);
-      }
-    }
-    swaps_.push_back(source);
-    pivots_.push_back(first_column + column);
-    divisors_.push_back(search_.divisor(column));
+// A staircase holds the columns without a pivot, so each row is zero in those left of its own.
+void Elimination::solve_backward(const View& target, bool is_staircase) const {
+  if (target.is_empty()) return;
+  if (by_dots_) return substitute_crout(field_, matrix_.block(0, 0, rank(), rank()), target);
+  if (target.is_packed() && target.columns <= max_dotted_columns) {
+    return substitute_bits(matrix_.block(0, 0, rank(), rank()), target);
   }
+  solve_panels_backward(0, panel_ends_.size(), target, is_staircase);
 }
 
-// Does the row operations of the panels from `first_panel` on.
-void Elimination::apply(size_t first_panel, const View& columns) {
-  if (first_panel == panel_count() || columns.is_empty()) return;
-  const size_t top = panel_starts_[first_panel];
-  const View target = without_zero_tail(columns, top, rank() - top);
-  solve_forward(first_panel, panel_count(), target);
-  subtract_multiples(first_panel, panel_count(), target.rows, target);
-}
-
-// Subtracts the panels' pivot rows from the rows below them, down to `end_row`.
-void Elimination::subtract_multiples(size_t first_panel, size_t end_panel, size_t end_row,
-                                     const View& target) const {
-  const size_t top = panel_starts_[first_panel];
-  const size_t below = panel_starts_[end_panel];
-  multiply(field_, {target.row_range(below, end_row - below),
-                    multipliers_.block(below, top - stretch_start_, end_row - below, below - top),
-                    target.row_range(top, below - top), Update::subtract});
-}
-
-void Elimination::solve_forward(size_t first_panel, size_t end_panel, const View& target) {
-  if (end_panel - first_panel > 1) {
-    const size_t middle = (first_panel + end_panel) / 2;
-    solve_forward(first_panel, middle, target);
-    subtract_multiples(first_panel, middle, panel_starts_[end_panel], target);
-    return solve_forward(middle, end_panel, target);
-  }
-  const size_t top = panel_starts_[first_panel];
-  const size_t count = panel_starts_[end_panel] - top;
-  if (count == 1 && field_.is_gf2()) return;  // D is 1.
-  for (size_t column = 0; column < target.columns; column += pivot_rows_.columns) {
-    const View rows =
-        target.block(top, column, count, smaller(pivot_rows_.columns, target.columns - column));
-    const View original = pivot_rows_.block(0, 0, count, rows.columns);
-    copy(original, rows);
-    multiply(field_, {rows, multipliers_.block(top, top - stretch_start_, count, count), original,
-                      Update::subtract});
-  }
-}
-
-// The matrix's pivot columns have been gathered at its left.
-void Elimination::solve_backward(size_t first_panel, size_t end_panel, const View& target) const {
-  if (end_panel - first_panel < 2 || target.is_empty()) return;
+void Elimination::solve_panels_backward(size_t first_panel, size_t end_panel, const View& target,
+                                        bool is_staircase) const {
+  if (end_panel - first_panel < 2) return;
   const size_t middle = (first_panel + end_panel) / 2;
-  const size_t top = panel_starts_[first_panel];
-  const size_t split = panel_starts_[middle];
-  const size_t end = panel_starts_[end_panel];
-  solve_backward(middle, end_panel, target);
-  multiply(field_,
-           {target.row_range(top, split - top), matrix_.block(top, split, split - top, end - split),
-            target.row_range(split, end - split), Update::subtract});
-  solve_backward(first_panel, middle, target);
+  const size_t top = first_panel == 0 ? 0 : panel_ends_[first_panel - 1];
+  const size_t split = panel_ends_[middle - 1];
+  const size_t end = panel_ends_[end_panel - 1];
+  const size_t zeros = is_staircase ? steps_[split].column - split : 0;
+  if (zeros < target.columns) {
+    const View part = target.columns_from(zeros - zeros % column_unit(target));
+    solve_panels_backward(middle, end_panel, target, is_staircase);
+    multiply(field_,
+             {part.row_range(top, split - top), matrix_.block(top, split, split - top, end - split),
+              part.row_range(split, end - split), Update::subtract});
+  }
+  solve_panels_backward(first_panel, middle, target, is_staircase);
 }
 
 void Elimination::reduce_companion() {
-  multipliers_ = {};
-  if (panel_count() < 2) return;
-  if (const size_t span = pivots_.back() + 1; span != rank()) {
-    gather_columns(matrix_.block(0, 0, rank(), rank()), matrix_.block(0, 0, rank(), span),
-                   column_set(pivots_, span));
-  }
-  solve_backward(0, panel_count(), companion_);
+  if (rank() < 2 || panel_ends_.size() == 1) return;
+  gather_pivot_columns(pivots());
+  solve_backward(companion_);
 }
 
 void Elimination::reduce() {
-  multipliers_ = {};
-  if (panel_count() < 2) return;
+  if (rank() < 2 || panel_ends_.size() == 1) return;
+  const std::vector<size_t> columns = pivots();
   // Columns without a pivot are solved apart from those with one; past the last pivot, in place.
-  const size_t span =
-      smaller(matrix_.columns, round_up(pivots_.back() + 1, matrix_.is_packed() ? word_bits : 1));
+  const size_t span = smaller(matrix_.columns, round_up(columns.back() + 1, column_unit(matrix_)));
   const View mixed = matrix_.block(0, 0, rank(), span);
-  const ColumnSet others = complement(column_set(pivots_, span), span);
+  const ColumnSet others = complement(column_set(columns, span), span);
   const Matrix free = Matrix::zeros(rank(), span - rank(), matrix_.bits);
-  gather_columns(free, mixed, others);
-  reduce_companion();
-  solve_backward(0, panel_count(), free);
-  solve_backward(0, panel_count(), matrix_.columns_from(span));
-  scatter_columns(mixed, free, others);
-  for (size_t i = 0; i < rank(); ++i) set(mixed, i, pivots_[i], 1);
+  gather_columns(free, mixed, others, columns);
+  gather_pivot_columns(columns);
+  solve_backward(companion_);
+  solve_backward(free, true);
+  solve_backward(matrix_.columns_from(span));
+  scatter_columns(mixed, free, others, columns);
+  for (size_t i = 0; i < rank(); ++i) set(mixed, i, columns[i], 1);
 }
 
 }  // namespace fewbits

@@ -1,17 +1,15 @@
-// Blocked Gauss-Jordan elimination over any field. Nearly all of its work is matrix products.
+// Gauss-Jordan elimination over any field. Nearly all of its work is matrix products.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "linalg/columns.hpp"
-#include "linalg/pivot_search.hpp"
+#include "linalg/stretch.hpp"
 
 namespace fewbits {
 
 // Brings `matrix` to echelon form in place, and does the same row operations on `companion`.
-//
-// Columns go in panels. The pivot rows of a panel are multiplied by the inverse of their pivot
-// block, so each panel's pivots form an identity and all that remains are products.
 class Elimination {
  public:
   enum class Purpose : uint8_t {
@@ -22,12 +20,9 @@ class Elimination {
   Elimination(const Field& field, const View& matrix, const View& companion = {},
               Purpose purpose = Purpose::reduce);
 
-  [[nodiscard]] size_t rank() const { return pivots_.size(); }
-  [[nodiscard]] const std::vector<size_t>& pivots() const { return pivots_; }
-  // What each pivot row was divided by.
-  [[nodiscard]] const std::vector<uint64_t>& divisors() const { return divisors_; }
-  // Row i was exchanged with row swaps()[i], in order.
-  [[nodiscard]] const std::vector<size_t>& swaps() const { return swaps_; }
+  [[nodiscard]] size_t rank() const { return steps_.size(); }
+  [[nodiscard]] const Steps& steps() const { return steps_; }
+  [[nodiscard]] std::vector<size_t> pivots() const;
   // When factoring: below the diagonal, the multiple of each pivot row that was subtracted.
   [[nodiscard]] const View& multipliers() const { return multipliers_; }
 
@@ -37,31 +32,21 @@ class Elimination {
   void reduce_companion();
 
  private:
-  void factor(size_t first_column, size_t end_column);
-  void factor_panel(size_t first_column, size_t width);
-  void swap_pivot_rows_up(size_t first_column);
-  void apply(size_t first_panel, const View& columns);
-  void solve_forward(size_t first_panel, size_t end_panel, const View& target);
-  void solve_backward(size_t first_panel, size_t end_panel, const View& target) const;
-  void subtract_multiples(size_t first_panel, size_t end_panel, size_t end_row,
-                          const View& target) const;
-  [[nodiscard]] size_t panel_count() const { return panel_starts_.size() - 1; }
+  void factor(Stretch& stretch, size_t first_column, size_t width);
+  void factor_in_turn(const Stretch::Widths& widths, Purpose purpose);
+  void factor_ahead(const Stretch::Widths& widths, size_t threads);
+  void gather_pivot_columns(std::span<const size_t> pivots) const;
+  void solve_backward(const View& target, bool is_staircase = false) const;
+  void solve_panels_backward(size_t first_panel, size_t end_panel, const View& target,
+                             bool is_staircase) const;
 
   const Field& field_;
   View matrix_;
   View companion_;
-  size_t panel_width_;
-  size_t leaf_width_;  // Up to this width panels go one by one; above it, by halves.
-  PivotSearch search_;
-  // Those of the current stretch of columns, whose first pivot is in row `stretch_start_`. A
-  // panel's own pivot rows hold I - 1/D there.
+  bool by_dots_;
+  Steps steps_;
+  std::vector<size_t> panel_ends_;  // The rank after each panel with pivots.
   Matrix multipliers_;
-  size_t stretch_start_ = 0;
-  Matrix pivot_rows_;
-  std::vector<size_t> panel_starts_{0};  // The first row of each panel with pivots, then the rank.
-  std::vector<size_t> pivots_;
-  std::vector<uint64_t> divisors_;
-  std::vector<size_t> swaps_;
 };
 
 }  // namespace fewbits

@@ -26,6 +26,13 @@ void mirror_bits(uint64_t* words, size_t columns) {
   }
 }
 
+// Short rows with nothing between them are better taken as one.
+bool is_one_short_run(const View& view) {
+  const size_t size = view.row_bytes();
+  return view.offsets == nullptr && view.stride == static_cast<ptrdiff_t>(size) &&
+         !view.is_empty() && view.rows * size <= light_pass_size;
+}
+
 }  // namespace
 
 Matrix::Matrix(size_t rows, size_t columns, uint32_t bits) : View{nullptr, 0, rows, columns, bits} {
@@ -41,7 +48,7 @@ Matrix::Matrix(size_t rows, size_t columns, uint32_t bits) : View{nullptr, 0, ro
 
 Matrix Matrix::zeros(size_t rows, size_t columns, uint32_t bits) {
   Matrix matrix(rows, columns, bits);
-  clear(matrix);
+  clear(matrix.column_range(0, matrix.row_bytes() * 8 / bits));
   return matrix;
 }
 
@@ -52,6 +59,10 @@ Matrix Matrix::copy_of(const View& source) {
 }
 
 void copy(const View& target, const View& source) {
+  if (target.stride == source.stride && target.offsets == nullptr && is_one_short_run(source)) {
+    std::memmove(target.data, source.data, source.rows * source.row_bytes());
+    return;
+  }
   with_row_size(source, [&](auto size) {
     for_rows(source, [=](size_t i) { std::memmove(target.row(i), source.row(i), size); });
   });
@@ -79,6 +90,10 @@ bool is_zero(const View& view) {
 
 void clear(const View& view) {
   if (!view.is_packed() || (view.skew == 0 && view.columns % word_bits == 0)) {
+    if (is_one_short_run(view)) {
+      std::memset(view.data, 0, view.rows * view.row_bytes());
+      return;
+    }
     return with_row_size(view, [&](auto size) {
       for_rows(view, [=](size_t i) { std::memset(view.row(i), 0, size); });
     });

@@ -22,18 +22,21 @@ class Matrix : public View {
   Buffer buffer_;
 };
 
+// A pass over this many bytes needs neither threads nor polls.
+inline constexpr size_t light_pass_size = 1 << 20;
+
 // Calls body(i) for the rows of a view that has columns, as a light pass over memory.
 template <class Body>
 void for_rows(const View& view, const Body& body) {
   if (view.is_empty()) return;
-  constexpr size_t piece_size = 1 << 20;
   const size_t size = view.row_bytes();
   const auto run = [&](size_t first, size_t count) {
     const Body local = body;  // What it captured by value can now stay in registers.
     for (size_t i = first; i < first + count; ++i) local(i);
   };
-  if (view.rows * size <= piece_size) return run(0, view.rows);
-  parallel_pieces(view.rows, ceil_div(piece_size, size), 0.25 * static_cast<double>(size), run);
+  if (view.rows * size <= light_pass_size) return run(0, view.rows);
+  parallel_pieces(view.rows, ceil_div(light_pass_size, size), 0.25 * static_cast<double>(size),
+                  run);
 }
 
 // Calls body(bytes in a row), as a constant for the widths of elimination's panels.
@@ -47,6 +50,9 @@ FEWBITS_INLINE void with_row_size(const View& view, Body body) {
   body(size);
 }
 
+// Ranges of columns that start on a multiple of this share no word.
+inline size_t column_unit(const View& view) { return view.is_packed() ? word_bits : 1; }
+
 inline uint64_t get(const View& view, size_t row, size_t column) {
   if (view.is_packed()) return read_bits(view.words(row), view.skew + column, 1);
   return load_element(view.row(row) + column * (view.bits / 8), view.bits / 8);
@@ -55,6 +61,13 @@ inline uint64_t get(const View& view, size_t row, size_t column) {
 inline void set(const View& view, size_t row, size_t column, uint64_t value) {
   if (view.is_packed()) return write_bits(view.words(row), view.skew + column, 1, value);
   store_element(view.row(row) + column * (view.bits / 8), view.bits / 8, value);
+}
+
+// The dot product over GF(2) of two rows of `count` words.
+inline uint64_t dot_bits(const uint64_t* a, const uint64_t* b, size_t count) {
+  uint64_t sum = 0;
+  for (size_t i = 0; i < count; ++i) sum ^= a[i] & b[i];
+  return __builtin_parityll(sum);
 }
 
 // These four take packed rows by whole words.

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <limits>
 
-#include "gf2/kernels.hpp"
+#include "linalg/bit_steps.hpp"
 #include "linalg/product.hpp"
 
 namespace fewbits {
@@ -37,13 +37,14 @@ void spread(const View& left, const View& right, const View& column) {
 PivotSearch::PivotSearch(const Field& field, size_t max_width, uint32_t bits)
     : field_(field),
       spare_rows_(spare_rows_for(field, max_width)),
-      tile_(Matrix::zeros(max_width + spare_rows_, max_width, bits)),
-      square_(max_width, max_width, bits),
-      spread_(bits == 1 ? Matrix() : Matrix(2 * tile_.rows, max_width, bits)) {}
+      square_(max_width, max_width, bits) {
+  if (square_.is_packed()) return;
+  tile_ = Matrix::zeros(max_width + spare_rows_, max_width, bits);
+  spread_ = Matrix(2 * tile_.rows, max_width, bits);
+}
 
 // Zero if the row is zero in all columns without a pivot; else its lowest bit marks the first.
 uint64_t PivotSearch::support(const View& view, size_t row) const {
-  if (view.is_packed()) return read_bits(view.words(row), view.skew, width_) & ~columns_;
   return with_element_type(view.bits / 8, [&]<class T>(T) -> uint64_t {
     const uint8_t* elements = view.row(row);
     for (uint64_t rest = low_bits(width_) & ~columns_; rest != 0; rest &= rest - 1) {
@@ -67,25 +68,13 @@ size_t PivotSearch::take_candidates(const View& panel, size_t batch) {
   size_t count = 0;
   for (size_t i = 0; i < rows.rows && count < room.rows; ++i, ++next_row_) {
     if (support(rows, i) == 0) continue;
-    if (rows.is_packed()) {
-      *room.words(count) = read_bits(rows.words(i), rows.skew, width_);
-    } else {
-      std::memcpy(room.row(count), rows.row(i), rows.row_bytes());
-    }
+    std::memcpy(room.row(count), rows.row(i), rows.row_bytes());
     tile_sources_[rank_ + count++] = next_row_;
   }
   return count;
 }
 
 void PivotSearch::exchange(const View& tile, size_t row, size_t column) {
-  if (tile.is_packed()) {
-    const uint64_t pivot = *tile.words(row) ^ uint64_t { 1 } << column;
-    // Whole vectors, so that each step's loads are served by the last step's stores.
-    bit_kernels().clear_column(tile.words(0), tile_.rows, pivot, column);
-    *tile.words(row) = pivot;
-    divisors_[column] = 1;
-    return;
-  }
   // The tile is contiguous and small, so a rank-one update is two elementwise calls on all of it.
   const Arithmetic& arithmetic = field_.arithmetic();
   const FieldConstants& constants = field_.constants();
@@ -123,10 +112,15 @@ void PivotSearch::reduce_candidates(size_t count) {
 
 void PivotSearch::run(const View& panel) {
   width_ = panel.columns;
+  if (panel.is_packed()) {
+    columns_ = find_bit_pivots(panel, {square_.words(0), width_}, sources_);
+    return;
+  }
   next_row_ = rank_ = columns_ = 0;
   for (size_t batch = tile_.rows; rank_ < width_ && next_row_ < panel.rows;) {
     const size_t count = take_candidates(panel, batch);
     if (count > 0) reduce_candidates(count);
+    poll(static_cast<double>(batch * width_));
     // Where candidates are rare, look further ahead.
     if (count < width_ - rank_ + spare_rows_) batch = smaller(max_batch, 4 * batch);
   }

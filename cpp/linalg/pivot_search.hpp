@@ -24,7 +24,9 @@ class PivotSearch {
   [[nodiscard]] uint64_t columns() const { return columns_; }
   // The panel's row that has its pivot in this column, and the entry that it was divided by.
   [[nodiscard]] size_t source(size_t column) const { return sources_[column]; }
-  [[nodiscard]] uint64_t divisor(size_t column) const { return divisors_[column]; }
+  [[nodiscard]] uint64_t divisor(size_t column) const {
+    return square_.is_packed() ? 1 : divisors_[column];
+  }
   // The tile, with each row at the index of its pivot column and zero rows between.
   [[nodiscard]] View square() const { return square_.block(0, 0, width_, width_); }
 

@@ -1,14 +1,34 @@
 #include "linalg/solvers.hpp"
 
+#include <algorithm>
 #include <numeric>
+#include <optional>
 #include <string>
 
 #include "field/elementwise.hpp"
+#include "linalg/columns.hpp"
 #include "linalg/elimination.hpp"
 
 namespace fewbits {
+namespace {
+
+// A very tall or wide matrix often has full rank in its first corner, whose pivots are then its
+// own. The attempt costs little beside the whole.
+std::optional<std::vector<size_t>> pivots_of_corner(const Field& field, const View& matrix) {
+  const size_t full_rank = smaller(matrix.rows, matrix.columns);
+  const size_t side = matrix.is_packed() ? round_up(full_rank + 16, word_bits) : full_rank + 8;
+  if (std::max(matrix.rows, matrix.columns) < 8 * side) return std::nullopt;
+  const Matrix corner = Matrix::copy_of(
+      matrix.block(0, 0, smaller(side, matrix.rows), smaller(side, matrix.columns)));
+  const Elimination elimination(field, corner);
+  if (elimination.rank() < full_rank) return std::nullopt;
+  return elimination.pivots();
+}
+
+}  // namespace
 
 std::vector<size_t> find_pivots(const Field& field, const View& matrix) {
+  if (auto pivots = pivots_of_corner(field, matrix)) return *std::move(pivots);
   return Elimination(field, matrix).pivots();
 }
 
@@ -17,13 +37,19 @@ uint64_t determinant(const Field& field, const View& matrix) {
   if (elimination.rank() < matrix.rows) return 0;
   uint64_t product = 1;
   for (size_t i = 0; i < matrix.rows; ++i) {
-    product = field.multiply(product, elimination.divisors()[i]);
-    if (elimination.swaps()[i] != i) product = field.subtract(0, product);
+    product = field.multiply(product, elimination.steps()[i].divisor);
+    if (elimination.steps()[i].source != i) product = field.subtract(0, product);
   }
   return product;
 }
 
 std::vector<size_t> row_reduce(const Field& field, const View& matrix, const View& right) {
+  if (matrix.rows > matrix.columns && right.is_empty()) {
+    if (auto pivots = pivots_of_corner(field, matrix)) {
+      set_identity(matrix);
+      return *std::move(pivots);
+    }
+  }
   Elimination elimination(field, matrix, right);
   elimination.reduce();
   return elimination.pivots();
@@ -40,14 +66,20 @@ void invert_matrix(const Field& field, const View& inverse, const View& matrix) 
 }
 
 void solve(const Field& field, const View& solution, const View& matrix, const View& right) {
-  Elimination elimination(field, matrix, right);
+  // Unknowns past the last pivot are free, so their columns play no part.
+  size_t columns = matrix.columns;
+  if (matrix.rows > 0 && matrix.rows < columns) {
+    if (const auto pivots = pivots_of_corner(field, matrix))
+      columns = round_up(pivots->back() + 1, column_unit(matrix));
+  }
+  Elimination elimination(field, matrix.column_range(0, columns), right);
   if (!is_zero(right.rows_from(elimination.rank()))) {
     throw NoSolution("the system is inconsistent: b is not in the column space of the matrix");
   }
   elimination.reduce_companion();
   clear(solution);
   for (size_t i = 0; i < elimination.rank(); ++i) {
-    copy_row(solution, elimination.pivots()[i], right, i);
+    copy_row(solution, elimination.steps()[i].column, right, i);
   }
 }
 
@@ -70,7 +102,7 @@ Matrix null_space(const Field& field, const View& matrix) {
   const Matrix entries(nullity, rank, matrix.bits);
   {
     const Matrix free = Matrix::zeros(rank, nullity, matrix.bits);
-    gather_columns(free, matrix.row_range(0, rank), free_set);
+    gather_columns(free, matrix.row_range(0, rank), free_set, pivots);
     if (!field.is_binary()) {
       for_rows(free, [&](size_t i) { negate(field, free.row(i), free.row(i), nullity); });
     }
@@ -91,7 +123,7 @@ void factor_plu(const Field& field, std::span<int64_t> order, const View& lower,
   const Elimination elimination(field, matrix, {}, Elimination::Purpose::factor);
   const size_t rank = elimination.rank();
   std::iota(order.begin(), order.end(), 0);
-  for (size_t i = 0; i < rank; ++i) std::swap(order[i], order[elimination.swaps()[i]]);
+  for (size_t i = 0; i < rank; ++i) std::swap(order[i], order[elimination.steps()[i].source]);
 
   set_identity(lower);
   for_rows(lower, [&](size_t i) {
@@ -106,7 +138,7 @@ void factor_plu(const Field& field, std::span<int64_t> order, const View& lower,
   // Elimination leaves the pivots with the multipliers, but convention gives them to U.
   const Matrix divisors(1, rank, matrix.bits);
   for (size_t i = 0; i < rank; ++i) {
-    set(divisors, 0, i, elimination.divisors()[i]);
+    set(divisors, 0, i, elimination.steps()[i].divisor);
     combine(field, Operation::multiply, matrix.row(i), {divisors.columns_from(i).data, true},
             {matrix.row(i)}, matrix.columns);
   }

@@ -12,6 +12,7 @@ import pytest
 from numpy.linalg import LinAlgError
 
 from kernels.cases import (
+    PRIME_CASES,
     around,
     assert_same,
     every_field,
@@ -24,7 +25,7 @@ from reference import linalg
 
 # (rows, columns, rank)
 SMALL_PANEL_SHAPES = [
-    *[(n, n, n) for n in around(8, 16, 32)],
+    *[(n, n, n) for n in around(8, 16, 20, 32)],
     *[(65, 65, 65), (33, 33, 32), (40, 40, 1), (20, 70, 17), (70, 20, 20)],
 ]
 PANEL_SHAPES = [(63, 63, 63), (64, 64, 64), (70, 70, 35), (150, 20, 20), (67, 131, 50)]
@@ -186,6 +187,51 @@ def test_several_levels_of_recursion(case):
         for shape in LARGE_SHAPES:
             check_known(case, shape, density=1)
         check_known(case, (200, 210, 150), density=0.01)
+
+
+@pytest.mark.parametrize("case", PRIME_CASES, ids=repr)
+def test_factors_of_extreme_entries_come_back(case):
+    """They make the largest sums, and remainders near p / 2, where rounding picks the sign."""
+    rng, largest = seeded(case), case.order - 1
+    for n, values in itertools.product((20, 64, 128, 129), ([largest], case.extremes()[1:])):
+        lower, upper = rng.choice(case.array(values), (2, n, n))
+        lower = np.tril(lower, -1) + np.eye(n, dtype=case.dtype)
+        upper = np.triu(upper)
+        a = case.core.matmul(lower, upper)
+        for found, expected in zip(case.core.plu(a), (np.arange(n), lower, upper), strict=True):
+            assert_same(found, expected, n)
+        x = np.full((n - 1, 1), largest, case.dtype)
+        assert_same(case.core.solve(upper[1:, 1:], case.core.matmul(upper[1:, 1:], x)), x, n)
+
+
+@typical_fields
+def test_very_tall_and_wide_matrices_with_any_corner(case):
+    """A corner of full rank settles these, and any other must not."""
+    core, long = case.core, 600
+    full = Known(case, (5, 5, 5), density=1).matrix
+    for start in (0, 3, 70, long - 5):
+        tall = np.zeros((long, 5), case.dtype)
+        tall[start : start + 5] = full
+        tall[start + 5 :] = case.random(seeded(start), (long - start - 5, 5))
+        assert core.rank(tall) == core.rank(tall.T) == 5
+        assert_same(core.row_reduce(tall, 5), np.eye(long, 5, dtype=case.dtype), start)
+        x = np.zeros((long, 2), case.dtype)
+        x[start : start + 5] = case.random(seeded(start), (5, 2))
+        assert_same(core.solve(tall.T, core.matmul(tall.T, x)), x, start)
+    check_known(case, (long, 5, 4), density=1)
+
+
+@pytest.mark.parametrize("shape", [(800, 800, 800), (790, 1100, 450), (780, 1400, 780)], ids=str)
+def test_threads_that_look_ahead(shape, threads):
+    case = PRIME_CASES[1]
+    core, known = case.core, Known(case, shape, density=1)
+    x = np.zeros((shape[1], 300), case.dtype)
+    x[known.pivots] = case.random(seeded(shape), (shape[2], 300))
+    threads(2)
+    assert_same(core.row_reduce(known.matrix, shape[1]), known.reduced)
+    assert_same(core.solve(known.matrix, core.matmul(known.matrix, x)), x)
+    if shape[0] == shape[1]:
+        assert core.determinant(known.matrix).item() == known.determinant
 
 
 @typical_fields

@@ -1,0 +1,25 @@
+// The kernels of each tier for single rows of residues, each in a word, modulo any odd prime.
+#pragma once
+
+#include "field/constants.hpp"
+#include "linalg/view.hpp"
+#include "runtime/tier.hpp"
+
+namespace fewbits {
+
+// Rows start on a cache line, and are followed by zeros to the end of one.
+inline constexpr size_t words_in_line = cache_line / sizeof(uint64_t);
+// More would overflow the sums.
+inline constexpr size_t max_combined_rows = 256;
+
+struct RowKernels {
+  // Subtracts from `target` each of `rows` times its weight, from column `first` on. Weights are
+  // `step` words apart.
+  void (*subtract_combination)(const FieldConstants&, uint64_t* target, const View& rows,
+                               size_t first, const uint64_t* weights, size_t step);
+  // The row is zero before column `first`.
+  void (*scale)(const FieldConstants&, uint64_t* row, size_t first, size_t end, uint64_t factor);
+};
+FEWBITS_KERNEL_TABLE(RowKernels, row_kernels)
+
+}  // namespace fewbits
