@@ -8,18 +8,21 @@ import pytest
 from scipy import sparse
 
 import fewbits
-from fewbits.gf2 import BitMatrix, RowSpace
+from fewbits.gf2 import BitMatrix, RowSpace, hstack, vstack
 from kernels.cases import layouts
 from reference import gf2
 
 BITS = np.random.default_rng(0).integers(2, size=(9, 70), dtype=np.uint8)
 PACKED = np.packbits(BITS, axis=1, bitorder="little")
 
-DTYPES = ["?", "i1", "u2", ">i4", "i8", "u8", "f2", "f4", ">f8", "O"]
+DTYPES = ["?", "i1", "u2", ">i4", "i8", "u8", "f2", "f4", "g", ">f8", "O"]
 FORMS = {
     **layouts(BITS),
     **{dtype: BITS.astype(dtype) for dtype in DTYPES},
     "lists": BITS.tolist(),
+    "tuples of booleans": tuple(map(tuple, BITS.astype(bool).tolist())),
+    "lists that end in floats": [*BITS[:-1].tolist(), BITS[-1].astype(float).tolist()],
+    "negative zeros": np.where(BITS, 1.0, -0.0),
     "tuples of arrays": tuple(BITS),
     "nothing masked": np.ma.array(BITS, mask=False),
     "data frame": pd.DataFrame(BITS),
@@ -186,7 +189,27 @@ def test_no_memory_is_shared_with_input_or_output():
     assert a == BITS[:, :64]
 
 
-@pytest.mark.parametrize("shape", [3, (3,), (1, 2, 3), (-1, 2), (1.5, 2), (True, 2)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [3, (3,), (1, 2, 3), (-1, 2), (1.5, 2), (True, 2), {1, 2}], ids=str
+)
 def test_bad_shapes(shape):
-    with pytest.raises((TypeError, ValueError), match=r"(shape|rows) must"):
+    with pytest.raises((TypeError, ValueError), match="shape must"):
         BitMatrix.zeros(shape)
+
+
+def test_errors_name_the_argument():
+    with pytest.raises(ValueError, match="rng must"):
+        BitMatrix.random((2, 2), rng=-1)
+    for stack in (hstack, vstack):
+        with pytest.raises(TypeError, match="blocks must"):
+            stack(3)
+
+
+def test_numpy_counts_and_measures_without_unpacking():
+    a = BitMatrix.identity(4000)
+    tracemalloc.start()
+    found = np.shape(a), np.ndim(a), np.size(a), np.count_nonzero(a)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert found == ((4000, 4000), 2, 4000**2, 4000)
+    assert peak < 4000**2 / 8

@@ -1,6 +1,7 @@
 // Packed GF(2) matrices: arrays of words, each with its number of columns.
 #include <algorithm>
-#include <array>
+#include <bit>
+#include <string_view>
 
 #include "bindings/common.hpp"
 #include "gf2/bits.hpp"
@@ -10,6 +11,8 @@
 
 namespace fewbits::bindings {
 namespace {
+
+using Indices = py::array_t<int64_t, py::array::c_style>;
 
 View packed(const py::array& words, size_t columns) {
   require_unsigned(words, sizeof(uint64_t));
@@ -40,16 +43,95 @@ py::array computed(size_t rows, size_t columns, size_t depth, const Compute& com
   return words;
 }
 
+// The bits of the number 1, if the dtype fits a word.
+std::optional<uint64_t> one_of(const py::dtype& dtype) {
+  const auto size = static_cast<size_t>(dtype.itemsize());
+  if (size > sizeof(uint64_t) || dtype.byteorder() == '>') return std::nullopt;
+  if (dtype.kind() != 'f') return 1;
+  if (size == sizeof(double)) return std::bit_cast<uint64_t>(1.0);
+  return size == sizeof(float) ? std::bit_cast<uint32_t>(1.0F) : 0x3c00;
+}
+
 py::object pack(const py::array& array) {
-  require_unsigned(array, 1);
+  if (std::string_view("biuf").find(array.dtype().kind()) == std::string_view::npos) {
+    throw py::type_error("expected an array of real numbers");
+  }
   require(array.ndim() == 2, "expected two axes");
-  const py::array bytes = with_contiguous_rows(array);
-  const View source = last_matrix(bytes);
+  const std::optional<uint64_t> one = one_of(array.dtype());
+  if (!one) return py::none();
+  const View source = last_matrix(array);
+  const ptrdiff_t step = array.strides(1);
   bool valid = true;
-  const py::array words = computed(source.rows, source.columns, 0,
-                                   [&](const View& out) { valid = pack_bits(out, source); });
+  const py::array words =
+      computed(source.rows, source.columns, 4 * source.bits,
+               [&](const View& out) { valid = pack_numbers(out, source, step, *one); });
   return valid ? py::object(words) : py::none();
 }
+
+bool is_list_or_tuple(py::handle value) {
+  return PyList_CheckExact(value.ptr()) || PyTuple_CheckExact(value.ptr());
+}
+
+// Valid until any Python code runs.
+std::span<PyObject*> items_of(py::handle sequence) {
+  return {PySequence_Fast_ITEMS(sequence.ptr()),
+          static_cast<size_t>(PySequence_Fast_GET_SIZE(sequence.ptr()))};
+}
+
+// Python keeps one 0 and one 1, so their addresses tell them, and no entry is read.
+py::object pack_lists(const py::tuple& rows, size_t columns) {
+  const py::array words = new_matrix<uint64_t>(rows.size(), ceil_div(columns, word_bits));
+  const View out = packed(words, columns);
+  const py::int_ zero(0);
+  const py::int_ one(1);
+  for (size_t i = 0; i < out.rows; ++i) {
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+    const py::handle row = items_of(rows)[i];
+    if (!is_list_or_tuple(row) || items_of(row).size() != columns) return py::none();
+    const std::span<PyObject*> items = items_of(row);
+    for (size_t first = 0; first < columns; first += word_bits) {
+      uint64_t word = 0;
+      size_t unknown = 0;
+      for (size_t j = smaller(columns, first + word_bits); j-- > first;) {
+        const auto is = [item = items[j]](py::handle value) -> size_t {
+          return item == value.ptr();
+        };
+        const size_t bit = is(one) + is(Py_True);
+        unknown += 1 - bit - is(zero) - is(Py_False);
+        word = word << 1 | bit;
+      }
+      if (unknown != 0) return py::none();
+      out.words(i)[first / word_bits] = word;
+    }
+  }
+  return words;
+}
+
+bool mark(const py::array& words, size_t columns, const Indices& in_rows,
+          const Indices& in_columns) {
+  const View target = packed(words, columns);
+  require(words.writeable() && in_rows.size() == in_columns.size(),
+          "expected a writable matrix, and as many rows as columns");
+  const auto count = static_cast<size_t>(in_rows.size());
+  return run_released(4 * static_cast<double>(count),
+                      [=, i = in_rows.data(), j = in_columns.data()] {
+                        uint64_t repeats = 0;
+                        for (size_t k = 0; k < count; ++k) {
+                          const auto row = static_cast<size_t>(i[k]);
+                          const auto column = static_cast<size_t>(j[k]);
+                          require(row < target.rows && column < columns,
+                                  "a sparse matrix's entry is outside its shape");
+                          uint64_t& word = target.words(row)[column / word_bits];
+                          const uint64_t bit = uint64_t{1} << column % word_bits;
+                          repeats |= word & bit;
+                          word |= bit;
+                          if (k % 1024 == 0) poll(4096);
+                        }
+                        return repeats == 0;
+                      });
+}
+
+py::array identity(size_t size) { return computed(size, size, 0, set_identity); }
 
 py::array unpack(const py::array& words, size_t columns) {
   const View a = packed(words, columns);
@@ -74,8 +156,14 @@ void place(const py::array& target_words, size_t start, const py::array& words, 
                [&] { add_bits(target.column_range(start, columns), a); });
 }
 
-py::array select(const py::array& words, size_t columns,
-                 const py::array_t<int64_t, py::array::c_style>& indices) {
+py::array slice(const py::array& words, size_t columns, size_t start, size_t count) {
+  const View a = packed(words, columns);
+  require(start <= columns && count <= columns - start, "no such columns");
+  return computed(a.rows, count, 0,
+                  [&](const View& out) { align_bits(out, a.column_range(start, count)); });
+}
+
+py::array select(const py::array& words, size_t columns, const Indices& indices) {
   const View a = packed(words, columns);
   const std::vector<size_t> chosen(indices.data(), indices.data() + indices.size());
   require(std::ranges::all_of(chosen, [&](size_t j) { return j < columns; }), "no such column");
@@ -88,6 +176,29 @@ py::array matmul(const py::array& left, const py::array& right, size_t columns) 
   const View a = packed(left, b.rows);
   return computed(a.rows, columns, b.rows,
                   [&](const View& out) { multiply(Field::gf2(), {out, a, b, Update::assign}); });
+}
+
+py::array times_vector(const py::array& words, size_t columns, const py::array& vector_words) {
+  const View a = packed(words, columns);
+  const View vector = packed(vector_words, columns);
+  require(vector.rows == 1, "expected one row");
+  check_size(static_cast<double>(a.rows), "the result");
+  py::array_t<uint8_t> bytes(static_cast<py::ssize_t>(a.rows));
+  run_released(static_cast<double>(words.size()),
+               [&, out = bytes.mutable_data()] { multiply_vector(out, a, vector); });
+  return bytes;
+}
+
+py::array kron(const py::array& left, size_t columns, const py::array& right,
+               size_t right_columns) {
+  const View a = packed(left, columns);
+  const View b = packed(right, right_columns);
+  size_t result_rows = 0;
+  size_t result_columns = 0;
+  require(!__builtin_mul_overflow(a.rows, b.rows, &result_rows) &&
+              !__builtin_mul_overflow(columns, right_columns, &result_columns),
+          "the result is too large");
+  return computed(result_rows, result_columns, 0, [&](const View& out) { kronecker(out, a, b); });
 }
 
 py::array pivots(const py::array& words, size_t columns) {
@@ -144,6 +255,11 @@ py::array extend(RowSpace& space, const py::array& words) {
                    [&] { return space.extend(rows); }));
 }
 
+RowSpace clone(const RowSpace& space) {
+  return run_released(cubic_cycles(space.rank(), space.columns(), 0) / 512,
+                      [&] { return space.clone(); });
+}
+
 py::array basis(const RowSpace& space) {
   return computed(space.rank(), space.columns(), 0,
                   [&](const View& out) { space.copy_basis(out); });
@@ -153,10 +269,16 @@ py::array basis(const RowSpace& space) {
 
 void bind_gf2(py::module_& module) {
   module.def("bits_pack", pack)
+      .def("bits_pack_lists", pack_lists)
+      .def("bits_mark", mark)
+      .def("bits_identity", identity)
       .def("bits_unpack", unpack)
       .def("bits_transpose", transposed)
       .def("bits_place", place)
+      .def("bits_slice", slice)
       .def("bits_select", select)
+      .def("bits_times_vector", times_vector)
+      .def("bits_kron", kron)
       .def("bits_matmul", matmul)
       .def("bits_pivots", pivots)
       .def("bits_row_reduce", reduced)
@@ -169,6 +291,7 @@ void bind_gf2(py::module_& module) {
       .def("add", with_row<&RowSpace::add>)
       .def("contains", with_row<&RowSpace::contains>)
       .def("extend", extend)
+      .def("copy", clone)
       .def("basis", basis);
 }
 

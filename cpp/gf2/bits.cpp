@@ -1,24 +1,158 @@
 #include "gf2/bits.hpp"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <functional>
 
 #include "gf2/kernels.hpp"
 #include "linalg/columns.hpp"
 
 namespace fewbits {
+namespace {
+
+// Calls body(first, count) for bands of up to 64 rows, if the rows of bytes are shorter than a
+// word and have nothing between them. A band is then converted as one long row.
+template <class Body>
+bool for_narrow_bands(const View& bytes, const Body& body) {
+  if (bytes.is_empty() || bytes.columns >= word_bits ||
+      bytes.stride != static_cast<ptrdiff_t>(bytes.columns)) {
+    return false;
+  }
+  parallel_pieces(bytes.rows, word_bits, 4, body);
+  return true;
+}
+
+// Returns the bits in which any number differs from both 0 and `one`.
+template <class T, class Step>
+T narrow_numbers(uint8_t* bytes, const uint8_t* numbers, Step step, size_t count, T one) {
+  const int shift = std::countr_zero(one);
+  T stray = 0;
+  for (size_t j = 0; j < count; ++j) {
+    const T number = load<T>(numbers + static_cast<ptrdiff_t>(j) * step);
+    const T bit = number >> shift & 1U;
+    stray |= number ^ (one & static_cast<T>(-bit));
+    bytes[j] = static_cast<uint8_t>(bit);
+  }
+  return stray;
+}
+
+// Fills a packed row from left to right.
+class BitWriter {
+ public:
+  explicit BitWriter(uint64_t* words) : words_(words) {}
+
+  // `bits` has none above the lowest `count`, which is 1 to 64.
+  void append(uint64_t bits, size_t count) {
+    pending_ |= bits << filled_;
+    *words_ = pending_;
+    filled_ += count;
+    if (filled_ < word_bits) return;
+    filled_ -= word_bits;
+    pending_ = bits >> 1 >> (count - filled_ - 1);
+    ++words_;
+  }
+
+  void finish() {
+    if (filled_ > 0) *words_ = pending_;
+  }
+
+ private:
+  uint64_t* words_;
+  uint64_t pending_ = 0;
+  size_t filled_ = 0;
+};
+
+// With a few of a's bits spread out, an integer product places a copy of b's row at each.
+void kronecker_narrow(const View& target, const View& a, const View& b) {
+  const size_t width = b.columns;
+  const size_t group =
+      std::min<size_t>({8, std::bit_floor(word_bits / width), std::bit_ceil(a.columns)});
+  std::array<uint64_t, 256> spread{};
+  for (size_t bits = 1; bits < size_t{1} << group; ++bits) {
+    spread[bits] = spread[bits & (bits - 1)] | uint64_t{1} << std::countr_zero(bits) * width;
+  }
+  for_rows(target, [=, spread = spread.data()](size_t i) {
+    const uint64_t* left = a.words(i / b.rows);
+    const uint64_t right = *b.words(i % b.rows);
+    BitWriter writer(target.words(i));
+    for (size_t j = 0; j < a.columns; j += group) {
+      const uint64_t bits = left[j / word_bits] >> j % word_bits & low_bits(group);
+      writer.append(spread[bits] * right, smaller(group, a.columns - j) * width);
+    }
+    writer.finish();
+  });
+}
+
+void pick_columns(const View& target, const View& source, std::span<const size_t> chosen) {
+  for_rows(target, [=](size_t i) {
+    const uint64_t* row = source.words(i);
+    for (size_t first = 0; first < chosen.size(); first += word_bits) {
+      uint64_t word = 0;
+      for (size_t j = smaller(chosen.size(), first + word_bits); j-- > first;) {
+        word = word << 1 | read_bits(row, chosen[j], 1);
+      }
+      target.words(i)[first / word_bits] = word;
+    }
+  });
+}
+
+}  // namespace
 
 bool pack_bits(const View& packed, const View& bytes) {
   std::atomic<bool> valid{true};
   const auto pack = bit_kernels().pack;
+  const bool is_narrow = for_narrow_bands(bytes, [&](size_t first, size_t count) {
+    const View band = packed.row_range(first, count);
+    std::array<uint64_t, word_bits> flat;
+    if (!pack(flat.data(), bytes.row(first), count * band.columns)) valid = false;
+    for (size_t i = 0; i < count; ++i) {
+      *band.words(i) = read_bits(flat.data(), i * band.columns, band.columns);
+    }
+  });
+  if (is_narrow) return valid;
   for_rows(bytes, [&](size_t i) {
     if (!pack(packed.words(i), bytes.row(i), bytes.columns)) valid = false;
   });
   return valid;
 }
 
+bool pack_numbers(const View& packed, const View& numbers, ptrdiff_t step, uint64_t one) {
+  if (numbers.bits == 8 && step == 1) return pack_bits(packed, numbers);
+  std::atomic<bool> valid{true};
+  const auto pack = bit_kernels().pack;
+  with_element_type(numbers.bits / 8, [&]<class T>(T) {
+    for_rows(numbers, [&](size_t i) {
+      constexpr std::integral_constant<ptrdiff_t, sizeof(T)> adjacent;
+      std::array<uint8_t, 1024> bytes;
+      for (size_t first = 0; first < numbers.columns; first += bytes.size()) {
+        const size_t count = smaller(bytes.size(), numbers.columns - first);
+        const auto narrow = [&](auto distance) {
+          return narrow_numbers(bytes.data(), numbers.row(i) + static_cast<ptrdiff_t>(first) * step,
+                                distance, count, static_cast<T>(one));
+        };
+        if ((step == adjacent ? narrow(adjacent) : narrow(step)) != 0) valid = false;
+        pack(packed.words(i) + first / word_bits, bytes.data(), count);
+        if (count == bytes.size()) poll(static_cast<double>(count));
+      }
+    });
+  });
+  return valid;
+}
+
 void unpack_bits(const View& bytes, const View& packed) {
   const auto unpack = bit_kernels().unpack;
+  const bool is_narrow = for_narrow_bands(bytes, [&](size_t first, size_t count) {
+    const View band = packed.row_range(first, count);
+    std::array<uint64_t, word_bits> flat;
+    BitWriter writer(flat.data());
+    for (size_t i = 0; i < count; ++i) {
+      writer.append(*band.words(i) & low_bits(band.columns), band.columns);
+    }
+    writer.finish();
+    unpack(bytes.row(first), flat.data(), count * band.columns);
+  });
+  if (is_narrow) return;
   for_rows(bytes, [&](size_t i) { unpack(bytes.row(i), packed.words(i), bytes.columns); });
 }
 
@@ -36,7 +170,48 @@ void add_bits(const View& target, const View& source) {
   });
 }
 
+void align_bits(const View& target, const View& source) {
+  const size_t last = target.row_bytes() / 8 - 1;
+  for_rows(target, [=](size_t i) {
+    uint64_t* to = target.words(i);
+    const uint64_t* from = source.words(i);
+    for (size_t j = 0; j < last; ++j) {
+      to[j] = from[j] >> source.skew | from[j + 1] << 1 << (word_bits - 1 - source.skew);
+    }
+    to[last] = read_bits(from + last, source.skew, source.columns - last * word_bits);
+  });
+}
+
+void multiply_vector(uint8_t* bytes, const View& matrix, const View& vector) {
+  const size_t count = matrix.row_bytes() / 8;
+  if (count == 0) std::fill_n(bytes, matrix.rows, 0);
+  for_rows(matrix, [=, words = vector.words(0)](size_t i) {
+    bytes[i] = dot_bits(matrix.words(i), words, count);
+  });
+}
+
+void kronecker(const View& target, const View& a, const View& b) {
+  if (target.is_empty()) return;
+  if (b.columns <= word_bits) return kronecker_narrow(target, a, b);
+  clear(target);
+  const auto cycles = static_cast<double>(b.rows * target.row_bytes());
+  parallel_pieces(a.rows, 1, cycles, [&](size_t i, size_t /*count*/) {
+    for (size_t first = 0; first < a.columns; first += word_bits) {
+      for (uint64_t ones = a.words(i)[first / word_bits]; ones != 0; ones &= ones - 1) {
+        const size_t j = first + std::countr_zero(ones);
+        add_bits(target.block(i * b.rows, j * b.columns, b.rows, b.columns), b);
+        poll(static_cast<double>(b.rows * b.row_bytes()));
+      }
+    }
+  });
+}
+
 void select_columns(const View& target, const View& source, std::span<const size_t> chosen) {
+  // The other two ways move whole words, and transposing also takes 64 rows at once.
+  const size_t rows_at_once = smaller(source.rows, word_bits);
+  if (rows_at_once * chosen.size() <= 2 * (source.columns + chosen.size() + 256)) {
+    return pick_columns(target, source, chosen);
+  }
   if (std::ranges::adjacent_find(chosen, std::greater_equal{}) == chosen.end()) {
     return gather_columns(target, source, column_set(chosen, source.columns));
   }

@@ -12,11 +12,28 @@
 namespace fewbits {
 namespace {
 
+Matrix pivot_columns(const View& rows, std::span<const size_t> pivots) {
+  Matrix columns = Matrix::zeros(rows.rows, pivots.size(), 1);
+  gather_columns(columns, rows, column_set(pivots, rows.columns));
+  return columns;
+}
+
 // Clears the pivot columns of a reduced basis, whose rows are in pivot order, from `rows`.
 void reduce_by(const View& rows, const View& basis, std::span<const size_t> pivots) {
-  const Matrix multipliers = Matrix::zeros(rows.rows, basis.rows, 1);
-  gather_columns(multipliers, rows, column_set(pivots, rows.columns));
-  multiply(Field::gf2(), {rows, multipliers, basis, Update::add});
+  multiply(Field::gf2(), {rows, pivot_columns(rows, pivots), basis, Update::add});
+}
+
+// The rows that do not depend on those before them. `pivots` are those of their reduced form.
+std::vector<size_t> independent_rows(const View& rows, std::span<const size_t> pivots) {
+  if (pivots.size() == rows.rows) {
+    std::vector<size_t> all(rows.rows);
+    std::iota(all.begin(), all.end(), 0);
+    return all;
+  }
+  // They are the pivot columns of the transpose, and the other columns add nothing to that.
+  const Matrix transposed(pivots.size(), rows.rows, 1);
+  transpose(transposed, pivot_columns(rows, pivots));
+  return find_pivots(Field::gf2(), transposed);
 }
 
 // Calls add(i) for each i < count that `has_bit`. Tests go 64 at a time, since
@@ -34,6 +51,13 @@ void for_chosen(size_t count, const HasBit& has_bit, const Add& add) {
 }  // namespace
 
 RowSpace::RowSpace(size_t columns) : basis_(0, columns, 1) {}
+
+RowSpace RowSpace::clone() const {
+  RowSpace space(columns());
+  space.basis_ = Matrix::copy_of(basis_.row_range(0, rank()));
+  space.pivots_ = pivots_;
+  return space;
+}
 
 Matrix RowSpace::remainder(const View& row) const {
   Matrix rest = Matrix::copy_of(row);
@@ -83,8 +107,7 @@ void RowSpace::copy_basis(const View& target) const {
 }
 
 std::vector<size_t> RowSpace::extend(const View& rows) {
-  const Field& field = Field::gf2();
-  Matrix grown(rank() + smaller(rows.rows, columns() - smaller(rank(), columns())), columns(), 1);
+  Matrix grown(rank() + smaller(rows.rows, columns() - rank()), columns(), 1);
   const View old_basis = grown.row_range(0, rank());
   copy_basis(old_basis);
   std::vector<size_t> pivots = pivots_;
@@ -92,14 +115,12 @@ std::vector<size_t> RowSpace::extend(const View& rows) {
 
   const Matrix rest = Matrix::copy_of(rows);
   reduce_by(rest, old_basis, pivots);
-  // The first independent rows are the pivot columns of the transpose.
-  const Matrix transposed(columns(), rows.rows, 1);
-  transpose(transposed, rest);
-  std::vector<size_t> growers = find_pivots(field, transposed);
+  const Matrix reduced = Matrix::copy_of(rest);
+  const std::vector<size_t> new_pivots = row_reduce(Field::gf2(), reduced);
+  std::vector<size_t> growers = independent_rows(rest, new_pivots);
 
   const View new_basis = grown.row_range(rank(), growers.size());
-  for_rows(new_basis, [&](size_t i) { copy_row(new_basis, i, rest, growers[i]); });
-  const std::vector<size_t> new_pivots = row_reduce(field, new_basis);
+  copy(new_basis, reduced.row_range(0, growers.size()));
   reduce_by(old_basis, new_basis, new_pivots);
   pivots.insert(pivots.end(), new_pivots.begin(), new_pivots.end());
   basis_ = std::move(grown);

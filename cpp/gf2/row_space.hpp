@@ -11,6 +11,8 @@ class RowSpace {
  public:
   explicit RowSpace(size_t columns);
 
+  [[nodiscard]] RowSpace clone() const;
+
   [[nodiscard]] size_t columns() const { return basis_.columns; }
   [[nodiscard]] size_t rank() const { return pivots_.size(); }
 

@@ -69,6 +69,41 @@ def test_pack_reads_every_layout_and_sees_every_bad_entry():
                 assert _core.bits_pack(view) is None, (layout, position, value)
 
 
+@pytest.mark.parametrize("dtype", ["?", "i1", "u2", "i4", "i8", "f2", "f4", "f8"])
+def test_pack_takes_only_the_exact_bits_of_0_and_1(dtype):
+    bits = random_bits(3, 1100)
+    numbers = bits.astype(dtype)
+    for layout, view in layouts(numbers).items():
+        assert_same(_core.bits_pack(view), words_of(bits), layout)
+    for column, bit in itertools.product((0, 1023, 1099), range(8 * numbers.itemsize)):
+        changed = numbers.copy()
+        raw = changed.view(f"u{numbers.itemsize}")
+        raw[2, column] ^= 1 << bit
+        is_bit = bit == 0 and numbers.dtype.kind != "f"
+        assert (_core.bits_pack(changed) is not None) is is_bit, (column, bit)
+
+
+def test_pack_and_unpack_of_rows_shorter_than_a_word():
+    for shape in itertools.product((63, 64, 130), range(1, 64)):
+        bits = random_bits(*shape)
+        assert_same(_core.bits_pack(bits), words_of(bits), shape)
+        assert_same(_core.bits_unpack(words_of(bits), shape[1]), bits, shape)
+
+
+def test_slice():
+    bits = random_bits(3, 300)
+    for start, count in itertools.product((0, 1, 63, 64, 65, 172), (0, 1, 63, 64, 65, 128)):
+        part = _core.bits_slice(words_of(bits), 300, start, count)
+        assert_same(part, words_of(bits[:, start : start + count]), (start, count))
+
+
+def test_kron():
+    for left, right in itertools.product((0, 1, 3, 64, 70), (0, 1, 3, 8, 9, 21, 33, 64, 65, 130)):
+        a, b = random_bits(2, left), random_bits(3, right)
+        product = _core.bits_kron(words_of(a), left, words_of(b), right)
+        assert_same(product, words_of(np.kron(a, b)), (left, right))
+
+
 def test_place():
     starts, widths, margins = (0, 1, 63, 64, 65, 200), (0, 1, 63, 64, 65, 600), (0, 70)
     for start, columns, margin in itertools.product(starts, widths, margins):
@@ -199,6 +234,25 @@ def test_elimination_of_many_panels(kind, cutoff, strassen_cutoff):
         check_row_reduce(kind, *shape)
 
 
+@pytest.mark.parametrize("count", [1, 2, 4, 5])
+def test_solving_for_a_few_columns(count):
+    a, x = to_words(matrix("invertible", 1100, 1100), 1100), words_of(random_bits(1100, count))
+    assert_same(_core.bits_solve(a, 1100, _core.bits_matmul(a, x, count), count), x)
+
+
+@pytest.mark.parametrize("rank", [2100, 3100])
+def test_threads_that_look_ahead(rank, threads):
+    """Every second column is repeated, so the reduced form is known."""
+    n = 3100
+    mixing = to_words(matrix("invertible", n, n), n)
+    chosen = np.arange(rank).repeat(np.arange(rank) % 2 + 1)
+    a = _core.bits_select(mixing, n, chosen)
+    identity = _core.bits_identity(n)
+    threads(2)
+    assert_same(_core.bits_row_reduce(a, len(chosen)), _core.bits_select(identity, n, chosen))
+    assert_same(_core.bits_matmul(mixing, _core.bits_inverse(mixing, n), n), identity)
+
+
 def test_a_large_inverse():
     a = to_words(matrix("invertible", 1100, 1100), 1100)
     product = _core.bits_matmul(a, _core.bits_inverse(a, 1100), 1100)
@@ -234,6 +288,10 @@ def test_operands_that_do_not_fit_are_refused():
         lambda: _core.bits_solve(a, 128, a[:2], 128),
         lambda: _core.bits_select(a, 128, np.array([128])),
         lambda: _core.bits_select(a, 128, np.array([-1])),
+        lambda: _core.bits_slice(a, 128, 100, 29),
+        lambda: _core.bits_times_vector(a, 128, a),
+        lambda: _core.bits_mark(a.copy(), 128, np.array([3]), np.array([0])),
+        lambda: _core.bits_mark(a.copy(), 128, np.array([0]), np.array([-1])),
         lambda: _core.bits_place(a.copy(), 1, a, 128),
         lambda: _core.RowSpace(64).add(a[:1]),
         lambda: _core.RowSpace(64).extend(a),

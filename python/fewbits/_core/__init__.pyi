@@ -124,18 +124,28 @@ def rebuild_shards(
 
 # A packed GF(2) matrix is a C-contiguous (rows, ceil(columns / 64)) array of words and its number
 # of columns. Column j is bit j % 64 of word j // 64; bits past the last column are 0.
-def bits_pack(bits: NDArray[np.uint8], /) -> _Words | None:
-    """Pack a 2-D array of any strides; None if an entry is above 1."""
+def bits_pack(bits: NDArray[Any], /) -> _Words | None:
+    """Pack 2-D real numbers of any strides; None for a rare dtype, -0.0 or an entry not a bit."""
 
+def bits_pack_lists(rows: tuple[object, ...], columns: int, /) -> _Words | None:
+    """None unless each row is a list or tuple of `columns` of Python's own 0, 1, False and True."""
+
+def bits_mark(target: _Words, columns: int, in_rows: _Indices, in_columns: _Indices, /) -> bool:
+    """Set these entries, and say whether each was 0 until then."""
+
+def bits_identity(size: int, /) -> _Words: ...
 def bits_unpack(a: _Words, columns: int, /) -> NDArray[np.uint8]: ...
 def bits_transpose(a: _Words, columns: int, /) -> _Words: ...
 def bits_place(target: _Words, start: int, a: _Words, columns: int, /) -> None:
     """XOR `a` into `target`, which has as many rows, from column `start` on."""
 
+def bits_slice(a: _Words, columns: int, start: int, count: int, /) -> _Words: ...
 def bits_select(a: _Words, columns: int, chosen: _Indices, /) -> _Words:
     """The `chosen` columns, in any order and with repeats."""
 
 def bits_matmul(a: _Words, b: _Words, b_columns: int, /) -> _Words: ...
+def bits_times_vector(a: _Words, columns: int, row: _Words, /) -> NDArray[np.uint8]: ...
+def bits_kron(a: _Words, columns: int, b: _Words, b_columns: int, /) -> _Words: ...
 def bits_pivots(a: _Words, columns: int, /) -> _Indices: ...
 def bits_row_reduce(a: _Words, columns: int, /) -> _Words: ...
 def bits_inverse(a: _Words, columns: int, /) -> _Words: ...
@@ -156,6 +166,7 @@ class RowSpace:
     def extend(self, rows: _Words, /) -> _Indices:
         """The indices of the rows that grew the space. Ctrl-C leaves the space as it was."""
 
+    def copy(self) -> RowSpace: ...
     def basis(self) -> _Words:
         """In reduced row echelon form."""
 

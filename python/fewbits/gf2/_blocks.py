@@ -1,19 +1,18 @@
 """Matrices assembled from others, without unpacking them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from fewbits import _core
-from fewbits._validation import check_size
 from fewbits.gf2._matrix import BitMatrix, matrix_words, operand_words, wrap
 from fewbits.gf2._packing import check_shape, zero_words
 
 
 def vstack(blocks: Iterable[Any]) -> BitMatrix:
     """The `blocks` from top to bottom. A vector counts as one row."""
-    parts = [operand_words(block, "each of blocks") for block in blocks]
+    parts = [operand_words(block, "each of blocks") for block in _each(blocks)]
     columns = _common_size([shape[-1] for _, shape in parts], "columns")
     check_shape(sum(len(words) for words, _ in parts), columns, "the result")
     return wrap(np.concatenate([words for words, _ in parts]), columns)
@@ -21,7 +20,7 @@ def vstack(blocks: Iterable[Any]) -> BitMatrix:
 
 def hstack(blocks: Iterable[Any]) -> BitMatrix:
     """The `blocks` from left to right."""
-    parts = [matrix_words(block, "each of blocks") for block in blocks]
+    parts = [matrix_words(block, "each of blocks") for block in _each(blocks)]
     rows = _common_size([len(words) for words, _ in parts], "rows")
     result = zero_words(rows, sum(columns for _, columns in parts), "the result")
     start = 0
@@ -35,16 +34,16 @@ def kron(a: Any, b: Any) -> BitMatrix:
     """The Kronecker product: `a` with each 1 replaced by `b`, and each 0 by a block of zeros."""
     a_words, a_columns = matrix_words(a, "a")
     b_words, b_columns = matrix_words(b, "b")
-    rows, columns = len(a_words) * len(b_words), a_columns * b_columns
-    if rows == 0 or columns == 0:
-        return BitMatrix.zeros((rows, columns))
-    check_shape(rows, columns, "the result")
-    check_size((2, columns), 8, "the result's column indices")
-    # Each row of the result is a row of `a`, stretched, AND a row of `b`, repeated.
-    in_a, in_b = np.indices((a_columns, b_columns), np.int64).reshape(2, columns)
-    stretched = _core.bits_select(a_words, a_columns, in_a)
-    repeated = _core.bits_select(b_words, b_columns, in_b)
-    return wrap((stretched[:, None] & repeated).reshape(rows, -1), columns)
+    columns = a_columns * b_columns
+    check_shape(len(a_words) * len(b_words), columns, "the result")
+    return wrap(_core.bits_kron(a_words, a_columns, b_words, b_columns), columns)
+
+
+def _each(blocks: Iterable[Any]) -> Iterator[Any]:
+    try:
+        return iter(blocks)
+    except TypeError:
+        raise TypeError(f"blocks must be a sequence of matrices, got {blocks!r}") from None
 
 
 def _common_size(sizes: list[int], axis: str) -> int:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import Any, TypeAlias, final, overload
 
 import numpy as np
@@ -10,7 +12,8 @@ from numpy.typing import DTypeLike, NDArray
 
 from fewbits import _core
 from fewbits._pickling import unversioned
-from fewbits._validation import as_count
+from fewbits._seeding import Rng, as_generator
+from fewbits._validation import as_count, as_shape
 from fewbits.gf2 import _indexing
 from fewbits.gf2._packing import (
     Words,
@@ -34,6 +37,13 @@ _REPR_LIMIT = 24
 _FIELD_FREE_FUNCTIONS = frozenset(
     [np.argwhere, np.array_equal, np.count_nonzero, np.ndim, np.nonzero, np.shape, np.size]
 )
+
+_WITHOUT_UNPACKING: dict[Callable[..., Any], Callable[[BitMatrix], Any]] = {
+    np.count_nonzero: lambda matrix: matrix.count_nonzero(),
+    np.ndim: lambda _: 2,
+    np.shape: lambda matrix: matrix.shape,
+    np.size: lambda matrix: math.prod(matrix.shape),
+}
 
 
 @final
@@ -80,17 +90,15 @@ class BitMatrix:
     def identity(n: int) -> BitMatrix:
         """The n-by-n identity."""
         n = as_count(n, "n")
-        words = zero_words(n, n, "the matrix")
-        diagonal = np.arange(n)
-        words[diagonal, diagonal >> 6] = np.uint64(1) << (diagonal & 63).astype(np.uint64)
-        return wrap(words, n)
+        check_shape(n, n, "the matrix")
+        return wrap(_core.bits_identity(n), n)
 
     @staticmethod
-    def random(shape: tuple[int, int], *, rng: Any = None) -> BitMatrix:
+    def random(shape: tuple[int, int], *, rng: Rng = None) -> BitMatrix:
         """Independent fair bits. `rng` is whatever `np.random.default_rng` accepts."""
         rows, columns = _as_shape(shape)
         check_shape(rows, columns, "the matrix")
-        generator = np.random.default_rng(rng)
+        generator = as_generator(rng)
         words = generator.integers(1 << 64, size=(rows, word_count(columns)), dtype=np.uint64)
         if columns % 64:
             words[:, -1] &= np.uint64((1 << columns % 64) - 1)
@@ -164,7 +172,7 @@ class BitMatrix:
         if shape[0] != self._columns:
             raise _cannot_multiply(self.shape, shape)
         if len(shape) == 1:
-            return _times_vector(self._words, words)
+            return _core.bits_times_vector(self._words, self._columns, words)
         return wrap(_core.bits_matmul(self._words, words, shape[1]), shape[1])
 
     def __rmatmul__(self, other: Any) -> BitMatrix | Bits:
@@ -187,13 +195,13 @@ class BitMatrix:
 
     def __eq__(self, other: object) -> bool:
         """Whether the shapes and all the entries are equal."""
-        if not isinstance(other, BitMatrix | np.ndarray | list):
+        if not isinstance(other, (BitMatrix, np.ndarray, list)):
             return NotImplemented
         try:
             words, shape = operand_words(other, "the other operand")
         except (TypeError, ValueError):
             return False
-        return shape == self.shape and bool((words == self._words).all())
+        return shape == self.shape and not np.count_nonzero(words != self._words)
 
     def __hash__(self) -> int:
         return hash((self.shape, self._words.tobytes()))
@@ -205,15 +213,13 @@ class BitMatrix:
         return len(self._words)
 
     def __iter__(self) -> Iterator[Bits]:
-        for row in self._words[:, None]:
-            yield _core.bits_unpack(row, self._columns)[0]
+        blocks = (self._words[block] for block in row_blocks(*self.shape))
+        return chain.from_iterable(_core.bits_unpack(words, self._columns) for words in blocks)
 
     def __getitem__(self, key: Any) -> Any:
         """As in NumPy: the result is a `BitMatrix`, a uint8 vector or an `int`."""
-        row, column = _indexing.split_key(key, len(self._words), self._columns)
-        if _indexing.is_submatrix(row, column):
-            return wrap(*_indexing.submatrix(self._words, self._columns, row, column))
-        return _indexing.entries(self._words, self._columns, row, column)
+        result = _indexing.subscript(self._words, self._columns, key)
+        return wrap(*result) if type(result) is tuple else result
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
@@ -228,6 +234,8 @@ class BitMatrix:
                 f"{function.__module__}.{function.__name__} does not work over GF(2); "
                 "use the matrix's own methods, or to_numpy() for integers"
             )
+        if len(args) == 1 and not kwargs and function in _WITHOUT_UNPACKING:
+            return _WITHOUT_UNPACKING[function](self)
         return function(*map(_unpacked, args), **{k: _unpacked(v) for k, v in kwargs.items()})
 
     def __repr__(self) -> str:
@@ -272,23 +280,14 @@ def matrix_words(matrix: Any, name: str) -> tuple[Words, int]:
 
 
 def _as_shape(shape: Any) -> tuple[int, int]:
-    try:
-        rows, columns = shape
-    except (TypeError, ValueError):
-        raise TypeError(f"shape must be a pair (rows, columns), got {shape!r}") from None
-    return as_count(rows, "rows"), as_count(columns, "columns")
+    sizes = as_shape(shape, "shape")
+    if len(sizes) != 2:
+        raise TypeError(f"shape must be a pair (rows, columns), got {shape!r}")
+    return sizes
 
 
 def _cannot_multiply(left: tuple[int, ...], right: tuple[int, ...]) -> ValueError:
     return ValueError(f"a product needs equal inner sizes, got shapes {left} and {right}")
-
-
-def _times_vector(words: Words, vector: Words) -> Bits:
-    """The parity of each row AND the vector. A tiled product would waste all but one column."""
-    sums = np.empty(len(words), np.uint64)
-    for block in row_blocks(*words.shape):
-        np.bitwise_xor.reduce(words[block] & vector, axis=1, out=sums[block])
-    return np.bitwise_count(sums) & np.uint8(1)
 
 
 def _unpacked(value: Any) -> Any:

@@ -3,7 +3,7 @@
 Column j is bit j % 64 of word j // 64, and the bits past the last column are 0.
 """
 
-from itertools import chain
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -42,6 +42,8 @@ def row_blocks(rows: int, columns: int) -> list[slice]:
 def pack(bits: Any, name: str) -> tuple[Words, tuple[int, ...]]:
     """The words and the shape of a matrix, or of a vector as one row."""
     if type(bits) is not np.ndarray or bits.dtype.kind not in "biuf":
+        if type(bits) in (list, tuple) and bits and (packed := _pack_lists(bits, name)):
+            return packed
         if is_sparse(bits):
             return _pack_sparse(bits, name), bits.shape
         bits = _as_numbers(bits, name)
@@ -65,7 +67,7 @@ def words_from_bytes(rows: Any, columns: int) -> Words:
     words = zero_words(len(packed), columns, "rows")
     if words.size:
         if isinstance(packed, list):
-            packed = np.frombuffer(b"".join(map(bytes, packed)), UINT8).reshape(-1, length)
+            packed = np.frombuffer(b"".join(packed), UINT8).reshape(-1, length)
         if columns % 8 and packed[:, -1].max() >> columns % 8:
             raise ValueError(
                 f"rows must have no bit set past their {columns} columns; "
@@ -101,45 +103,37 @@ def _refuse_other_fields(bits: object, name: str) -> None:
 
 def _as_numbers(bits: Any, name: str) -> NDArray[Any]:
     _refuse_other_fields(bits, name)
-    if isinstance(bits, np.ndarray):
-        if bits.dtype.kind in "biuf" and not hasattr(bits, "mask"):
-            return np.asarray(bits)
-    elif type(bits) is list and (array := _list_as_bytes(bits)) is not None:
-        return array
+    if isinstance(bits, np.ndarray) and bits.dtype.kind in "biuf" and not hasattr(bits, "mask"):
+        return np.asarray(bits)
     return as_integers(bits, name)
 
 
-def _list_as_bytes(values: list[Any]) -> Bytes | None:
-    """`bytearray` reads a list of small integers faster than NumPy does."""
-    kinds = set(map(type, values))
-    is_nested = kinds == {list}
-    if not {int, bool}.issuperset(map(type, chain.from_iterable(values)) if is_nested else kinds):
-        return None
-    try:
-        return np.array(list(map(bytearray, values)) if is_nested else bytearray(values), UINT8)
-    except ValueError:
-        return None
+def _pack_lists(bits: Sequence[Any], name: str) -> tuple[Words, tuple[int, ...]] | None:
+    """None unless `bits` is one list, or equally long lists, of Python's own zeros and ones."""
+    is_nested = type(bits[0]) in (list, tuple)
+    rows = tuple(bits) if is_nested else (bits,)
+    columns = len(rows[0])
+    check_shape(len(rows), columns, name)
+    words = _core.bits_pack_lists(rows, columns)
+    return None if words is None else (words, (len(rows), columns) if is_nested else (columns,))
 
 
 def _pack_rows(bits: NDArray[Any], name: str) -> Words:
-    if bits.itemsize == 1:
-        words = _core.bits_pack(bits if bits.dtype is UINT8 else bits.view(UINT8))
-        if words is not None:
-            return words
-    if bits.size <= _BLOCK_ENTRIES:
-        return _pack_wide(bits, name)
+    if bits.dtype.kind != "O" and (words := _core.bits_pack(bits)) is not None:
+        return words
     words = zero_words(bits.shape[0], bits.shape[1], name)
     for block in row_blocks(*bits.shape):
-        words[block] = _pack_wide(bits[block], name)
+        words[block] = _pack_by_comparing(bits[block], name)
     return words
 
 
-def _pack_wide(block: NDArray[Any], name: str) -> Words:
+def _pack_by_comparing(block: NDArray[Any], name: str) -> Words:
+    """For rare dtypes and -0.0, and to name an entry that is no bit."""
     ones = block == 1
     nonzero = block != 0
     if np.count_nonzero(ones) != np.count_nonzero(nonzero):
         raise _not_a_bit(name, block[ones != nonzero][0])
-    words = _core.bits_pack(ones.view(UINT8))
+    words = _core.bits_pack(ones)
     assert words is not None
     return words
 
@@ -147,24 +141,31 @@ def _pack_wide(block: NDArray[Any], name: str) -> Words:
 def _pack_sparse(matrix: Any, name: str) -> Words:
     rows, columns = _matrix_shape(matrix.shape, name)
     words = zero_words(rows, columns, name)
-    entries = matrix.tocoo(copy=False)
-    values = as_integers(entries.data, name)
-    positions = entries.row.astype(np.int64) * (64 * words.shape[1]) + entries.col
-    ones = values == 1
-    count = np.count_nonzero(ones)
+    in_rows, in_columns, values = _sparse_entries(matrix)
+    if values.dtype.kind not in "biu":
+        values = as_integers(values, name)
+    is_one = values == 1
+    count = np.count_nonzero(is_one)
     if count == np.count_nonzero(values):
-        _add_bits(words, positions if count == len(values) else positions[ones])
-        # A position that repeats makes a carry, and every carry loses a set bit.
-        if np.bitwise_count(words).sum() == count:
+        ones = slice(None) if count == len(values) else is_one
+        if _core.bits_mark(words, columns, in_rows[ones], in_columns[ones]):
             return words
         words.fill(0)
-    _add_bits(words, _positions_that_sum_to_one(positions, values, name))
+    positions = np.ravel_multi_index((in_rows, in_columns), (rows, columns))
+    in_rows, in_columns = np.divmod(_positions_that_sum_to_one(positions, values, name), columns)
+    _core.bits_mark(words, columns, in_rows, in_columns)
     return words
 
 
-def _add_bits(words: Words, positions: NDArray[np.int64]) -> None:
-    bits = np.uint64(1) << (positions & 63).view(np.uint64)
-    np.add.at(words.reshape(-1), positions >> 6, bits)
+def _sparse_entries(matrix: Any) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+    """Rows, columns and values. `tocoo` would be most of the work on a small compressed matrix."""
+    if matrix.format not in ("csr", "csc"):
+        entries = matrix.tocoo(copy=False)
+        return entries.row, entries.col, entries.data
+    starts = matrix.indptr
+    major = np.arange(len(starts) - 1).repeat(starts[1:] - starts[:-1])
+    minor, values = matrix.indices[: len(major)], matrix.data[: len(major)]
+    return (major, minor, values) if matrix.format == "csr" else (minor, major, values)
 
 
 def _positions_that_sum_to_one(

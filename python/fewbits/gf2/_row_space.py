@@ -73,7 +73,8 @@ class RowSpace:
     def copy(self) -> "RowSpace":
         """An equal space that grows on its own."""
         space = RowSpace(self._columns)
-        space.extend(self.basis())
+        with self._lock:
+            space._space = self._space.copy()
         return space
 
     def __contains__(self, row: Any) -> bool:
