@@ -5,24 +5,6 @@
 
 namespace fewbits {
 
-// One step of SplitMix64, on a word or on a vector of them, and its two halves.
-template <class Word>
-FEWBITS_INLINE Word begin_mix(Word word) {
-  word += 0x9e3779b97f4a7c15U;
-  return (word ^ word >> 30) * 0xbf58476d1ce4e5b9U;
-}
-
-template <class Word>
-FEWBITS_INLINE Word finish_mix(Word word) {
-  word = (word ^ word >> 27) * 0x94d049bb133111ebU;
-  return word ^ word >> 31;
-}
-
-template <class Word>
-FEWBITS_INLINE Word mix(Word word) {
-  return finish_mix(begin_mix(word));
-}
-
 // Binomials that are drawn side by side, each with a chance of at most 1/2.
 struct Binomials {
   static constexpr size_t capacity = 256;

@@ -1,5 +1,6 @@
 #include "gof/kernels.hpp"
 
+#include "random/splitmix.hpp"
 #include "random/vector_stream.hpp"
 
 namespace fewbits::FEWBITS_TIER {
@@ -18,13 +19,13 @@ void assign(const uint64_t* ids, size_t count, uint64_t key, uint64_t groups, ui
   // Two short loops overlap better than one long one. The caller's next block follows this one.
   for (size_t i = 0; i < whole; i += word_lanes) {
     __builtin_prefetch(ids + i + count);
-    store(assigned + i, begin_mix(load<Words>(ids + i) ^ key));
+    store(assigned + i, random::begin_mix(load<Words>(ids + i) ^ key));
   }
   for (size_t i = 0; i < whole; i += word_lanes) {
-    store(assigned + i, group_of(finish_mix(load<Words>(assigned + i))));
+    store(assigned + i, group_of(random::finish_mix(load<Words>(assigned + i))));
   }
   for (size_t i = whole; i < count; ++i) {
-    assigned[i] = (mix(load<uint64_t>(ids + i) ^ key) >> 32) * groups >> 32;
+    assigned[i] = (random::mix(load<uint64_t>(ids + i) ^ key) >> 32) * groups >> 32;
   }
 }
 

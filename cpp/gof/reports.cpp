@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "gof/kernels.hpp"
+#include "random/splitmix.hpp"
 #include "runtime/parallel.hpp"
 
 namespace fewbits::gof {
@@ -48,7 +49,7 @@ void assign_block(const Channel& channel, uint64_t key, const Column ids, size_t
       for (size_t i = 0; i < count; ++i) groups[i] = item<T>(ids, first + i);
     });
   }
-  gof_kernels().assign(words, count, mix(key), channel.groups(), groups);
+  gof_kernels().assign(words, count, random::mix(key), channel.groups(), groups);
 }
 
 // These two take copies, so the compiler knows that their stores change no argument.
@@ -175,9 +176,9 @@ FEWBITS_INLINE void for_each_word(size_t size, const Body& body) {
 uint64_t hash_bytes(std::string_view bytes) {
   const std::span content(reinterpret_cast<const uint8_t*>(bytes.data()),
                           bytes.find_last_not_of('\0') + 1);
-  uint64_t hash = mix(uint64_t{content.size()});
+  uint64_t hash = random::mix(uint64_t{content.size()});
   for (size_t offset = 0; offset < content.size(); offset += sizeof(uint64_t)) {
-    hash = mix(hash ^ word_at(content, offset));
+    hash = random::mix(hash ^ word_at(content, offset));
   }
   return hash;
 }

@@ -3,7 +3,7 @@
 #include <numeric>
 #include <vector>
 
-#include "gof/kernels.hpp"
+#include "random/splitmix.hpp"
 #include "runtime/parallel.hpp"
 
 namespace fewbits::gof {
@@ -25,7 +25,7 @@ void for_each_polled(size_t count, const Body& body) {
 // The hashes are distinct and evenly spread, so sorting them into buckets leaves little to compare.
 void shuffled_ranks(uint64_t seed, std::span<uint32_t> ranks) {
   const size_t size = ranks.size();
-  const auto hash = [key = mix(seed)](uint32_t x) { return mix(key ^ x); };
+  const auto hash = [key = random::mix(seed)](uint32_t x) { return random::mix(key ^ x); };
   const auto bucket = [&](uint32_t x) { return (hash(x) >> 32) * size >> 32; };
 
   std::vector<uint32_t> starts(size + 1);
