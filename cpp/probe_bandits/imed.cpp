@@ -1,107 +1,107 @@
-// Each index is the evidence against being the best, plus the logarithm of the pulls. The least is
-// played.
-#include <algorithm>
+#include "probe_bandits/imed.hpp"
 
-#include "probe_bandits/best.hpp"
-#include "probe_bandits/rules.hpp"
+#include <algorithm>
+#include <cmath>
 
 namespace fewbits::probe_bandits {
 namespace {
 
 constexpr int newton_steps = 3;
+// Below this ratio, a difference of two logarithms would lose too many digits.
+constexpr double near_ratio = 1.001;
+// A shorter lead takes longer to work out than its rounds do.
+constexpr double shortest_lead = 4;
 
-double variance_of(const Record& record, size_t probe) {
-  return record.squares[probe] / record.freedom[probe];
-}
+double divergence(double ratio, double log_ratio) { return (ratio - 1 - log_ratio) / 2; }
 
-double least_variance(const Record& record) {
-  double least = infinity;
-  for (size_t p = 0; p < record.probes(); ++p) least = std::min(least, variance_of(record, p));
-  return least;
-}
-
-double divergence(double ratio) { return (ratio - 1 - std::log(ratio)) / 2; }
-
-// A ratio with at least this divergence, and barely more: Newton's steps stay above a convex root.
-double ratio_at(double target) {
-  if (target <= 0) return 1;
+// The lesser of `limit` and a variance from which `variance` has at least this divergence, and
+// barely more: Newton's steps stay above a convex root.
+double variance_at(double target, double variance, double limit) {
+  if (target <= 0) return std::min(limit, variance);
   double ratio = 1 + 2 * std::sqrt(target) + 2 * target;
-  for (int step = 0; step < newton_steps; ++step) {
-    ratio -= std::max(divergence(ratio) - target, 0.0) * 2 * ratio / (ratio - 1);
+  for (int step = 0; step < newton_steps && variance < limit * ratio; ++step) {
+    ratio -= std::max(divergence(ratio, std::log(ratio)) - target, 0.0) * 2 * ratio / (ratio - 1);
   }
-  return ratio;
-}
-
-double probe_index(const Record& record, double exploration, size_t probe, double least) {
-  const double variance = variance_of(record, probe);
-  const double ratio = variance == least ? 1 : variance / least;
-  if (ratio == infinity) return infinity;
-  return record.freedom[probe] * divergence(ratio) + exploration * std::log(record.freedom[probe]);
-}
-
-double action_index(const Record& record, const Estimates& estimates, double exploration,
-                    size_t action, double best) {
-  if (record.action_pulls[action] == 0) return -infinity;
-  const double gap = best - estimates.mean(action);
-  const double evidence = gap == 0 ? 0 : gap * gap / (2 * estimates.variance_of_mean(action));
-  return evidence + exploration * std::log(record.action_pulls[action]);
-}
-
-// The pulls that use half of the room between the leader's index and the next.
-template <class Index>
-double room_of(size_t leader, size_t count, double pulls, double exploration, const Index& index) {
-  double next = infinity;
-  for (size_t item = 0; item < count; ++item) {
-    if (item != leader) next = std::min(next, index(item));
-  }
-  return std::floor(pulls * std::expm1((next - index(leader)) / (2 * exploration)));
+  return std::min(limit, variance / ratio);
 }
 
 }  // namespace
 
-Pair imed(const Record& record, const Estimates& estimates, double exploration) {
-  const double least = least_variance(record);
-  const size_t probe = best_of(
-      record.probes(), [&](size_t p) { return -probe_index(record, exploration, p, least); });
-  const size_t leader = best_mean(record, estimates);
-  if (variance_of(record, probe) != least) return {leader, probe};
-  const double best = estimates.mean(leader);
-  const size_t action = best_of(record.actions(), [&](size_t a) {
-    return -action_index(record, estimates, exploration, a, best);
+Imed::Imed(size_t actions, size_t probes, double exploration)
+    : exploration_(exploration),
+      means_(actions),
+      inverse_errors_(actions),
+      action_logs_(actions, -infinity),
+      quietness_(probes),
+      log_variances_(probes),
+      probe_logs_(probes),
+      action_indices_(actions),
+      probe_indices_(probes) {}
+
+void Imed::update_action(const Record& record, const Estimates& estimates, size_t action) {
+  if (record.action_pulls[action] == 0) return;
+  means_.set(action, estimates.mean(action), 0);
+  inverse_errors_[action] = 1 / std::sqrt(estimates.variance_of_mean(action));
+  action_logs_[action] = exploration_ * std::log(record.action_pulls[action]);
+}
+
+void Imed::update_probe(const Record& record, size_t probe) {
+  quietness_.set(probe, -record.squares[probe] / record.freedom[probe], 0);
+  log_variances_[probe] = std::log(variance(probe));
+  probe_logs_[probe] = exploration_ * std::log(record.freedom[probe]);
+}
+
+Pair Imed::choose(const Record& record) {
+  const size_t quietest = quietness_.leader(0);
+  const double least = variance(quietest);
+  const size_t probe = probe_indices_.leader_by(record.probes(), [&](size_t p) {
+    if (variance(p) == least) return -probe_logs_[p];
+    const double ratio = variance(p) / least;
+    if (ratio == infinity) return -infinity;
+    const double log_ratio =
+        ratio < near_ratio ? std::log(ratio) : log_variances_[p] - log_variances_[quietest];
+    return -(record.freedom[p] * divergence(ratio, log_ratio) + probe_logs_[p]);
   });
+  const size_t leader = means_.leader(0);
+  if (variance(probe) != least) return {leader, probe};
+  const size_t action =
+      action_indices_.leader_by(record.actions(), [&, best = means_.base()](size_t a) {
+        // In this order, a product of 0 and infinity counts as 0.
+        const double errors = std::max(0.0, (best - means_.base(a)) * inverse_errors_[a]);
+        return -(errors * errors / 2 + action_logs_[a]);
+      });
   return {action, probe};
 }
 
-Lead imed_lead(const Record& record, const Estimates& estimates, double exploration, Pair pair) {
-  const double least = least_variance(record);
-  if (variance_of(record, pair.probe) != least || best_mean(record, estimates) != pair.action) {
-    return {};
-  }
-  const double best = estimates.mean(pair.action);
+// The pulls that use half of the room between the leader's index and the next.
+double Imed::room(double pulls, const Indices& indices) const {
+  return std::floor(pulls * std::expm1(indices.margin() / (2 * exploration_)));
+}
+
+Lead Imed::lead(const Record& record, const Estimates& estimates, Pair pair) const {
+  const double least = variance(pair.probe);
+  const double best = means_.base(pair.action);
+  if (least != -quietness_.base() || best != means_.base()) return {};
   const double pulls = record.action_pulls[pair.action];
   const double freedom = record.freedom[pair.probe];
-  const double rounds = std::min(
-      {pulls,
-       room_of(pair.action, record.actions(), pulls, exploration,
-               [&](size_t a) { return action_index(record, estimates, exploration, a, best); }),
-       room_of(pair.probe, record.probes(), freedom, exploration,
-               [&](size_t p) { return probe_index(record, exploration, p, least); })});
-  if (!(rounds > 1)) return {};
+  const double rounds =
+      std::min({pulls, room(pulls, action_indices_), room(freedom, probe_indices_)});
+  if (rounds < shortest_lead) return {};
 
   // Within these limits, no other index falls to what the pair's will be after those rounds.
+  const double action_index = exploration_ * std::log(pulls + rounds);
   double lowest_mean = -infinity;
   for (size_t a = 0; a < record.actions(); ++a) {
     if (a == pair.action) continue;
-    const double evidence = exploration * std::log((pulls + rounds) / record.action_pulls[a]);
-    const double gap = std::sqrt(2 * std::max(evidence, 0.0) * estimates.variance_of_mean(a));
-    lowest_mean = std::max(lowest_mean, estimates.mean(a) + gap);
+    const double errors = std::sqrt(2 * std::max(action_index - action_logs_[a], 0.0));
+    lowest_mean = std::max(lowest_mean, means_.base(a) + errors / inverse_errors_[a]);
   }
+  const double probe_index = exploration_ * std::log(freedom + rounds);
   double highest_variance = infinity;
   for (size_t p = 0; p < record.probes(); ++p) {
     if (p == pair.probe) continue;
-    const double evidence = exploration * std::log((freedom + rounds) / record.freedom[p]);
-    highest_variance =
-        std::min(highest_variance, variance_of(record, p) / ratio_at(evidence / record.freedom[p]));
+    const double target = (probe_index - probe_logs_[p]) / record.freedom[p];
+    highest_variance = variance_at(target, variance(p), highest_variance);
   }
   return {.rounds = rounds,
           .action_reserve = (best - lowest_mean) * estimates.pulls_worth(pair),

@@ -27,6 +27,16 @@ class Indices {
     return ranking_.leader;
   }
 
+  // Sets the first `count` bases to their scores, in order.
+  template <class Score>
+  size_t leader_by(size_t count, const Score& score) {
+    for (size_t item = 0; item < count; ++item) bases_[item] = score(item);
+    is_ranked_ = false;
+    return leader(0);
+  }
+
+  [[nodiscard]] double base(size_t item) const { return bases_[item]; }
+
   // These describe the last leader.
   [[nodiscard]] double base() const { return bases_[ranking_.leader]; }
   [[nodiscard]] double bonus() const { return scale_ * widths_[ranking_.leader]; }

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "probe_bandits/best.hpp"
-#include "probe_bandits/rules.hpp"
+#include "probe_bandits/start_up.hpp"
 
 namespace fewbits::probe_bandits {
 namespace {
@@ -15,7 +15,7 @@ constexpr double freedom_growth = 1.25;
 // A batch adds a twentieth to the pulls of its action or its probe, whichever has fewer.
 constexpr double batch_divisor = 20;
 // A lead is promised until what is known of the action has grown by this share.
-constexpr double lead_growth = 0.25;
+constexpr double lead_growth = 1.0 / 16;
 
 }  // namespace
 
@@ -33,7 +33,13 @@ Policy::Policy(State state, Settings settings, const random::Key& key)
                                                    state_.record.freedom, is_enough_freedom))),
       actions_(state_.record.actions()),
       probes_(state_.record.probes()),
-      scales_(state_.record.probes()) {
+      scales_(state_.record.probes()),
+      divisors_(scales_),
+      slopes_(scales_) {
+  const size_t actions = state_.record.actions();
+  const size_t probes = state_.record.probes();
+  if (settings.rule == Rule::imed) imed_.emplace(actions, probes, settings.exploration);
+  if (settings.rule == Rule::thompson) thompson_.emplace(actions, probes, settings.exploration);
   if (!is_starting()) index_all();
 }
 
@@ -53,12 +59,10 @@ Pair Policy::ask() {
 
 Pair Policy::choose() {
   const Record& record = state_.record;
-  if (uses_bounds()) {
-    const size_t probe = probes_.leader(0);
-    return {actions_.leader(scales_[probe]), probe};
-  }
-  if (settings_.rule == Rule::imed) return imed(record, state_.estimates, settings_.exploration);
-  return thompson(record, state_.estimates, settings_.exploration, round_stream());
+  if (imed_) return imed_->choose(record);
+  if (thompson_) return thompson_->choose(record, round_stream());
+  const size_t probe = probes_.leader(0);
+  return {actions_.leader(scales_[probe]), probe};
 }
 
 random::Stream Policy::round_stream() const {
@@ -80,15 +84,14 @@ Lead Policy::lead(Pair pair) const {
       record.is_overextended(pair.probe)) {
     return {};
   }
-  Lead lead = uses_bounds() ? bound_lead(pair)
-                            : imed_lead(record, state_.estimates, settings_.exploration, pair);
+  Lead lead = imed_ ? imed_->lead(record, state_.estimates, pair) : bound_lead(pair);
   lead.rounds = std::min(lead.rounds, rounds_to_refresh(pair.probe));
   lead.centre = cell->mean();
   return lead;
 }
 
 // With n pulls' worth known, k more rewards move the mean by their excess over it / (n + k), and
-// lower the bonus by at most bonus k / 2n. The probe's divisor grows by at least k.
+// lower the bonus by at most bonus k / 2n. The probe's divisor grows by at least k slopes.
 Lead Policy::bound_lead(Pair pair) const {
   // The bonus drops at once when a doubt ends.
   if (state_.estimates.is_doubted(pair.action)) return {};
@@ -96,8 +99,8 @@ Lead Policy::bound_lead(Pair pair) const {
   return {.rounds = known * lead_growth,
           .action_reserve = actions_.margin() * known,
           .par = actions_.base() + actions_.bonus() * ((1 + lead_growth) / 2),
-          .probe_reserve = probes_.margin() * probe_divisor(pair.probe),
-          .allowance = -probes_.base()};
+          .probe_reserve = probes_.margin() * divisors_[pair.probe],
+          .allowance = -probes_.base() * slopes_[pair.probe]};
 }
 
 void Policy::tell(Pair pair, const Block& rewards) {
@@ -112,10 +115,8 @@ void Policy::tell(Pair pair, const Block& rewards) {
   if (is_starting() || settings_.rule == Rule::flat_thompson) return;
   if (rounds_to_refresh(pair.probe) <= 0) return refresh();
   state_.estimates.add(pair, rewards.count, rewards.mean);
-  if (uses_bounds()) {
-    index_action(pair.action);
-    index_probe(pair.probe);
-  }
+  index_action(pair.action);
+  index_probe(pair.probe);
 }
 
 Estimates Policy::fresh_estimates() const {
@@ -140,13 +141,6 @@ double Policy::rounds_to_refresh(size_t probe) const {
                   state_.freedom_due[probe] - state_.record.freedom[probe]);
 }
 
-// Laurent and Massart's bound on the upper tail of a chi-square.
-double Policy::probe_divisor(size_t probe) const {
-  const double freedom = state_.record.freedom[probe];
-  const double level = state_.probe_levels[probe];
-  return freedom + 2 * std::sqrt(freedom * level) + 2 * level;
-}
-
 void Policy::refresh() {
   const Record& record = state_.record;
   const double full_level = level(1);
@@ -165,6 +159,8 @@ void Policy::refresh() {
 
 void Policy::index_action(size_t action) {
   const Estimates& estimates = state_.estimates;
+  if (imed_) return imed_->update_action(state_.record, estimates, action);
+  if (thompson_) return thompson_->update_action(state_.record, estimates, action);
   if (state_.record.action_pulls[action] == 0) return actions_.set(action, infinity, 0);
   const double width =
       std::sqrt(2 * state_.action_levels[action] * estimates.variance_of_mean(action));
@@ -172,15 +168,22 @@ void Policy::index_action(size_t action) {
 }
 
 void Policy::index_probe(size_t probe) {
-  probes_.set(probe, -state_.record.squares[probe] / probe_divisor(probe), 0);
+  if (imed_) return imed_->update_probe(state_.record, probe);
+  if (thompson_) return;
+  // Laurent and Massart's bound on the upper tail of a chi-square.
+  const double freedom = state_.record.freedom[probe];
+  const double level = state_.probe_levels[probe];
+  divisors_[probe] = freedom + 2 * std::sqrt(freedom * level) + 2 * level;
+  probes_.set(probe, -state_.record.squares[probe] / divisors_[probe], 0);
 }
 
 void Policy::index_all() {
-  if (!uses_bounds()) return;
+  if (settings_.rule == Rule::flat_thompson) return;
   for (size_t action = 0; action < state_.record.actions(); ++action) index_action(action);
   for (size_t probe = 0; probe < state_.record.probes(); ++probe) {
     index_probe(probe);
     scales_[probe] = std::sqrt(state_.estimates.weights[probe]);
+    slopes_[probe] = 1 + std::sqrt(state_.probe_levels[probe] / state_.freedom_due[probe]);
   }
 }
 

@@ -1,10 +1,10 @@
 // The policies. The simulator and the ask/tell object both drive this class.
 #pragma once
 
-#include "probe_bandits/estimates.hpp"
-#include "probe_bandits/indices.hpp"
-#include "probe_bandits/lead.hpp"
-#include "random/stream.hpp"
+#include <optional>
+
+#include "probe_bandits/imed.hpp"
+#include "probe_bandits/thompson.hpp"
 
 namespace fewbits::probe_bandits {
 
@@ -65,13 +65,12 @@ class Policy {
   [[nodiscard]] bool uses_bounds() const { return settings_.rule <= Rule::batched; }
   [[nodiscard]] double level(double pulls) const;
   [[nodiscard]] double rounds_to_refresh(size_t probe) const;
-  [[nodiscard]] double probe_divisor(size_t probe) const;
   [[nodiscard]] random::Stream round_stream() const;
-  [[nodiscard]] Lead bound_lead(Pair pair) const;
-  Pair choose();
+  [[nodiscard]] FEWBITS_INLINE Lead bound_lead(Pair pair) const;
+  FEWBITS_INLINE Pair choose();
   void refresh();
-  void index_action(size_t action);
-  void index_probe(size_t probe);
+  FEWBITS_INLINE void index_action(size_t action);
+  FEWBITS_INLINE void index_probe(size_t probe);
   void index_all();
 
   State state_;
@@ -82,6 +81,11 @@ class Policy {
   Indices actions_;
   Indices probes_;
   std::vector<double> scales_;
+  // By probe: what divides its squares, and the least that a reward adds to that before a refresh.
+  std::vector<double> divisors_;
+  std::vector<double> slopes_;
+  std::optional<Imed> imed_;
+  std::optional<Thompson> thompson_;
 };
 
 }  // namespace fewbits::probe_bandits

@@ -150,8 +150,8 @@ class Run {
     streak.add(rewards);
   }
 
-  // It works on a copy, so that the sums can stay in registers.
-  void take_single_rounds(Streak& streak, Pair pair) {
+  // It works on a copy and is not inlined, so that the sums can stay in registers.
+  [[gnu::noinline]] void take_single_rounds(Streak& streak, Pair pair) {
     if (used_normals_ == single_rounds) {
       random::normals(stream_, normals_);
       used_normals_ = 0;

@@ -2,10 +2,11 @@
 // poor probe costs more. So the start-up spares both: it looks once at some actions, and then makes
 // its repeats with the best of them.
 #include <algorithm>
+#include <cmath>
 #include <optional>
 
 #include "probe_bandits/best.hpp"
-#include "probe_bandits/rules.hpp"
+#include "probe_bandits/start_up.hpp"
 
 namespace fewbits::probe_bandits {
 namespace {

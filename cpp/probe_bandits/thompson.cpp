@@ -1,19 +1,31 @@
+#include "probe_bandits/thompson.hpp"
+
 #include "probe_bandits/best.hpp"
-#include "probe_bandits/rules.hpp"
 #include "random/samplers.hpp"
 
 namespace fewbits::probe_bandits {
 
-Pair thompson(const Record& record, const Estimates& estimates, double exploration,
-              random::Stream stream) {
-  const size_t probe = best_of(record.probes(), [&](size_t p) {
+Thompson::Thompson(size_t actions, size_t probes, double exploration)
+    : exploration_(exploration),
+      means_(actions, infinity),
+      spreads_(actions),
+      normals_(actions),
+      actions_(actions),
+      probes_(probes) {}
+
+void Thompson::update_action(const Record& record, const Estimates& estimates, size_t action) {
+  if (record.action_pulls[action] == 0) return;
+  means_[action] = estimates.mean(action);
+  spreads_[action] = std::sqrt(exploration_ * estimates.variance_of_mean(action));
+}
+
+Pair Thompson::choose(const Record& record, random::Stream stream) {
+  const size_t probe = probes_.leader_by(record.probes(), [&](size_t p) {
     return -record.squares[p] / random::gamma(stream, record.freedom[p] / 2);
   });
-  const size_t action = best_of(record.actions(), [&](size_t a) {
-    if (record.action_pulls[a] == 0) return infinity;
-    const double spread = std::sqrt(exploration * estimates.variance_of_mean(a));
-    return estimates.mean(a) + spread * random::normal(stream);
-  });
+  random::normals(stream, normals_);
+  const size_t action = actions_.leader_by(
+      record.actions(), [&](size_t a) { return means_[a] + spreads_[a] * normals_[a]; });
   return {action, probe};
 }
 

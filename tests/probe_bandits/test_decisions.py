@@ -117,11 +117,12 @@ def test_another_policy_or_seed_departs():
     assert first_departure(ProbeBandit(5, 3, "thompson", rng=6), log) is not None
 
 
-def test_every_tier_scans_alike(tier):
-    log = trace(np.linspace(0, 1, 21), np.linspace(2, 1, 13), 1500, rng=1)
-    assert first_departure(reference_bandit(21, 13, "ucb+", 1), log) is None
-    log = trace([0] * 6 + [1] * 11, [1, 1, 1, 1, 1, 0, 0, 0, 0, 0], 200, rng=1)
-    assert first_departure(reference_bandit(17, 10, "ucb+", 1), log) is None
+@pytest.mark.parametrize("policy", ["ucb+", "imed", "thompson"])
+def test_every_tier_scans_alike(policy, tier):
+    log = trace(np.linspace(0, 1, 21), np.linspace(2, 1, 13), 1500, policy, rng=1)
+    assert first_departure(reference_bandit(21, 13, policy, 1), log) is None
+    log = trace([0] * 6 + [1] * 11, [1, 1, 1, 1, 1, 0, 0, 0, 0, 0], 200, policy, rng=1)
+    assert first_departure(reference_bandit(17, 10, policy, 1), log) is None
 
 
 @settings(max_examples=60)
