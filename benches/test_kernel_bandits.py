@@ -1,12 +1,15 @@
 """Simulated runs of DPBE against GP-UCB and DPBE in NumPy, and its memory at 100,000 actions."""
 
+import math
 import random
 from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import special
+from scipy.spatial.distance import cdist
 
-from fewbits.kernel_bandits import simulate
+from fewbits.kernel_bandits import Matern, simulate
 from harness import Contender, Target, judge_peak, on_any_simd, peak_bytes
 from kernel_bandits.instances import HORIZON, NOISE, gram, instance
 from peers import kernel_bandits as rivals
@@ -70,3 +73,21 @@ def test_memory(gate, rule):
     count = 100_000 if gate.timed else 3000
     peak = peak_bytes(LARGE_RUN, Path(__file__).parents[1] / "tests", rule, count)
     judge_peak(gate, f"kernel bandit, {rule}, {count} actions", peak, "2 GB", 2e9)
+
+
+def test_a_matern_kernel_without_a_closed_form(gate):
+    nu, rng = 0.8, np.random.default_rng(0)
+    inputs = [(rng.random((300, 3)), rng.random((300, 3)))]
+
+    def bessel(left, right):
+        r = math.sqrt(2 * nu) * cdist(left, right)
+        return 2 * (r / 2) ** nu * special.kv(nu, r) / math.gamma(nu)
+
+    def check(values):
+        np.testing.assert_allclose(values, bessel(*inputs[0]), rtol=1e-12)
+
+    gate(
+        "Matern kernel, nu = 0.8, 300 by 300",
+        Contender("ours", Matern(1, nu), inputs, check),
+        Target([Contender("SciPy `kv`", bessel, inputs, None)], on_any_simd(1)),
+    )

@@ -4,6 +4,7 @@ import math
 import random
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from fewbits.probe_bandits import ProbeBandit, lower_bound, simulate
@@ -124,4 +125,34 @@ def test_ask_and_tell(gate, shape):
         f"ask and tell, {problem.name}, {rounds} times",
         Contender("ours", run, [(noise,)], check),
         Target(problem.mabwiser(rounds), on_any_simd(30)),
+    )
+
+
+@pytest.mark.parametrize("dtype", ["str", "category"])
+def test_a_log_of_named_actions(gate, dtype):
+    rows, names, rng = 100_000, [f"dose {i}" for i in range(50)], np.random.default_rng(0)
+    log = pd.DataFrame(
+        {
+            "action": pd.Series(rng.choice(names, rows), dtype=dtype),
+            "probe": rng.integers(20, size=rows),
+            "reward": rng.normal(size=rows),
+        }
+    )
+
+    def tell():
+        bandit = ProbeBandit(names, 20)
+        bandit.tell(log.action, log.probe, log.reward)
+        return bandit
+
+    def group():
+        return log.groupby(["action", "probe"], observed=True).reward.agg(["count", "mean", "var"])
+
+    def check(bandit):
+        pulls = {row.action: row.pulls for row in bandit.summary().actions}
+        assert pulls == log.action.value_counts().to_dict()
+
+    gate(
+        f"tell, 1e5 rows with a {dtype} Series of actions",
+        Contender("ours", tell, [()], check),
+        Target([Contender("pandas `groupby`", group, [()], None)], on_any_simd(1)),
     )

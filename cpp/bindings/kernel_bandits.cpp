@@ -39,6 +39,12 @@ std::vector<int64_t> as_actions(py::handle object, const kb::Kernel& kernel) {
   return actions;
 }
 
+kb::Profile as_profile(const py::tuple& fields) {
+  const std::span<const double> terms = borrow<double>(fields[1]);
+  require(terms.size() >= kb::Profile::terms, "a profile needs a piece");
+  return {fields[0].cast<double>(), terms.data(), terms.size() / kb::Profile::terms};
+}
+
 // It borrows from `description`.
 kb::Kernel as_kernel(const py::tuple& description) {
   const auto number = description[0].cast<uint8_t>();
@@ -56,7 +62,8 @@ kb::Kernel as_kernel(const py::tuple& description) {
     require(values.size() == rows.size() * columns.size(), "a block has the wrong size");
     std::ranges::copy(values, block);
   };
-  return {family, data, static_cast<size_t>(matrix.shape(1)), call};
+  const auto profile = family == kb::Family::matern ? as_profile(description[3]) : kb::Profile{};
+  return {family, data, static_cast<size_t>(matrix.shape(1)), call, profile};
 }
 
 kb::Noise as_noise(const py::tuple& deviations) {
@@ -218,6 +225,9 @@ Plain<double> simulate(const std::string& algorithm, const py::tuple& descriptio
 }  // namespace
 
 void bind_kernel_bandits(py::module_& module) {
+  module.attr("NEGLIGIBLE_DECAY") = kb::negligible_decay;
+  module.attr("PIECE_TERMS") = kb::Profile::terms;
+  module.attr("PIECES_PER_OCTAVE") = 1 << kb::Profile::octave_bits;
   module.def("start", start);
   module.def("recruits", recruits);
   module.def("plan", plan);

@@ -10,11 +10,13 @@
 
 namespace fewbits::kernel_bandits {
 
-Kernel::Kernel(Family family, std::span<const double> data, size_t width, Call call)
+Kernel::Kernel(Family family, std::span<const double> data, size_t width, Call call,
+               Profile profile)
     : family_(family),
       data_(data),
       width_(width),
       call_(std::move(call)),
+      profile_(profile),
       variances_(data.size() / width, 1.0) {
   for (size_t i = 0; i < size(); ++i) {
     const double* own = &data[i * width];
@@ -50,7 +52,7 @@ void Kernel::evaluate(Indices rows, const Columns& columns, Row* out) const {
   for (size_t i = 0; i < rows.size(); ++i, out += panels) {
     const double* own = &data_[rows[i] * width_];
     if (family_ <= Family::linear) {
-      covariances(family_, columns.coordinates.data(), width_, panels, own, out);
+      covariances(family_, profile_, columns.coordinates.data(), width_, panels, own, out);
       continue;
     }
     out[panels - 1] = {};

@@ -45,8 +45,9 @@ class Kernel {
   using Call = std::function<void(Indices rows, Indices columns, double* block)>;
 
   // `data`, which is borrowed, has `width` numbers for each action: its coordinates in units of the
-  // length scale, its row of the table, or for a call its variance.
-  Kernel(Family family, std::span<const double> data, size_t width, Call call);
+  // length scale, its row of the table, or for a call its variance. `profile` is the general Matern
+  // kernel's.
+  Kernel(Family family, std::span<const double> data, size_t width, Call call, Profile profile);
 
   [[nodiscard]] size_t size() const { return variances_.size(); }
   [[nodiscard]] double variance(int64_t action) const { return variances_[action]; }
@@ -70,6 +71,7 @@ class Kernel {
   std::span<const double> data_;
   size_t width_;
   Call call_;
+  Profile profile_;
   std::vector<double> variances_;
   double scale_ = 0;
 };

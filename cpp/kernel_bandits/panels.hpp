@@ -12,8 +12,31 @@ struct Row {
   double lanes[panel_width];
 };
 
-// The first five are formulas of the coordinates.
-enum class Family : uint8_t { squared_exponential, matern1, matern3, matern5, linear, table, call };
+// The first six are formulas of the coordinates.
+enum class Family : uint8_t {
+  squared_exponential,
+  matern1,
+  matern3,
+  matern5,
+  matern,
+  linear,
+  table,
+  call
+};
+
+// exp(-x) counts as zero past this, which keeps slow subnormal numbers out of later products.
+inline constexpr double negligible_decay = 80;
+
+// Minus the logarithm of a kernel, by squared distance: zero before `start`, and then polynomials
+// on equal parts of each octave, each of which runs from -1 to 1. The last value holds for ever.
+struct Profile {
+  static constexpr int octave_bits = 2;
+  static constexpr size_t terms = 12;
+
+  double start = 0;
+  const double* coefficients = nullptr;
+  size_t pieces = 0;
+};
 
 // Where a row of a packed lower triangle starts.
 FEWBITS_INLINE constexpr size_t triangle_offset(size_t row) { return row * (row + 1) / 2; }
@@ -29,8 +52,8 @@ struct PanelKernels {
   void (*multiply)(Row* panel, const double* triangle, size_t first, size_t last);
   void (*squared_distances)(const Row* panel, size_t depth, const double* point, Row& out);
   // The kernel between `point` and each of `count` consecutive panels of coordinates.
-  void (*covariances)(Family family, const Row* panels, size_t dimension, size_t count,
-                      const double* point, Row* out);
+  void (*covariances)(Family family, const Profile& profile, const Row* panels, size_t dimension,
+                      size_t count, const double* point, Row* out);
   void (*subtract_scaled)(Row* target, const Row* source, size_t count, double factor);
 };
 

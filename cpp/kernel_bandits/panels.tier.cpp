@@ -8,6 +8,8 @@ namespace fewbits::FEWBITS_TIER {
 namespace {
 
 using kernel_bandits::Family;
+using kernel_bandits::negligible_decay;
+using kernel_bandits::Profile;
 using kernel_bandits::Row;
 using kernel_bandits::triangle_offset;
 using Reals = Lanes<double>;
@@ -146,17 +148,15 @@ struct Decay {
   Reals factor = Reals{} + 1;
 };
 
-// To a few units in the last place. Past `negligible` it is zero, which keeps slow subnormal
-// numbers out of later products. The parts advance in step, since each alone is one long chain of
-// waits.
+// To a few units in the last place. The parts advance in step, since each alone is one long chain
+// of waits.
 FEWBITS_INLINE void evaluate(const Decay (&decays)[parts], Row& out) {
-  constexpr double negligible = 80;
   constexpr double rounder = 0x1.8p52;
   // NOLINTNEXTLINE(modernize-use-std-numbers): short, so that its products are exact.
   constexpr double ln2_high = 0x1.62e42feep-1;
   constexpr double ln2_low = 0x1.a39ef35793c76p-33;
   // Taylor's series, as two chains of terms.
-  double coefficient = 1.0 / 6227020800;  // 1 / 13!
+  double factorial = 6227020800;  // 13!
   Reals shifted[parts];
   Reals rest[parts];
   Reals odd[parts];
@@ -166,24 +166,25 @@ FEWBITS_INLINE void evaluate(const Decay (&decays)[parts], Row& out) {
     shifted[part] = rounder - decays[part].x * std::numbers::log2e;
     const Reals exponent = shifted[part] - rounder;
     rest[part] = -(decays[part].x + exponent * ln2_high) - exponent * ln2_low;
-    odd[part] = Reals{} + coefficient;
-    even[part] = Reals{} + coefficient * 13;
+    odd[part] = Reals{} + 1 / factorial;
+    even[part] = Reals{} + 13 / factorial;
   }
-  coefficient *= 13;
+  factorial /= 13;
   FEWBITS_UNROLL
   for (int power = 12; power > 0; --power) {
-    coefficient *= power;
+    factorial /= power;
     Reals* chain = power % 2 == 0 ? odd : even;
     FEWBITS_UNROLL
     for (size_t part = 0; part < parts; ++part) {
-      chain[part] = chain[part] * (rest[part] * rest[part]) + coefficient;
+      chain[part] = chain[part] * (rest[part] * rest[part]) + 1 / factorial;
     }
   }
   FEWBITS_UNROLL
   for (size_t part = 0; part < parts; ++part) {
     const auto value =
         Reals(Words(even[part] + odd[part] * rest[part]) + (Words(shifted[part]) << 52));
-    set_part(out, part, decays[part].factor * (decays[part].x < negligible ? value : Reals{}));
+    set_part(out, part,
+             decays[part].factor * (decays[part].x < negligible_decay ? value : Reals{}));
   }
 }
 
@@ -193,22 +194,44 @@ FEWBITS_INLINE Reals root(Reals x) {
   return x;
 }
 
-template <class Profile>
+// A squared distance's leading bits name its piece, and the rest are its place there.
+FEWBITS_INLINE Reals decay_of(const Profile& profile, Reals square) {
+  constexpr int place_bits = 52 - Profile::octave_bits;
+  const Words last = Words{} + ((profile.pieces << place_bits) - 1);
+  Words offset = Words(square) - broadcast(profile.start);
+  offset = offset < last ? offset : last;
+  const Reals place = Reals(offset << (64 - place_bits) >> 12 | broadcast(2.0)) - 3;
+  const Words first_term = (offset >> place_bits) * Profile::terms;
+  Reals sums[2] = {};
+  FEWBITS_UNROLL
+  for (size_t power = Profile::terms; power-- > 0;) {
+    Reals coefficient{};
+    FEWBITS_UNROLL
+    for (size_t lane = 0; lane < word_lanes; ++lane) {
+      coefficient[lane] = profile.coefficients[first_term[lane] + power];
+    }
+    sums[power % 2] = sums[power % 2] * (place * place) + coefficient;
+  }
+  const Reals decay = sums[0] + sums[1] * place;
+  return (square >= profile.start) & (decay > 0) ? decay : Reals{};
+}
+
+template <class Shape>
 FEWBITS_INLINE void radial(const Row* panels, size_t dimension, size_t count, const double* point,
-                           Row* out, const Profile& profile) {
+                           Row* out, const Shape& shape) {
   for (size_t i = 0; i < count; ++i) {
     squared_distances(panels + i * dimension, dimension, point, out[i]);
     Decay decays[parts];
     FEWBITS_UNROLL
-    for (size_t part = 0; part < parts; ++part) decays[part] = profile(part_of(out[i], part));
+    for (size_t part = 0; part < parts; ++part) decays[part] = shape(part_of(out[i], part));
     evaluate(decays, out[i]);
   }
 }
 
-void covariances(Family family, const Row* panels, size_t dimension, size_t count,
-                 const double* point, Row* out) {
-  const auto apply = [&](const auto& profile)
-                         FEWBITS_LAMBDA { radial(panels, dimension, count, point, out, profile); };
+void covariances(Family family, const Profile& profile, const Row* panels, size_t dimension,
+                 size_t count, const double* point, Row* out) {
+  const auto apply = [&](const auto& shape)
+                         FEWBITS_LAMBDA { radial(panels, dimension, count, point, out, shape); };
   if (family == Family::squared_exponential) {
     apply([](Reals square) FEWBITS_LAMBDA { return Decay{square * 0.5}; });
   } else if (family == Family::matern1) {
@@ -223,6 +246,8 @@ void covariances(Family family, const Row* panels, size_t dimension, size_t coun
       const Reals r = root(square * 5);
       return Decay{r, 1 + r + square * (5.0 / 3)};
     });
+  } else if (family == Family::matern) {
+    apply([&](Reals square) FEWBITS_LAMBDA { return Decay{decay_of(profile, square)}; });
   } else {
     for (size_t i = 0; i < count; ++i) {
       combine_rows<1>(panels + i * dimension, dimension, point, 0, out + i);

@@ -173,6 +173,18 @@ def as_reals(values: object, name: str) -> Floats:
         raise ValueError(f"{name} must lie within the range of float64") from None
 
 
+def as_finite(values: object, name: str, limit: float) -> Floats:
+    """`values` as floats of magnitude at most `limit`; it may share their memory."""
+    reals = as_reals(values, name)
+    sizes = np.abs(reals)
+    # argmax finds a NaN too, and starts up faster than max.
+    if sizes.size and not sizes.item(worst := sizes.argmax()) <= limit:
+        value = reals.item(worst)
+        rule = f"at most {limit:g} in magnitude" if math.isfinite(value) else "finite"
+        raise ValueError(f"{name} must be {rule}, got {value}")
+    return reals
+
+
 def require_unmasked(values: object, name: str) -> None:
     if _has_masked_entries(values):
         raise ValueError(f"{name} must not have masked entries; fill them first")

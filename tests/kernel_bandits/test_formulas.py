@@ -3,7 +3,9 @@
 import functools
 import math
 
+import mpmath
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -46,6 +48,36 @@ def design_of(phase):
 @pytest.mark.parametrize("kernel", KERNELS, ids=repr)
 def test_kernel_values(kernel, tier):
     assert_allclose(kernel(POINTS[:5], POINTS), matrix_of(kernel)[:5], rtol=1e-13)
+
+
+@functools.cache
+def matern_values(nu):
+    """From where the kernel rounds to 1, to past where it counts as 0."""
+    far = np.linspace(1, 200 / math.sqrt(2 * nu), 12)
+    distances = np.r_[0, np.geomspace(1e-120, 1e-12, 10), np.geomspace(1e-10, 0.9, 15), far]
+    with mpmath.workdps(25):
+        order = mpmath.mpf(nu)
+        scaled = [mpmath.sqrt(2 * order) * distance for distance in distances[1:]]
+        values = [2 * (r / 2) ** order * mpmath.besselk(order, r) for r in scaled]
+        return distances, np.array([1, *(value / mpmath.gamma(order) for value in values)], float)
+
+
+@pytest.mark.parametrize("nu", [0.1, 0.45, 0.8, 0.999, 1.001, 3.5, 29.9])
+def test_any_smoothness_is_accurate_over_its_range(nu, tier):
+    distances, expected = matern_values(nu)
+    values = Matern(1, nu)([0], [*distances, 1e29])[0]
+    assert (values[0], values.max(), values[-1]) == (1, 1, 0)
+    assert (abs(values[:-1] - expected) <= 2e-15 * (1 - np.log(expected)) * expected + 1e-34).all()
+
+
+@pytest.mark.parametrize("kernel", KERNELS, ids=repr)
+def test_a_tall_matrix_of_values(kernel):
+    assert_allclose(kernel(POINTS, POINTS[:2]), np.array(matrix_of(kernel))[:, :2], rtol=1e-13)
+
+
+def test_lengths_with_labels_are_refused():
+    with pytest.raises(TypeError, match="length must be a number or a plain sequence"):
+        SquaredExponential(pd.Series({"width": 1, "height": 2}))
 
 
 def test_the_exponential_is_accurate_over_its_range(tier):

@@ -199,6 +199,7 @@ def test_one_id_covers_a_whole_call():
         ((3, 0, 1.0), "new", ValueError, "action must be at most 2, got 3"),
         ((0, -1, 1.0), None, ValueError, "probe must be at least 0, got -1"),
         ((0.5, 0, 1.0), None, ValueError, "action must be a whole number"),
+        (([True], [0], [1.0]), None, TypeError, "action must hold integers"),
         ((True, 0, 1.0), None, TypeError, "action must be an integer"),
         (([0, 3], 0, [1, 2]), None, ValueError, r"action must lie in \[0, 3\), got 3"),
         (([0, 1], 0, [1, 2, 3]), None, ValueError, "columns must have one length"),
@@ -275,6 +276,23 @@ def test_an_impossible_state_is_refused_despite_its_checksum(change):
     body["checksum"] = zlib.crc32(json.dumps(body, sort_keys=True).encode())
     with pytest.raises(ValueError, match=r"damaged: (?!its checksum)"):
         ProbeBandit.from_json(json.dumps(body))
+
+
+@pytest.mark.parametrize("change", [{"key": ""}, {"state": 3}, {"ids": [1]}])
+def test_a_field_of_the_wrong_type_is_refused_in_one_line(change):
+    with pytest.raises(ValueError, match=r"damaged: a field has the wrong type or length$"):
+        ProbeBandit.from_json(_stored.seal(_stored.unseal(played(30).to_json()) | change))
+
+
+@pytest.mark.parametrize("dtype", [object, "string", "category"])
+def test_a_series_of_names_is_its_rows(dtype):
+    names, rewards = ["c", "a", "c", "b"], [1.0, 2.0, 4.0, 8.0]
+    bandit = ProbeBandit(["a", "b", "c"], 1)
+    for wrong in ("z", None):
+        with pytest.raises(ValueError, match="action must be one of"):
+            bandit.tell(pd.Series([*names[:3], wrong], dtype=dtype), 0, rewards)
+    bandit.tell(pd.Series(names, dtype=dtype), 0, rewards)
+    assert [row.mean for row in bandit.summary().actions] == [2, 8, 2.5]
 
 
 def test_threads_lose_no_reward():

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from scipy import optimize
 
 from fewbits.probe_bandits import lower_bound, simulate
+from probe_bandits.untuned import shares_of_allowance
 from reference import probe_bandits as reference
 
 SHAPES = [(5, 3), (10, 10), (50, 20)]
@@ -136,22 +137,15 @@ def awkward_instance(seed):
     return means, variances if seed % 2 else rng.permutation(variances)
 
 
-def shares_of_allowance(means, variances, **settings):
-    start_up = 3 * np.sum(variances - variances.min()) + np.sum(means.max() - means)
-    allowance = lower_bound(means, variances) * math.log(10**6) + start_up
-    shares = simulate(means, variances, 10**6, 150, rng=0, **settings).regret / allowance
-    return shares.mean(), np.quantile(shares, 0.99)
-
-
 @pytest.mark.parametrize("seed", range(24))
 def test_awkward_instances(seed):
-    mean, percentile = shares_of_allowance(*awkward_instance(seed))
+    mean, percentile = shares_of_allowance(*awkward_instance(seed), 150)
     assert mean <= 2
     assert percentile <= 2.5
 
 
 def test_too_little_exploration_fails_that_test():
-    assert shares_of_allowance(*standard(0), exploration=0.1)[0] > 2
+    assert shares_of_allowance(*standard(0), 150, exploration=0.1)[0] > 2
 
 
 def test_many_probes_do_not_multiply_the_pulls_of_a_poor_action():

@@ -175,3 +175,9 @@ def test_the_picture_shows_each_mean_its_band_and_the_bound():
         plot.regret([results[0], simulate([0], [1], 10)], ax=ax)
     with pytest.raises(TypeError, match="must come from probe_bandits"):
         plot.regret(results[0].regret, ax=ax)
+
+
+def test_a_result_stays_frozen_through_a_pickle():
+    result = pickle.loads(pickle.dumps(simulate([0, 1], [1], 10, rng=0)))
+    assert not result.curves.flags.writeable
+    assert not result.pulls.flags.writeable

@@ -8,8 +8,11 @@ from fewbits._simulation import Batch
 
 _Reals: TypeAlias = NDArray[np.float64]
 _Integers: TypeAlias = NDArray[np.int64]
-# The family, a row of data for each action, and a function from rows and columns to a block.
-_Kernel: TypeAlias = tuple[int, _Reals, Callable[[_Integers, _Integers], _Reals] | None]
+# The family, a row of data for each action, a function from rows and columns to a block, and the
+# start and the pieces of a profile.
+_Kernel: TypeAlias = tuple[
+    int, _Reals, Callable[[_Integers, _Integers], _Reals] | None, tuple[float, _Reals] | None
+]
 # horizon, rule, alpha, beta, growth, norm_bound, (user_std, noise_std), bound, dropout
 _Settings: TypeAlias = tuple[
     int, int, float, float, float, float, tuple[float, float] | None, float | None, float
@@ -18,6 +21,10 @@ _Settings: TypeAlias = tuple[
 _State: TypeAlias = tuple[int, int, int, float, _Integers, _Reals, _Reals]
 # From (averages, users, min_users, centre, radius, seed) to (means, variance, numbers sent).
 _Channel: TypeAlias = Callable[[_Reals, int, int, _Reals, float, int], tuple[_Reals, float, int]]
+
+NEGLIGIBLE_DECAY: float
+PIECE_TERMS: int
+PIECES_PER_OCTAVE: int
 
 def start(kernel: _Kernel, settings: _Settings, /) -> _State: ...
 def recruits(settings: _Settings, /) -> list[tuple[int, int]]: ...
@@ -35,7 +42,9 @@ def learn(
 ) -> _State: ...
 def cross_covariances(kernel: _Kernel, count: int, /) -> _Reals: ...
 def information_gain(kernel: _Kernel, rounds: int, ridge: float, growth: float, /) -> float: ...
-def student_quantile(tail: float, freedom: float, /) -> float: ...
+def student_quantile(tail: float, freedom: float, /) -> float:
+    """For tests."""
+
 def simulate(
     algorithm: str,
     kernel: _Kernel,

@@ -4,7 +4,6 @@ import math
 import secrets
 import threading
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -159,7 +158,7 @@ class DPBE:
     def load(cls, path: _files.PathLike, *, kernel: KernelLike | None = None) -> Self:
         """A saved agent. A kernel that was the caller's function must be passed again."""
         agent = cls.__new__(cls)
-        agent._begin(*_memory.from_bytes(Path(path).read_bytes(), kernel), path)
+        agent._begin(*_memory.from_bytes(_files.as_path(path).read_bytes(), kernel), path)
         return agent
 
     def __getstate__(self) -> tuple[bytes, KernelLike | None]:

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from fewbits._labels import positions
 from fewbits._secure import ByteSource
+from fewbits._validation import as_finite
 from fewbits.kernel_bandits import _records
-from fewbits.kernel_bandits._input import Reals, as_finite, in_order
+from fewbits.kernel_bandits._input import Reals, in_order
 from fewbits.kernel_bandits._phase import Phase
 from fewbits.kernel_bandits._privacy import Central, Shuffle, report_limit
-from fewbits.privacy._grid import draw
 
 _BYTES = bytes | bytearray | memoryview
 
@@ -48,7 +48,7 @@ def receive(phase: Phase, reports: Any) -> Received:
     phase._require_room(len(items))
     if not len(items):
         rows = np.empty((0, len(phase.counts)))
-    elif not is_table and any(isinstance(item, _BYTES) for item in items):
+    elif not is_table and any(issubclass(kind, _BYTES) for kind in set(map(type, items))):
         rows = _from_messages(phase, items)
     else:
         rows = _from_numbers(phase, items)
@@ -62,8 +62,7 @@ def mean_of(phase: Phase, received: Received, central_source: ByteSource) -> tup
     mechanism = phase._mechanism
     if not isinstance(phase.privacy, Central):
         return mechanism.decode(received.rows.sum(axis=0), received.users)
-    totals = mechanism.clip(received.rows).sum(axis=0)
-    return mechanism.decode(totals + draw(totals.shape, central_source), received.users)
+    return mechanism.decode(mechanism.noisy_total(received.rows, central_source), received.users)
 
 
 def deviations_of(rows: Reals, means: Reals) -> Reals:
@@ -112,14 +111,22 @@ def _from_numbers(phase: Phase, table: Any) -> Reals:
             "see raw values, got numbers"
         )
     limit = report_limit(phase.privacy)
-    if isinstance(table, list):
+    if isinstance(table, list) and not _are_plain_rows(table, len(phase.counts)):
         return np.array([in_order(row, "each report", phase._names, limit) for row in table])
     rows = as_finite(table, "reports", limit)
     if hasattr(table, "columns"):
         return rows[:, positions(list(table.columns), "reports", phase._names)]
-    if rows.shape[1] != len(phase.counts):
+    if rows.shape[1:] != phase.counts.shape:
         raise ValueError(
             f"reports must have a column for each of {len(phase.counts)} actions, "
             f"got shape {rows.shape}"
         )
     return rows
+
+
+def _are_plain_rows(rows: list[Any], width: int) -> bool:
+    """Whether they have no labels and the right length, so that one conversion reads them all."""
+    kinds = set(map(type, rows))
+    if kinds == {np.ndarray}:
+        return all(row.shape == (width,) for row in rows)
+    return kinds <= {list, tuple} and set(map(len, rows)) == {width}

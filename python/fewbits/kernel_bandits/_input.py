@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewbits._labels import is_labelled, positions, require_unique, split_labels
-from fewbits._validation import as_reals
+from fewbits._validation import as_finite
 
 Reals: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]
@@ -24,32 +24,20 @@ MOST_ACTIONS = 2**20
 DIGEST_BYTES = 16
 
 
-def as_finite(values: object, name: str, limit: float = HUGE) -> Reals:
-    """`values` as floats of magnitude at most `limit`; it may share their memory."""
-    reals = as_reals(values, name)
-    sizes = np.abs(reals)
-    # argmax finds a NaN too, and starts up faster than max.
-    if sizes.size and not sizes.item(worst := sizes.argmax()) <= limit:
-        value = reals.item(worst)
-        rule = f"at most {limit:g} in magnitude" if np.isfinite(value) else "finite"
-        raise ValueError(f"{name} must be {rule}, got {value}")
-    return reals
-
-
 def as_points(values: object, name: str) -> Reals:
-    """A new matrix with a row for each point. A vector holds points on a line."""
-    points = as_finite(values, name)
+    """A row for each point; it may share their memory. A vector holds points on a line."""
+    points = as_finite(values, name, HUGE)
     if points.ndim not in (1, 2) or not points.size:
         raise ValueError(
             f"{name} must be a vector or matrix that is not empty, got shape {points.shape}"
         )
-    return frozen(points.reshape(len(points), -1).copy())
+    return points.reshape(len(points), -1)
 
 
 def as_actions(actions: object) -> tuple[Reals, Labels]:
     """The points, and the labels of a mapping or a pandas object."""
     labels, values = split_labels(actions)
-    points = as_points(values, "actions")
+    points = frozen(as_points(values, "actions").copy())
     if len(points) > MOST_ACTIONS:
         raise ValueError(f"actions must number at most {MOST_ACTIONS}, got {len(points)}")
     if labels is None:

@@ -4,23 +4,23 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fewbits._core import kernel_bandits as _native
 from fewbits._labels import is_labelled, positions
-from fewbits._validation import as_between, check_size
+from fewbits._validation import as_between, as_finite, check_size
 from fewbits.kernel_bandits._input import (
     HUGE,
     TINY,
     Integers,
     Labels,
     Reals,
-    as_finite,
     as_points,
 )
+from fewbits.kernel_bandits._matern import Profile, matern_profile
 
 Function: TypeAlias = Callable[[Reals, Reals], ArrayLike]
 KernelLike: TypeAlias = Function | ArrayLike
@@ -28,6 +28,7 @@ KernelLike: TypeAlias = Function | ArrayLike
 # A caller's function is tabulated on up to this many actions, and checked on as many of more.
 _TABULATED = 1024
 _DIAGONAL_BLOCK = 64
+_SHORT_SIDE = 16
 _SINGLE_PRECISION = 1e-6
 _DOUBLE_PRECISION = 1e-13
 
@@ -37,15 +38,20 @@ class Family(IntEnum):
     MATERN_1 = 1
     MATERN_3 = 2
     MATERN_5 = 3
-    LINEAR = 4
-    TABLE = 5
-    CALL = 6
+    MATERN = 4
+    LINEAR = 5
+    TABLE = 6
+    CALL = 7
+
+
+_CLOSED_FORMS = {0.5: Family.MATERN_1, 1.5: Family.MATERN_3, 2.5: Family.MATERN_5}
 
 
 class Prepared(NamedTuple):
     family: Family
     data: Reals
     blocks: Callable[[Integers, Integers], Reals] | None = None
+    profile: Profile | None = None
 
 
 class BuiltIn:
@@ -60,22 +66,24 @@ class BuiltIn:
                 f"got {first.shape[1]} and {second.shape[1]}"
             )
         check_size((len(first), len(second)), 8, "the matrix")
-        return self._between(self._scaled(first), self._scaled(second))
+        return self._between(first, second)
 
     def _between(self, left: Reals, right: Reals) -> Reals:
-        both = Prepared(self._family(), np.concatenate([left, right]))
-        return _native.cross_covariances(both, len(left))
+        # The core's vectors run along the right side.
+        if len(right) < min(len(left), _SHORT_SIDE):
+            return np.ascontiguousarray(self._between(right, left).T)
+        return _native.cross_covariances(self._prepared(np.concatenate([left, right])), len(left))
 
-    def _family(self) -> Family:
-        return Family.LINEAR
-
-    def _scaled(self, points: Reals) -> Reals:
-        return points
+    def _prepared(self, points: Reals) -> Prepared:
+        return Prepared(Family.LINEAR, points)
 
 
 @dataclass(frozen=True)
 class Linear(BuiltIn):
     """k(x, y) = x . y, not normalised."""
+
+    def _between(self, left: Reals, right: Reals) -> Reals:
+        return left @ right.T
 
 
 @dataclass(frozen=True)
@@ -83,7 +91,12 @@ class _Stationary(BuiltIn):
     length: float | tuple[float, ...]
 
     def __post_init__(self) -> None:
-        lengths = as_finite(self.length, "length")
+        if is_labelled(self.length):
+            raise TypeError(
+                "length must be a number or a plain sequence, since it meets the coordinates by "
+                f"position, got a {type(self.length).__name__}"
+            )
+        lengths = as_finite(self.length, "length", HUGE)
         if lengths.ndim > 1 or not lengths.size or lengths.min() < TINY:
             raise ValueError(
                 f"length must be a positive number, or one for each coordinate, got {self.length}"
@@ -105,13 +118,13 @@ class _Stationary(BuiltIn):
 class SquaredExponential(_Stationary):
     """k(x, y) = exp(-r^2 / 2), where r = |(x - y) / length|."""
 
-    def _family(self) -> Family:
-        return Family.SQUARED_EXPONENTIAL
+    def _prepared(self, points: Reals) -> Prepared:
+        return Prepared(Family.SQUARED_EXPONENTIAL, self._scaled(points))
 
 
 @dataclass(frozen=True)
 class Matern(_Stationary):
-    """The Matern kernel of smoothness `nu`. The core evaluates 0.5, 1.5 and 2.5, SciPy the rest."""
+    """The Matern kernel of smoothness `nu`, from 0.1 to 30."""
 
     nu: float = 2.5
 
@@ -119,21 +132,10 @@ class Matern(_Stationary):
         super().__post_init__()
         object.__setattr__(self, "nu", as_between(self.nu, "nu", 0.1, 30))
 
-    def _family(self) -> Family:
-        families = {0.5: Family.MATERN_1, 1.5: Family.MATERN_3, 2.5: Family.MATERN_5}
-        return families.get(self.nu, Family.CALL)
-
-    def _between(self, left: Reals, right: Reals) -> Reals:
-        if self._family() != Family.CALL:
-            return super()._between(left, right)
-        from scipy.spatial.distance import cdist
-        from scipy.special import kv
-
-        r = math.sqrt(2 * self.nu) * np.minimum(cdist(left, right), 1e4)
-        with np.errstate(all="ignore"):
-            values = 2 * (r / 2) ** self.nu * kv(self.nu, r) / math.gamma(self.nu)
-        # The Bessel function overflows only where the kernel is 1.
-        return np.where(np.isfinite(values), values, 1.0)
+    def _prepared(self, points: Reals) -> Prepared:
+        if self.nu in _CLOSED_FORMS:
+            return Prepared(_CLOSED_FORMS[self.nu], self._scaled(points))
+        return Prepared(Family.MATERN, self._scaled(points), profile=matern_profile(self.nu))
 
 
 BUILT_IN: dict[str, Any] = {kind.__name__: kind for kind in (Linear, Matern, SquaredExponential)}
@@ -146,8 +148,8 @@ def prepare(kernel: Any, points: Reals, labels: Labels) -> Prepared:
             "kernel must be an object such as SquaredExponential(0.2), a function of two "
             f"matrices of points, or a matrix, got {kernel!r}"
         )
-    if type(kernel) in BUILT_IN.values() and kernel._family() != Family.CALL:
-        return Prepared(kernel._family(), kernel._scaled(points))
+    if type(kernel) in BUILT_IN.values():
+        return cast(BuiltIn, kernel)._prepared(points)
     count = len(points)
     if not callable(kernel):
         return Prepared(Family.TABLE, _as_covariance(_as_table(kernel, count, labels)))

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fewbits._validation import as_between, as_count, as_unsigned
+from fewbits._validation import as_between, as_count, as_finite, as_unsigned
 from fewbits.kernel_bandits import _records
-from fewbits.kernel_bandits._input import HUGE, Integers, Reals, as_finite, as_labels
+from fewbits.kernel_bandits._input import HUGE, Integers, Reals, as_labels
 from fewbits.kernel_bandits._kernels import BUILT_IN, KernelLike, Linear
 from fewbits.kernel_bandits._phase import Phase
 from fewbits.kernel_bandits._privacy import privacy_from_json, privacy_to_json
@@ -130,8 +130,8 @@ def _as_memory(fields: dict[str, Any], problem: Problem) -> Memory:
         as_count(leader, "leader", minimum=-1, maximum=count - 1),
         as_between(variance, "variance", 0, HUGE**3),
         as_unsigned(active, "active", count, np.int64),
-        as_finite(lower, "an interval"),
-        as_finite(upper, "an interval"),
+        as_finite(lower, "an interval", HUGE),
+        as_finite(upper, "an interval", HUGE),
     )
     return Memory(
         state,

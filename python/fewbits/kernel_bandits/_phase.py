@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from fewbits._envelope import Format
 from fewbits._secure import byte_source
 from fewbits._simulation import Rng
-from fewbits._validation import as_between, as_count
+from fewbits._validation import as_between, as_count, as_finite
 from fewbits.kernel_bandits import _records
 from fewbits.kernel_bandits._input import (
     DIGEST_BYTES,
@@ -19,7 +19,6 @@ from fewbits.kernel_bandits._input import (
     Integers,
     Labels,
     Reals,
-    as_finite,
     as_labels,
     digest,
     frozen,
@@ -115,7 +114,7 @@ class Phase:
         return type(self).from_bytes, (self.to_bytes(),)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Phase) and self._id == other._id
+        return self._id == other._id if isinstance(other, Phase) else NotImplemented
 
     def __hash__(self) -> int:
         return hash(self._id)
@@ -167,7 +166,7 @@ class Phase:
             as_labels(self._labels, count)
         if self.privacy and self.users:
             _records.require_array(self.centre, "centre", np.float64, count)
-            as_finite(self.centre, "centre")
+            as_finite(self.centre, "centre", HUGE)
             as_between(self.radius, "radius", TINY**2, HUGE**3)
 
     def _require_at_least(self, required: Privacy | None) -> None:

@@ -128,6 +128,10 @@ class Mechanism:
         lengths = np.linalg.norm(units, axis=-1, keepdims=True)
         return quantize(units / np.maximum(lengths / _CLIP_MARGIN, 1), self._scale, "averages")
 
+    def noisy_total(self, averages: Reals, source: ByteSource) -> Integers:
+        """What a trusted agent adds up to: the rows' clipped offsets, plus noise once."""
+        return np.asarray(self.clip(averages).sum(axis=0) + draw(self._centre.shape, source))
+
     def randomize(self, averages: Reals, source: ByteSource) -> Words:
         """What a device adds up to: its clipped offsets plus noise, modulo 2^64."""
         return (self.clip(averages) + draw(averages.shape, source)).view(np.uint64)

@@ -1,8 +1,5 @@
-"""The stored formats. A record is a JSON header and then arrays of 8-byte numbers."""
+"""The stored formats."""
 
-import json
-import math
-import struct
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -11,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewbits._envelope import Format
+from fewbits._records import pack_record, unpack_record
 from fewbits.kernel_bandits._input import DIGEST_BYTES
 
 AGENT = Format(b"kbAG", "a saved agent")
@@ -20,30 +18,20 @@ SHARES = Format(b"kbSH", "a report for the shuffler")
 BATCH = Format(b"kbBA", "a shuffler's batch")
 RELEASES = Format(b"kbRL", "a shuffler's record")
 
-_LENGTH = struct.Struct("<Q")
 _DTYPES = {"f": np.float64, "i": np.int64, "u": np.uint64}
-_FAULTS = (AttributeError, LookupError, OverflowError, TypeError, ValueError, struct.error)
 
 
 def seal(kind: Format, header: dict[str, Any], **arrays: NDArray[Any]) -> bytes:
-    layout = [[name, array.dtype.kind, array.shape] for name, array in arrays.items()]
-    text = json.dumps({**header, "arrays": layout}, separators=(",", ":")).encode()
-    return kind.seal(_LENGTH.pack(len(text)), text, *(array.ravel() for array in arrays.values()))
+    return kind.seal(*pack_record(header, arrays, _DTYPES))
 
 
 @contextmanager
 def reading(kind: Format, data: object) -> Iterator[dict[str, Any]]:
     """The header's fields, and copies of the arrays, by name. A fault in their use is theirs."""
     payload = kind.open(data)
-    try:
-        offset = _LENGTH.size + _LENGTH.unpack_from(payload)[0]
-        fields: dict[str, Any] = json.loads(bytes(payload[_LENGTH.size : offset]))
-        for name, dtype, shape in fields.pop("arrays"):
-            array = np.frombuffer(payload, _DTYPES[dtype], math.prod(shape), offset)
-            fields[name], offset = array.reshape(shape).copy(), offset + array.nbytes
-        yield fields
-    except _FAULTS as error:
-        raise ValueError(f"{kind.name} is malformed: {error}") from None
+    with kind.parsing():
+        header, arrays = unpack_record(payload, _DTYPES)
+        yield header | arrays
 
 
 def require_array(array: NDArray[Any], name: str, dtype: type, *shape: int) -> None:

@@ -17,7 +17,6 @@ from fewbits._validation import as_between, as_choice, as_count
 from fewbits.kernel_bandits._input import HUGE, Integers, Reals, frozen, in_order
 from fewbits.kernel_bandits._privacy import Central, Local, Mechanism, Privacy, mix
 from fewbits.kernel_bandits._problem import Problem, Settings
-from fewbits.privacy._grid import draw
 
 _ALGORITHMS = ("dpbe", "gp-ucb", "bpe")
 _SETTINGS = list(inspect.signature(Problem).parameters)[2:]
@@ -172,7 +171,7 @@ def _through(
     averages = by_action.reshape(len(centre), -1).T
     totals: NDArray[Any]
     if isinstance(privacy, Central):
-        totals = mechanism.clip(averages).sum(axis=0) + draw(centre.shape, source)
+        totals = mechanism.noisy_total(averages, source)
     elif isinstance(privacy, Local):
         totals = mechanism.randomize(averages, source).sum(axis=0)
     else:

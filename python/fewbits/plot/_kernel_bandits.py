@@ -2,17 +2,17 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import TYPE_CHECKING
 
 from fewbits.kernel_bandits import Simulation
 from fewbits.plot._canvas import axes, finish, logarithmic_ticks
+from fewbits.plot._runs import as_simulations, draw_runs
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _BAND = (0.1, 0.9)
+_MAKER = "kernel_bandits.simulate"
 
 
 def kernel_regret(
@@ -24,13 +24,11 @@ def kernel_regret(
 
     `results` come from `kernel_bandits.simulate`. A mapping's keys name them in the legend.
     """
-    simulations = _as_simulations(results)
+    simulations = as_simulations(results, Simulation, _MAKER)
     names = list(results) if isinstance(results, Mapping) else list(map(_name, simulations))
     ax = axes(ax)
     for name, result in zip(names, simulations, strict=True):
-        (line,) = ax.plot(result.times, result.curves.mean(axis=0), label=str(name))
-        low, high = np.quantile(result.curves, _BAND, axis=0)
-        ax.fill_between(result.times, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
+        draw_runs(ax, result, _BAND, str(name))
     ax.set(xscale="log", xlabel="rounds", ylabel="regret")
     _scale_regret(ax, simulations)
     if ax.get_yscale() == "log":
@@ -45,7 +43,7 @@ def users_and_regret(results: Iterable[Simulation], *, ax: "Axes | None" = None)
 
     Those with the same rule and privacy are joined by a line. A baseline is a single point.
     """
-    simulations = _as_simulations(results)
+    simulations = as_simulations(results, Simulation, _MAKER)
     groups: dict[str, list[Simulation]] = {}
     for result in sorted(simulations, key=lambda result: result.alpha or math.inf):
         groups.setdefault(_name(result), []).append(result)
@@ -67,20 +65,6 @@ def users_and_regret(results: Iterable[Simulation], *, ax: "Axes | None" = None)
     ax.margins(0.1)
     finish(ax, "Users against regret", legend="upper right")
     return ax
-
-
-def _as_simulations(results: object) -> list[Simulation]:
-    if isinstance(results, Mapping):
-        results = results.values()
-    simulations: list[Any] = list(results) if isinstance(results, Iterable) else [results]
-    if not simulations:
-        raise ValueError("results must hold at least one simulation, got none")
-    for result in simulations:
-        if not isinstance(result, Simulation):
-            raise TypeError(
-                f"results must come from kernel_bandits.simulate, got {type(result).__name__}"
-            )
-    return simulations
 
 
 def _name(result: Simulation) -> str:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fewbits.plot._canvas import axes, finish
+from fewbits.plot._runs import as_simulations, draw_runs
 from fewbits.probe_bandits import Simulation
 
 if TYPE_CHECKING:
@@ -24,13 +25,7 @@ def regret(
     `results` come from `probe_bandits.simulate` on one instance. Each is labelled by its policy, or
     by its key in a mapping.
     """
-    given = results.values() if isinstance(results, Mapping) else results
-    simulations = list(given) if isinstance(given, Iterable) else [given]
-    for each in simulations:
-        if not isinstance(each, Simulation):
-            raise TypeError(f"results must come from probe_bandits.simulate, got {each!r}")
-    if not simulations:
-        raise ValueError("results must hold at least one simulation, got none")
+    simulations = as_simulations(results, Simulation, "probe_bandits.simulate")
     first = simulations[0]
     for each in simulations:
         if not all(
@@ -43,9 +38,7 @@ def regret(
     for label, each in zip(labels, simulations, strict=True):
         runs = len(each.curves)
         text = f"{label}, {runs:,} runs" if runs > 1 else f"{label}, 1 run"
-        (line,) = ax.plot(each.times, each.curves.mean(axis=0), label=text)
-        low, high = np.quantile(each.curves, _BAND, axis=0)
-        ax.fill_between(each.times, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
+        draw_runs(ax, each, _BAND, text)
     ends = np.array([min(e.times[0] for e in simulations), max(e.horizon for e in simulations)])
     label = f"asymptotic lower bound, {first.lower_bound:.4g} ln N"
     ax.plot(ends, first.lower_bound * np.log(ends), "k--", linewidth=1.1, label=label)

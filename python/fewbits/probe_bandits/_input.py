@@ -1,4 +1,4 @@
-"""Checks of the settings, of rewards and of a simulated instance."""
+"""Checks of the settings and of a simulated instance."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fewbits import _core
 from fewbits._labels import require_unique, split_labels
-from fewbits._validation import as_between, as_choice, as_reals
+from fewbits._validation import as_between, as_choice, as_finite, as_reals, require_vector
 
 Reals: TypeAlias = NDArray[np.float64]
 Values: TypeAlias = ArrayLike | Mapping[Any, float]
@@ -36,16 +36,6 @@ def as_exploration(value: object) -> float:
     return as_between(value, "exploration", *_EXPLORATION)
 
 
-def as_rewards(values: object, name: str) -> Reals:
-    rewards = as_reals(values, name)
-    valid = np.abs(rewards) <= MAX_REWARD
-    if not valid.all():
-        raise ValueError(
-            f"{name} must be finite and at most {MAX_REWARD} in size, got {rewards[~valid].flat[0]}"
-        )
-    return rewards
-
-
 def check_pairs(actions: int, probes: int) -> None:
     if actions * probes > _core.probe_bandits.MAX_PAIRS:
         raise ValueError(
@@ -64,13 +54,12 @@ def as_instance(means: Values, variances: Values) -> Instance:
             f"variances must be finite and not negative (0, or from {low} to {high}), "
             f"got {spreads[~valid][0]}"
         )
-    return Instance(as_rewards(centres, "means"), spreads, actions, probes)
+    return Instance(as_finite(centres, "means", MAX_REWARD), spreads, actions, probes)
 
 
 def _labelled_vector(values: Any, name: str) -> tuple[Reals, Sequence[Hashable]]:
     labels, values = split_labels(values)
     require_unique(labels or (), name)
     vector = as_reals(values, name).copy()
-    if vector.ndim != 1 or not vector.size:
-        raise ValueError(f"{name} must be a vector that is not empty, got shape {vector.shape}")
+    require_vector(vector, name)
     return vector, tuple(labels) if labels else range(len(vector))

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbits._labels import is_pandas, rows_by_label
-from fewbits.probe_bandits._input import as_rewards
+from fewbits._labels import aligned, is_pandas
+from fewbits._validation import as_finite
+from fewbits.probe_bandits._input import MAX_REWARD
 from fewbits.probe_bandits._names import Names, as_name, items_of
 
 Digests: TypeAlias = dict[Any, str]
@@ -57,11 +58,13 @@ def note(seen: Digests, fresh: Digests, identifier: Any, rows: bytes) -> bool:
 
 def read_log(actions: Names, probes: Names, action: Any, probe: Any, reward: Any, ids: Any) -> Log:
     """A single value stands for a column of it."""
-    given = _aligned({"action": action, "probe": probe, "reward": reward, "id": ids})
+    given = {"action": action, "probe": probe, "reward": reward, "id": ids}
+    series = " and ".join(name for name, value in given.items() if is_pandas(value, "Series"))
+    action, probe, reward, ids = aligned(list(given.values()), series)
     columns = {
-        "action": _positions(actions, given["action"]),
-        "probe": _positions(probes, given["probe"]),
-        "reward": as_rewards(given["reward"], "reward") + 0.0,
+        "action": _positions(actions, action),
+        "probe": _positions(probes, probe),
+        "reward": as_finite(reward, "reward", MAX_REWARD) + 0.0,
     }
     lengths = {}
     for name, column in columns.items():
@@ -70,7 +73,7 @@ def read_log(actions: Names, probes: Names, action: Any, probe: Any, reward: Any
         if column.ndim:
             lengths[name] = len(column)
     if _is_column(ids):
-        ids = [_as_id(each) for each in items_of(given["id"], "id")]
+        ids = _as_ids(items_of(ids, "id"))
         lengths["id"] = len(ids)
     elif ids is not None:
         ids = _as_id(ids)
@@ -84,6 +87,10 @@ def read_log(actions: Names, probes: Names, action: Any, probe: Any, reward: Any
     return Log(rows, ids)
 
 
+def _as_ids(values: list[Any]) -> list[Any]:
+    return values if {int, str}.issuperset(map(type, values)) else list(map(_as_id, values))
+
+
 def _as_id(value: Any) -> Any:
     return as_name(str(value) if isinstance(value, uuid.UUID) else value, "id")
 
@@ -95,13 +102,3 @@ def _is_column(value: Any) -> bool:
 
 def _positions(names: Names, value: Any) -> NDArray[Any]:
     return names.positions(value) if _is_column(value) else np.array(names.position(value))
-
-
-def _aligned(arguments: dict[str, Any]) -> dict[str, Any]:
-    """With every pandas Series in the order of the first one's labels."""
-    series = {name: value for name, value in arguments.items() if is_pandas(value, "Series")}
-    first = next(iter(series), "")
-    return arguments | {
-        name: rows_by_label(column, series[first].index, f"{first} and {name}")
-        for name, column in series.items()
-    }

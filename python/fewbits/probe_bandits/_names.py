@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fewbits import _core
 from fewbits._labels import is_pandas
-from fewbits._validation import as_count, as_unsigned
+from fewbits._validation import as_array, as_count, as_unsigned
 
 
 def as_name(value: Any, what: str) -> Any:
@@ -79,6 +79,17 @@ class Names:
             raise ValueError(f"{self._kind} must be one of {shown}; got {name!r}") from None
 
     def positions(self, column: Any) -> NDArray[np.uint32]:
-        if self._positions is not None:
+        if self._positions is None:
+            array = as_array(column, self._kind)
+            if array.dtype == bool:
+                raise TypeError(f"{self._kind} must hold integers, got dtype bool")
+            return as_unsigned(array, self._kind, len(self.names), np.uint32)
+        try:
+            if is_pandas(column, "Series"):
+                codes, distinct = column.factorize(use_na_sentinel=False)
+                return np.asarray(self.positions(distinct.tolist())[codes])
+            names = items_of(column, self._kind)
+            return np.fromiter(map(self._positions.__getitem__, names), np.uint32, len(names))
+        except (KeyError, TypeError):
+            # This finds the name, and says what is wrong with it.
             return np.fromiter(map(self.position, items_of(column, self._kind)), np.uint32)
-        return as_unsigned(column, self._kind, len(self.names), np.uint32)

@@ -44,6 +44,13 @@ class Simulation:
     pulls: NDArray[np.int64]
     """By run, action and probe."""
 
+    def __post_init__(self) -> None:
+        for array in (self.means, self.variances, self.times, self.curves, self.pulls):
+            array.flags.writeable = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), tuple(vars(self).values())
+
     @property
     def horizon(self) -> int:
         return int(self.times[-1])
@@ -59,19 +66,12 @@ class Simulation:
 
     def confidence_band(self, level: float = 0.95) -> tuple[Reals, Reals]:
         """Student's interval for the expected regret at each time; NaN from a single run."""
-        from scipy.special import stdtrit
-
-        level = as_positive(level, "level", below=1)
-        runs, mean = len(self.curves), self.curves.mean(axis=0)
-        # Squaring the deviations could overflow or underflow.
-        norm = np.hypot.reduce(self.curves - mean, axis=0)
-        factor = stdtrit(runs - 1, (1 + level) / 2) / math.sqrt(max(runs * (runs - 1), 1))
-        return mean - factor * norm, mean + factor * norm
+        return _interval(self.curves, level)
 
     def confidence_interval(self, level: float = 0.95) -> tuple[float, float]:
         """The same at the horizon."""
-        low, high = self.confidence_band(level)
-        return float(low[-1]), float(high[-1])
+        low, high = _interval(self.regret, level)
+        return float(low), float(high)
 
     def __repr__(self) -> str:
         return (
@@ -115,7 +115,7 @@ def simulate(
     grid = _grid(times, horizon)
     shape = (len(instance.means), len(instance.variances))
     rows = _simulation.simulate(
-        _sample_runs,
+        _core.probe_bandits.sample_runs,
         (*problem, grid.astype(np.float64)),
         runs,
         rng=rng,
@@ -126,8 +126,6 @@ def simulate(
     curves = rows[:, : len(grid)].copy()
     pulls = rows[:, len(grid) :].astype(np.int64).reshape(runs, *shape)
     arrays = (instance.means, instance.variances, grid, curves, pulls)
-    for array in arrays:
-        array.flags.writeable = False
     return Simulation(policy, instance.actions, instance.probes, *arrays)
 
 
@@ -165,9 +163,15 @@ def _problem(
     return centred, instance.variances, as_rule(policy), as_exploration(exploration)
 
 
-def _sample_runs(*arguments: Any) -> Reals:
-    """The core's function, under a name that pickles."""
-    return _core.probe_bandits.sample_runs(*arguments)
+def _interval(by_run: Reals, level: float) -> tuple[Reals, Reals]:
+    from scipy.special import stdtrit
+
+    level = as_positive(level, "level", below=1)
+    runs, mean = len(by_run), by_run.mean(axis=0)
+    # Squaring the deviations could overflow or underflow.
+    norm = np.hypot.reduce(by_run - mean, axis=0)
+    factor = stdtrit(runs - 1, (1 + level) / 2) / math.sqrt(max(runs * (runs - 1), 1))
+    return mean - factor * norm, mean + factor * norm
 
 
 def _grid(times: ArrayLike | None, horizon: int) -> NDArray[np.int64]:
