@@ -14,7 +14,7 @@ SYMBOLS, PARTITIONS, PARTITION_USERS = 1024, 8, 500_000
 def tally_partition(protocol: Protocol, seed: int, number: int, packed: bytes) -> Tally:
     """Runs on a worker, and returns 60 counts."""
     ids = number * PARTITION_USERS + np.arange(PARTITION_USERS)
-    return protocol.tally(protocol.unpack(packed), ids, seed=seed)
+    return protocol.tally(protocol.unpack(packed, seed=seed), ids, seed=seed)
 
 
 def main() -> None:
@@ -28,7 +28,7 @@ def main() -> None:
     ids = np.arange(PARTITIONS * PARTITION_USERS)
     values = np.repeat(np.arange(SYMBOLS), rng.multinomial(len(ids), p))
     reports = protocol.encode(values, ids, seed=seed)
-    partitions = [protocol.pack(part) for part in np.split(reports, PARTITIONS)]
+    partitions = [protocol.pack(part, seed=seed) for part in np.split(reports, PARTITIONS)]
 
     with (
         tempfile.TemporaryDirectory() as folder,

@@ -52,3 +52,8 @@ def test_word_drift(capsys):
     powers = [float(each) for each in re.findall(r"power (\S+)", output)]
     assert powers[:2] == pytest.approx([0.8, 0.8], abs=0.06)
     assert float(re.search(r"\ndrift: p-value (\S+)", output)[1]) <= 0.05
+
+
+def test_a_distance_that_no_tally_could_detect_is_refused():
+    with pytest.raises(ValueError, match="distance must be detectable"):
+        plot.users_by_shared_bits(Protocol(4, epsilon=1), 1e-308, [0])

@@ -236,7 +236,7 @@ def test_packing(bits):
         bare = protocol.pack(reports, bare=True)
         assert bare == reference.pack(reports, bits)
         assert protocol.unpack(bare, count=count).tolist() == reports
-        assert len(protocol.pack(reports)) == len(bare) + 45
+        assert len(protocol.pack(reports)) == len(bare) + 54
         assert protocol.unpack(protocol.pack(reports)).tolist() == reports
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fewbits.gof import DomainCompression, Expander, Protocol, Tally, _formats
+from fewbits.gof import DomainCompression, Expander, Protocol, Tally, _formats, channel_rate
 
 SAMPLES = Path(__file__).parent / "samples"
 LABELS = ["a", "1", 1, 2.5, b"\xff", ("b", (3,)), "é"]
@@ -19,7 +19,11 @@ TALLY = PROTOCOL.tally(REPORTS, IDS, seed=SEED)
 FORMATS = {
     "protocol": (PROTOCOL.to_bytes(), Protocol.from_bytes, PROTOCOL),
     "tally": (TALLY.to_bytes(), Tally.from_bytes, TALLY),
-    "reports": (PROTOCOL.pack(REPORTS), lambda data: PROTOCOL.unpack(data).tolist(), REPORTS),
+    "reports": (
+        PROTOCOL.pack(REPORTS, seed=SEED),
+        lambda data: PROTOCOL.unpack(data, seed=SEED).tolist(),
+        REPORTS,
+    ),
 }
 COUNTED = Protocol(100, epsilon=1, shared_bits=8)
 
@@ -27,9 +31,49 @@ COUNTED = Protocol(100, epsilon=1, shared_bits=8)
 @pytest.mark.parametrize("name", FORMATS)
 def test_committed_samples_open(name):
     data, read, expected = FORMATS[name]
-    stored = (SAMPLES / f"{name}.v1").read_bytes()
+    versions = range(1, getattr(_formats, name.upper()).version + 1)
+    for version in versions:
+        stored = (SAMPLES / f"{name}.v{version}").read_bytes()
+        assert read(stored) == expected
     assert stored == data
-    assert read(stored) == expected
+
+
+def test_a_batch_opens_only_with_the_seed_that_it_records():
+    batch = PROTOCOL.pack(REPORTS, seed=SEED)
+    for seed in (None, SEED + 1):
+        with pytest.raises(ValueError, match=f"the reports were packed with, got {seed}"):
+            PROTOCOL.unpack(batch, seed=seed)
+    for unstamped in (PROTOCOL.pack(REPORTS), (SAMPLES / "reports.v1").read_bytes()):
+        assert PROTOCOL.unpack(unstamped).tolist() == REPORTS
+        assert PROTOCOL.unpack(unstamped, seed=SEED).tolist() == REPORTS
+    unshared = Protocol(4, epsilon=1, shared_bits=0)
+    assert unshared.unpack(unshared.pack([1], seed=0)).tolist() == [1]
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["a", "b"],
+        [0, 1],
+        [1.5, (2, b"c")],
+        [datetime.date(2020, 1, day) for day in (1, 2)],
+        [frozenset("ab"), frozenset("c")],
+    ],
+)
+def test_a_batch_opens_only_with_its_labels_in_order(labels):
+    batch = Protocol(labels, epsilon=1).pack([1, 0])
+    assert Protocol(labels, epsilon=1).unpack(batch).tolist() == [1, 0]
+    with pytest.raises(ValueError, match="other labels, or another order"):
+        Protocol(labels[::-1], epsilon=1).unpack(batch)
+
+
+def test_equal_labels_of_another_type_open_a_batch():
+    batch = Protocol([5, 1], epsilon=1).pack([1, 0])
+    assert Protocol([5.0, True], epsilon=1).unpack(batch).tolist() == [1, 0]
+
+
+def test_bare_reports_come_from_any_buffer():
+    assert COUNTED.unpack(np.array([0b111001], np.uint8), count=3).tolist() == [1, 2, 3]
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -64,7 +108,8 @@ def test_changed_payloads_with_a_good_checksum_are_refused_or_read_as_written(na
             value = read(changed)
         except ValueError:
             continue
-        assert (PROTOCOL.pack(value) if name == "reports" else value.to_bytes()) == changed
+        written = PROTOCOL.pack(value, seed=SEED) if name == "reports" else value.to_bytes()
+        assert written == changed
 
 
 def test_labels_keep_their_types():
@@ -102,6 +147,17 @@ def test_unlike_tallies_do_not_merge(protocol, seed, message):
     assert tally.to_bytes() == before
 
 
+def test_a_distortion_stays_frozen_through_a_pickle():
+    copy = pickle.loads(pickle.dumps(DomainCompression(4, 2, 2).distortion({0: 1}, {1: 1})))
+    assert not copy.energy.flags.writeable
+
+
+def test_a_rate_is_worked_out_in_double_precision():
+    assert channel_rate(np.float16(8), 0.25, 0.5, shared_bits=2) == pytest.approx(
+        16 * 8**1.5, 1e-15
+    )
+
+
 def encode(values, ids=(0, 1), protocol=COUNTED):
     return lambda: protocol.encode(values, ids, seed=1)
 
@@ -122,12 +178,15 @@ BAD_VALUES = [
     (encode([0, 1], np.array([0, np.inf])), "ids that are floats"),
     (encode([0, 1], [0, np.nan]), "ids that are floats"),
     (encode([0, 1], np.array([0, 2.0**60])), "ids that are floats"),
-    (encode(pd.Series([0, 1]), pd.Series([0, 1], index=[1, 2])), "the same index"),
+    (encode(pd.Series([0, 1]), pd.Series([0, 1], index=[1, 2])), "the same row labels"),
     (encode(["a", "z"], protocol=PROTOCOL), "among the categories, got 'z'"),
     (encode("z", 0, PROTOCOL), "among the categories, got 'z'"),
     (encode(pd.Categorical(["a", None]), protocol=PROTOCOL), "among the categories, got nan"),
     (lambda: COUNTED.encode(0, 0, seed=256), r"below 2\*\*8, got 256"),
     (lambda: COUNTED.tally([0, 4], [0, 1], seed=1), r"reports must lie in \[0, 4\), got 4"),
+    (lambda: COUNTED.pack([0], seed=1, bare=True), "seed must be None for bare reports"),
+    (lambda: COUNTED.unpack(b"", seed=1, count=0), "seed must be None for bare reports"),
+    (lambda: COUNTED.compression.hard_alternative([0.01] * 100, 0.1, starts=10**30), "starts"),
     (lambda: COUNTED.pack([4]), "reports must lie in"),
     (lambda: COUNTED.unpack(PROTOCOL.pack([1])), "the reports must be of"),
     (lambda: COUNTED.unpack(b"\0", count=5), "must take 2 bytes, got 1"),
@@ -164,6 +223,8 @@ BAD_TYPES = [
     (encode([0, 1], {0, 1}), "ids must be a sequence"),
     (lambda: COUNTED.encode(0, 0), "seed is required"),
     (lambda: COUNTED.encode(0, 0, seed=True), "seed must be an integer"),
+    (lambda: COUNTED.pack([0], bare="no"), "bare must be True or False"),
+    (lambda: COUNTED.compression.users_needed({0: 1}, {1: 1}, rng=object()), "rng must be"),
     (lambda: COUNTED.unpack("text"), "must be bytes"),
     (lambda: COUNTED.unpack(1, count=1), "must be bytes"),
     (lambda: Protocol(4), "epsilon"),

@@ -1,6 +1,8 @@
 """The symbols of a domain, counted or labelled, and the vectors that are indexed by them."""
 
 import json
+import re
+import zlib
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,6 +25,7 @@ from fewbits.gof._input import (
 
 SUM_TOLERANCE = 1e-5
 _MOST_TABLED_LABEL = 2**22
+_SIMPLE = frozenset({int, str})
 
 
 @dataclass(frozen=True)
@@ -43,16 +46,15 @@ class Categories:
         _as_size(len(column), f"the number of {name}")
         if holds_integers(column) and np.array_equal(column, np.arange(len(column))):
             return cls(len(column))
-        labels = tuple(map(_plain, column if isinstance(column, list) else column.tolist()))
-        for label in labels:
-            if not isinstance(label, Hashable):
-                raise TypeError(f"the labels of {name} must be hashable, got {label!r}")
-            # NaN, NaT and pandas.NA are not equal to themselves.
-            if label is None or (label == label) is not True:
-                raise ValueError(f"the labels of {name} must not be missing values, got {label!r}")
-        require_unique(labels, name)
-        is_counted = all(type(label) is int and label == i for i, label in enumerate(labels))
-        return cls(len(labels), None if is_counted else labels)
+        labels = tuple(column if isinstance(column, list) else column.tolist())
+        if not _SIMPLE.issuperset(map(type, labels)):
+            labels = tuple(_as_label(label, name) for label in labels)
+        if all(type(label) is int and label == i for i, label in enumerate(labels)):
+            return cls(len(labels))
+        categories = cls(len(labels), labels)
+        if len(categories._symbols) < len(labels):
+            require_unique(labels, name)
+        return categories
 
     @classmethod
     def of_vector(cls, vector: Any, name: str) -> Self:
@@ -72,7 +74,7 @@ class Categories:
 
     @cached_property
     def _symbols(self) -> dict[Hashable, int]:
-        return {label: symbol for symbol, label in enumerate(self.labels or ())}
+        return dict(zip(self.labels or (), range(self.count), strict=False))
 
     @cached_property
     def _symbols_by_integer(self) -> NDArray[np.int32] | None:
@@ -171,6 +173,13 @@ class Categories:
             return b""
         return json.dumps(self.labels, separators=(",", ":"), default=_store_label).encode()
 
+    @cached_property
+    def checksum(self) -> int:
+        """Of the labels in order, even those that cannot be stored. Equal ones count alike."""
+        if self.labels is None or _SIMPLE.issuperset(map(type, self.labels)):
+            return zlib.crc32(self.to_json())
+        return zlib.crc32(Categories(self.count, _comparable(self.labels)).to_json())
+
     @classmethod
     def from_json(cls, count: int, text: bytes) -> Self:
         if not text:
@@ -183,6 +192,27 @@ class Categories:
 
 def _as_size(count: object, name: str) -> int:
     return as_count(count, name, minimum=2, maximum=_core.gof.MOST_ENTRIES)
+
+
+def _as_label(value: Any, name: str) -> Hashable:
+    label = _plain(value)
+    if not isinstance(label, Hashable):
+        raise TypeError(f"the labels of {name} must be hashable, got {label!r}")
+    # NaN, NaT and pandas.NA are not equal to themselves.
+    if label is None or (label == label) is not True:
+        raise ValueError(f"the labels of {name} must not be missing values, got {label!r}")
+    return label
+
+
+def _comparable(label: Any) -> Any:
+    """A label that can be stored, and is the same in every process."""
+    if isinstance(label, tuple):
+        return tuple(map(_comparable, label))
+    if isinstance(label, frozenset):
+        return tuple(sorted(str(_comparable(item)) for item in label))
+    if isinstance(label, int | float):
+        return int(label) if label % 1 == 0 else label
+    return label if isinstance(label, str | bytes) else re.sub(r" at 0x\w+", "", str(label))
 
 
 def _plain(label: Any) -> Any:

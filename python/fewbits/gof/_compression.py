@@ -25,6 +25,7 @@ _MOST_CERTIFIED = 2**28
 _MOST_CERTIFIED_SYMBOLS = 2**13
 _MOST_SYMBOLS_FOR_EIGENVECTOR = 2**11
 _SAMPLED_SEEDS = 1024
+_MOST_STARTS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,12 @@ class Distortion:
     distance: NDArray[np.float64]
     """The fraction of the total variation."""
     is_exhaustive: bool
+
+    def __post_init__(self) -> None:
+        self.energy.flags.writeable = self.distance.flags.writeable = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), tuple(vars(self).values())
 
     def __repr__(self) -> str:
         which = "all" if self.is_exhaustive else "a sample of"
@@ -207,11 +214,15 @@ class DomainCompression:
         null = self._categories.distribution(q, "q")
         distance = as_distance(distance, null)
         neighbours = self._neighbours(amplified_by)
-        starts, generator = as_count(starts, "starts", minimum=1), as_generator(rng)
-        points = [random_signs(null, generator) for _ in range(starts)]
+        starts = as_count(starts, "starts", minimum=1, maximum=_MOST_STARTS)
+        generator = as_generator(rng)
         if self._family != "sorted" or np.count_nonzero(null) < 3:
-            return self._categories.labelled_like(q, move(null, points[0], distance))
+            return self._categories.labelled_like(
+                q, move(null, random_signs(null, generator), distance)
+            )
         self._require_enumerable("search", _MOST_ENUMERATED)
+        check_size((starts, self.k), 32, "the starts")
+        points = [random_signs(null, generator) for _ in range(starts)]
         maps = self._all_maps(np.uint32)[:, null > 0]
         if self.k <= _MOST_SYMBOLS_FOR_EIGENVECTOR:
             points.append(self._weakest_direction(maps)[1])
@@ -247,6 +258,7 @@ class DomainCompression:
         return difference
 
     def _distortion(self, difference: Vector, count: int | None, rng: Rng) -> Distortion:
+        generator = as_generator(rng)
         # The squares of a tiny difference would underflow.
         difference = difference / np.abs(difference).max()
         is_exhaustive = count is None and self.k << self._bits <= _MOST_ENUMERATED
@@ -254,7 +266,7 @@ class DomainCompression:
         if not is_exhaustive:
             count = _SAMPLED_SEEDS if count is None else as_count(count, "seeds", minimum=1)
             check_size((count,), 128, "the seeds")
-            seeds = tuple(_maps.draw_seeds(as_generator(rng).bytes, count, self._bits))
+            seeds = tuple(_maps.draw_seeds(generator.bytes, count, self._bits))
         norms = [
             (np.square(sums).sum(axis=1), np.abs(sums).sum(axis=1))
             for (sums,) in self._cell_sums(seeds, difference)
@@ -262,7 +274,6 @@ class DomainCompression:
         energy, distance = map(np.concatenate, zip(*norms, strict=True))
         energy *= self._cells / (self._cells - 1) / np.sum(difference**2)
         distance /= np.abs(difference).sum()
-        energy.flags.writeable = distance.flags.writeable = False
         return Distortion(seeds, energy, distance, is_exhaustive)
 
     def _weakest_direction(self, maps: NDArray[Any]) -> tuple[float, Vector]:
@@ -306,7 +317,9 @@ class DomainCompression:
         return self._categories.argument, self._shared_bits, self._cells, family
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, DomainCompression) and self._arguments() == other._arguments()
+        if not isinstance(other, DomainCompression):
+            return NotImplemented
+        return self._arguments() == other._arguments()
 
     def __hash__(self) -> int:
         return hash(self._arguments())

@@ -1,4 +1,4 @@
-"""Single numbers, and columns with an entry for each user."""
+"""Columns with an entry for each user."""
 
 from collections.abc import Callable, Mapping, Set
 from types import NoneType
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewbits import _core
-from fewbits._labels import is_labelled, split_labels
+from fewbits._labels import is_labelled, rows_by_label, split_labels
 from fewbits._validation import as_integers, as_reals, as_unsigned, check_size
 
 # With None, which is then refused as an identifier.
@@ -117,13 +117,9 @@ def simplify_identifier(item: Any) -> int | str | bytes:
 
 def identifiers_beside(values: Any, name: str, count: int, ids: Any) -> NDArray[Any]:
     """The identifiers of the `count` users in `values`: by label if both are Series."""
+    if is_labelled(values) and is_labelled(ids) and len(ids) == count:
+        ids = rows_by_label(ids, values.index, f"{name} and ids")
     words = as_identifiers(ids)
     if len(words) != count:
         raise ValueError(f"{name} and ids must be equally long, got {count} and {len(words)}")
-    if not (is_labelled(values) and is_labelled(ids)) or values.index.equals(ids.index):
-        return words
-    if values.index.is_unique and ids.index.is_unique:
-        order = ids.index.get_indexer(values.index)
-        if (order >= 0).all():
-            return np.asarray(words[order])
-    raise ValueError(f"{name} and ids must have the same index, or the same unique labels")
+    return words

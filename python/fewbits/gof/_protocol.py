@@ -14,12 +14,13 @@ from fewbits._labels import is_labelled
 from fewbits._pickling import unversioned
 from fewbits._secure import byte_source
 from fewbits._simulation import Rng, as_generator, simulate
-from fewbits._validation import as_count, as_positive, check_size
+from fewbits._validation import as_count, as_flag, as_positive, check_size
 from fewbits.gof import _input, _maps
+from fewbits.gof._batches import NO_SEED, ORIGIN, pack_bits, seed_stamp, unpack_bits
 from fewbits.gof._categories import Categories
 from fewbits.gof._compression import DomainCompression
 from fewbits.gof._design import LAYOUT, Design, stored_arguments
-from fewbits.gof._formats import COUNT, PROTOCOL, REPORTS, parsing
+from fewbits.gof._formats import COUNT, PROTOCOL, REPORTS
 from fewbits.gof._input import SINGLE_IDENTIFIERS, simplify_identifier
 from fewbits.gof._plan import planned_users
 from fewbits.gof._prediction import LEVEL, POWER, as_targets
@@ -140,36 +141,39 @@ class Protocol:
             ) from None
         return type(values)(reports, index=values.index) if is_labelled(values) else reports
 
-    def pack(self, reports: ArrayLike, *, bare: bool = False) -> bytes:
-        """Reports at `report_bits` each, with the protocol's sizes and epsilon, and a checksum.
+    def pack(self, reports: ArrayLike, *, seed: int | None = None, bare: bool = False) -> bytes:
+        """Reports at `report_bits` each, with a checksum and enough to tell protocols apart.
 
         Args:
-            bare: Leave out the envelope's 45 bytes.
+            seed: The one that made the reports. `unpack` then needs it, and refuses another.
+            bare: Leave out the other 54 bytes, and with them every check.
         """
+        if as_flag(bare, "bare") and seed is not None:
+            raise ValueError(f"seed must be None for bare reports, which lack it, got {seed}")
+        stamp = NO_SEED if seed is None else seed_stamp(self._as_seed(seed))
         checked = self._as_reports(reports)
-        dtype = np.min_scalar_type((1 << self.report_bits) - 1)
-        packed = self._channel.pack(checked.astype(dtype, copy=False))
+        packed = pack_bits(self._channel, checked, self.report_bits)
         if bare:
             return packed.tobytes()
-        return REPORTS.seal(self._design.to_bytes(), COUNT.pack(len(checked)), packed)
+        origin = ORIGIN.pack(self._categories.checksum, stamp)
+        return REPORTS.seal(self._design.to_bytes(), COUNT.pack(len(checked)), origin, packed)
 
-    def unpack(self, data: bytes, *, count: int | None = None) -> NDArray[Any]:
+    def unpack(
+        self, data: bytes, *, seed: int | None = None, count: int | None = None
+    ) -> NDArray[Any]:
         """The reports that `pack` was given.
 
         Args:
+            seed: The collection's. It is checked if the reports were packed with one.
             count: The number of reports, if and only if they were packed bare.
         """
-        if count is not None:
-            if not isinstance(data, bytes | bytearray | memoryview):
-                raise TypeError(f"{REPORTS.name} must be bytes, got {type(data).__name__}")
-            return self._unpack(bytes(data), as_count(count, "count"))
-        payload = REPORTS.open(data)
-        with parsing(REPORTS):
-            arguments = stored_arguments(payload)
-            (stored_count,) = COUNT.unpack_from(payload, LAYOUT.size)
-        if payload[: LAYOUT.size] != self._design.to_bytes():
-            raise ValueError(f"the reports must be of {self!r}, got {_describe(*arguments)}")
-        return self._unpack(payload[LAYOUT.size + COUNT.size :], stored_count)
+        if count is None:
+            packed, count = self._open_batch(data, seed)
+        elif seed is not None:
+            raise ValueError(f"seed must be None for bare reports, which lack it, got {seed}")
+        else:
+            packed, count = _as_bytes(data), as_count(count, "count")
+        return unpack_bits(self._channel, packed, count, self.report_bits)
 
     def tally(self, reports: Any, ids: Any, *, seed: int | None = None) -> Tally:
         """Count reports. Each identifier and the seed must be those that made the report."""
@@ -256,7 +260,7 @@ class Protocol:
     def from_bytes(cls, data: bytes | memoryview) -> Self:
         """A device should check the result's `epsilon` before it encodes."""
         payload = PROTOCOL.open(data)
-        with parsing(PROTOCOL):
+        with PROTOCOL.parsing():
             symbols, epsilon, bits, shared_bits = stored_arguments(payload)
             categories = Categories.from_json(symbols, bytes(payload[LAYOUT.size :]))
             protocol = cls(categories, epsilon=epsilon, bits=bits, shared_bits=shared_bits)
@@ -291,17 +295,30 @@ class Protocol:
     def _as_reports(self, reports: Any) -> NDArray[Any]:
         return _input.as_indices(reports, "reports", 1 << self.report_bits)
 
-    def _unpack(self, packed: bytes | memoryview, count: int) -> NDArray[Any]:
-        size, spare_bits = -(-count * self.report_bits // 8), -count * self.report_bits % 8
-        if len(packed) != size:
-            raise ValueError(f"{count} packed reports must take {size} bytes, got {len(packed)}")
-        if spare_bits and packed[-1] >> 8 - spare_bits:
-            raise ValueError(f"{REPORTS.name} is damaged: it has bits past the last report")
-        return self._channel.unpack(np.frombuffer(packed, np.uint8), count)
+    def _open_batch(self, data: bytes, seed: int | None) -> tuple[memoryview, int]:
+        """The packed reports and their number, if they are of this protocol and seed."""
+        # A protocol without shared bits has the one seed 0, which may be left out.
+        is_known = seed is not None or not self._seed_bits
+        expected = seed_stamp(self._as_seed(seed)) if is_known else None
+        version, payload = REPORTS.open_versioned(data)
+        checksum, stamp, start = self._categories.checksum, NO_SEED, LAYOUT.size + COUNT.size
+        with REPORTS.parsing():
+            arguments = stored_arguments(payload)
+            (count,) = COUNT.unpack_from(payload, LAYOUT.size)
+            if version > 1:
+                checksum, stamp = ORIGIN.unpack_from(payload, start)
+                start += ORIGIN.size
+        if payload[: LAYOUT.size] != self._design.to_bytes():
+            raise ValueError(f"the reports must be of {self!r}, got {_describe(*arguments)}")
+        if checksum != self._categories.checksum:
+            raise ValueError(f"the reports must be of {self!r}, got other labels, or another order")
+        if stamp not in (NO_SEED, expected):
+            raise ValueError(f"seed must be the one that the reports were packed with, got {seed}")
+        return payload[start:], count
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Protocol):
-            return False
+            return NotImplemented
         return (self._design, self._categories) == (other._design, other._categories)
 
     def __hash__(self) -> int:
@@ -317,6 +334,13 @@ class Protocol:
 
     def __repr__(self) -> str:
         return _describe(self._categories, self.epsilon, self.report_bits, self.shared_bits)
+
+
+def _as_bytes(data: Any) -> memoryview:
+    try:
+        return memoryview(memoryview(data).tobytes())
+    except TypeError:
+        raise TypeError(f"{REPORTS.name} must be bytes, got {type(data).__name__}") from None
 
 
 def _describe(categories: object, epsilon: float | None, bits: int, shared_bits: int | None) -> str:

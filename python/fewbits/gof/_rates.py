@@ -26,7 +26,7 @@ def rate(
         epsilon: At most 1, the paper's range; or None.
         shared_bits: None is unlimited.
     """
-    k = as_count(k, "k", minimum=2, maximum=2**64)
+    k = _as_symbols(k)
     distance = as_positive(distance, "distance", 1)
     seeds = 2.0 ** seed_bits(as_shared_bits(shared_bits))
     factor = 1.0
@@ -67,4 +67,9 @@ def channel_rate(k: int, distance: float, trace: float, *, shared_bits: int = 0)
     It is k^1.5 / (distance^2 2^(shared_bits / 2) trace).
     """
     seeds = 2.0 ** as_count(shared_bits, "shared_bits", maximum=MOST_SHARED_BITS)
+    k = _as_symbols(k)
     return rate(k, distance, epsilon=None) * k / math.sqrt(seeds) / as_positive(trace, "trace")
+
+
+def _as_symbols(k: object) -> int:
+    return as_count(k, "k", minimum=2, maximum=2**64)

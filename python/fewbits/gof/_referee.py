@@ -1,4 +1,4 @@
-"""Monte Carlo p-values, the central test, and simulated power."""
+"""Monte Carlo p-values, the central test, and how simulated tests share their replicates."""
 
 import math
 from collections import defaultdict

@@ -11,7 +11,7 @@ from fewbits._pickling import unversioned
 from fewbits._simulation import Rng
 from fewbits._validation import as_counts
 from fewbits.gof._categories import Categories
-from fewbits.gof._formats import COUNT, SEED_BYTES, TALLY, parsing
+from fewbits.gof._formats import COUNT, SEED_BYTES, TALLY
 from fewbits.gof._referee import REPLICATES, Verdict, judge, total_users
 
 if TYPE_CHECKING:
@@ -112,11 +112,10 @@ class Tally:
         return self if type(other) is int and other == 0 else NotImplemented
 
     def __eq__(self, other: object) -> bool:
-        return (
-            isinstance(other, Tally)
-            and (self._protocol, self._seed) == (other._protocol, other._seed)
-            and np.array_equal(self._counts, other._counts)
-        )
+        if not isinstance(other, Tally):
+            return NotImplemented
+        is_alike = (self._protocol, self._seed) == (other._protocol, other._seed)
+        return is_alike and np.array_equal(self._counts, other._counts)
 
     def __hash__(self) -> int:
         return hash((self._protocol, self._seed, self._users))
@@ -132,7 +131,7 @@ class Tally:
         from fewbits.gof._protocol import Protocol
 
         payload = TALLY.open(data)
-        with parsing(TALLY):
+        with TALLY.parsing():
             end = COUNT.size + COUNT.unpack_from(payload)[0]
             protocol = Protocol.from_bytes(payload[COUNT.size : end])
             seed = int.from_bytes(payload[end : end + SEED_BYTES], "little")

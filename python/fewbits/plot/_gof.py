@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fewbits import _core
 from fewbits._simulation import Rng, as_generator
-from fewbits._validation import as_count, as_unsigned
+from fewbits._validation import as_count, as_flag, as_unsigned
 from fewbits.plot._canvas import axes, finish, integer_ticks, number, require_vector
 
 if TYPE_CHECKING:
@@ -49,6 +50,7 @@ def users_by_shared_bits(
     lengths = as_unsigned(chosen, "shared_bits", MOST_SHARED_BITS + 1, np.int64)
     require_vector(lengths, "shared_bits")
     lengths = np.unique(lengths)
+    hardest = as_flag(hardest, "hardest")
     trials = as_count(trials, "trials", minimum=20)
     generator, q = as_generator(rng), np.full(k, 1 / k)
     options: dict[str, Any] = {"rng": generator, "executor": executor, "progress": progress}
@@ -71,7 +73,10 @@ def users_by_shared_bits(
 
     variants = [variant(length) for length in lengths]
     planned = [each.users_needed(distance) for each in variants]
-    constant = variant(0).users_needed(distance) / rate(0)
+    unshared = variant(0).users_needed(distance)
+    if max(unshared, *planned) >= _core.gof.MOST_USERS:
+        raise ValueError(f"distance must be detectable by fewer than 2**53 users, got {distance}")
+    constant = unshared / rate(0)
     drift = gof.random_alternative(q, distance, rng=generator)
     simulated = {"random drift": [simulated_users(each, drift) for each in variants]}
     if hardest:
