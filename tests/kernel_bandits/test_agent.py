@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
+from scipy import sparse
 
 from fewbits import plot
 from fewbits.kernel_bandits import (
@@ -89,6 +90,7 @@ def test_abandon_recruits_afresh():
 @pytest.mark.parametrize(
     ("reports", "users", "error", "message"),
     [
+        (sparse.csr_array(np.eye(2)), None, TypeError, "collection of reports, got csr_array"),
         ([[0, np.nan], [0, 0]], None, ValueError, "must be finite, got nan"),
         (np.full((2, 2), 1e200), None, ValueError, "at most 1e\\+30 in magnitude"),
         (np.zeros((3, 3)), None, ValueError, "a column for each of 2 actions"),

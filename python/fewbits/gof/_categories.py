@@ -51,10 +51,10 @@ class Categories:
             labels = tuple(_as_label(label, name) for label in labels)
         if all(type(label) is int and label == i for i, label in enumerate(labels)):
             return cls(len(labels))
-        categories = cls(len(labels), labels)
-        if len(categories._symbols) < len(labels):
+        labelled = cls(len(labels), labels)
+        if len(labelled._symbols) < len(labels):
             require_unique(labels, name)
-        return categories
+        return labelled
 
     @classmethod
     def of_vector(cls, vector: Any, name: str) -> Self:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fewbits._labels import positions
 from fewbits._secure import ByteSource
-from fewbits._validation import as_finite
+from fewbits._validation import as_finite, is_sparse
 from fewbits.kernel_bandits import _records
 from fewbits.kernel_bandits._input import Reals, in_order
 from fewbits.kernel_bandits._phase import Phase
@@ -41,7 +41,7 @@ class Received(NamedTuple):
 def receive(phase: Phase, reports: Any) -> Received:
     if isinstance(phase.privacy, Shuffle) and (phase.users or isinstance(reports, _BYTES)):
         return _from_batch(phase, reports)
-    if isinstance(reports, _BYTES | str) or not isinstance(reports, Iterable):
+    if isinstance(reports, _BYTES | str) or not isinstance(reports, Iterable) or is_sparse(reports):
         raise TypeError(f"reports must be a collection of reports, got {type(reports).__name__}")
     is_table = hasattr(reports, "columns") or getattr(reports, "ndim", 1) == 2
     items: Any = reports if is_table else list(reports)
