@@ -2,84 +2,137 @@
 #include <algorithm>
 #include <array>
 
-#include "bindings/common.hpp"
-#include "field/elementwise.hpp"
+#include "bindings/arrays.hpp"
+#include "bindings/elements.hpp"
+#include "field/broadcast.hpp"
 
 namespace fewbits::bindings {
 namespace {
 
-// The object as an array, if kernels can run straight along it.
-std::optional<py::array> as_flat(py::handle object, size_t size) {
+using Extents = std::span<const py::ssize_t>;
+
+std::optional<py::array> as_unsigned(py::handle object, size_t size) {
   if (!py::isinstance<py::array>(object)) return std::nullopt;
   auto array = py::reinterpret_borrow<py::array>(object);
-  if (!has_flags(array, contiguous) || !holds_unsigned(array, size)) return std::nullopt;
+  if (!holds_unsigned(array, size)) return std::nullopt;
   return array;
 }
 
-bool same_shape(const py::array& a, const py::array& b) {
-  return std::ranges::equal(shape_of(a), shape_of(b));
+// Sets the operands' strides and their common shape, which has `axes` axes. False if there is none.
+bool broadcast(std::span<const py::array> arrays, std::span<Source> sources, Strides& shape,
+               size_t axes) {
+  std::fill_n(shape.begin(), axes, 1);
+  for (size_t i = 0; i < arrays.size(); ++i) {
+    const py::array& array = arrays[i];
+    Source& source = sources[i];
+    source.data = bytes_of(array);
+    source.element_size = array.itemsize();
+    source.is_aligned = has_flags(array, aligned);
+    const size_t missing = axes - array.ndim();
+    for (size_t axis = 0; axis < axes; ++axis) {
+      const py::ssize_t extent = axis < missing ? 1 : array.shape()[axis - missing];
+      source.strides[axis] = extent == 1 ? 0 : array.strides()[axis - missing];
+      if (extent == 1) continue;
+      if (shape[axis] != 1 && shape[axis] != extent) return false;
+      shape[axis] = extent;
+    }
+  }
+  return true;
 }
 
-Operand operand_of(const py::array& array, size_t count) {
-  return {bytes_of(array), array.ndim() == 0 && count != 1};
+// As `new_like`, for a shape whose size has been checked.
+py::array new_with_strides(const py::array& model, Extents shape, const Strides& strides) {
+  PyObject* array = py::detail::npy_api::get().PyArray_NewFromDescr_(
+      Py_TYPE(model.ptr()), model.dtype().release().ptr(), static_cast<int>(shape.size()),
+      const_cast<py::ssize_t*>(shape.data()), const_cast<py::ssize_t*>(strides.data()), nullptr, 0,
+      nullptr);
+  if (array == nullptr) throw py::error_already_set();
+  return py::reinterpret_steal<py::array>(array);
 }
 
-// Writing `out` must not change an element of `operand` that is still to be read.
-bool is_safe_target(const py::array& out, const py::array& operand) {
-  if (out.data() == operand.data() && out.nbytes() == operand.nbytes()) return true;
-  return bytes_of(out) + out.nbytes() <= bytes_of(operand) ||
-         bytes_of(operand) + operand.nbytes() <= bytes_of(out);
-}
+struct Job {
+  double cycles;  // Per byte of the result.
+  bool divides;
+  bool first_may_be_scalar;
+};
 
-// Runs compute(result, count) for a result shaped like `shaped`; None if `out` will not do.
-template <class Compute>
-py::object produce(const py::array& shaped, const py::array& other, py::handle out, double cycles,
-                   const Compute& compute) {
-  const std::optional<py::array> result =
-      out.is_none() ? new_like(shaped, shape_of(shaped)) : as_flat(out, shaped.itemsize());
-  if (!result) return py::none();
-  if (!out.is_none() && !(result->writeable() && same_shape(*result, shaped) &&
-                          is_safe_target(*result, shaped) && is_safe_target(*result, other))) {
+// The result of `work` on the broadcast operands; None if they or `out` will not do.
+template <size_t Count>
+py::object produce(const std::array<py::array, Count>& arrays, py::handle out, Job job,
+                   const Broadcast::Work& work) {
+  const py::array& model = arrays[0];
+  std::array<Source, Count> sources;
+  Strides extents;
+  const Extents shape(extents.data(), std::max(model.ndim(), arrays.back().ndim()));
+  if (shape.size() > max_axes || !broadcast(arrays, sources, extents, shape.size())) {
     return py::none();
   }
-  const auto count = static_cast<size_t>(shaped.size());
-  uint8_t* data = bytes_of(*result);
-  run_released(cycles * static_cast<double>(count), [&] { compute(data, count); });
-  return *result;
+  sources.back().may_be_scalar = true;
+  sources[0].may_be_scalar = job.first_may_be_scalar;
+  const std::optional<py::array> target = as_unsigned(out, model.itemsize());
+  if (!out.is_none() &&
+      !(target && target->writeable() && std::ranges::equal(shape_of(*target), shape))) {
+    return py::none();
+  }
+  if (std::ranges::count(shape, 0) != 0) return target ? *target : new_like(model, shape);
+  auto bytes = static_cast<double>(model.itemsize());
+  for (const py::ssize_t extent : shape) bytes *= static_cast<double>(extent);
+  check_size(bytes, "the result");
+
+  const bool is_dense = target && (has_flags(*target, contiguous) ||
+                                   has_flags(*target, aligned | py::array::f_style));
+  const Broadcast plan(shape, sources, is_dense ? target->strides() : nullptr);
+  // A zero divisor must be found before `out` is written. A new result can be abandoned, so its
+  // divisors are tested piece by piece, while they are in the cache.
+  const bool in_place =
+      is_dense && plan.is_safe_target(bytes_of(*target)) && (!job.divides || plan.is_flat());
+  const py::array result =
+      in_place ? *target : new_with_strides(model, shape, plan.result_strides());
+  const double cycles = job.cycles * static_cast<double>(model.itemsize());
+  run_released((cycles + 1) * static_cast<double>(plan.count()), [&, data = bytes_of(result)] {
+    plan.run(data, job.divides && !in_place, cycles, work);
+  });
+  if (in_place || !target) return result;
+  if (py::detail::npy_api::get().PyArray_CopyInto_(target->ptr(), result.ptr()) != 0) {
+    throw py::error_already_set();
+  }
+  return *target;
 }
 
 template <Operation Chosen>
 py::object binary(const Field& field, py::handle first, py::handle second, py::handle out) {
   if (Py_TYPE(first.ptr()) != Py_TYPE(second.ptr())) return py::none();
-  const auto a = as_flat(first, field.element_size());
-  const auto b = as_flat(second, field.element_size());
-  if (!a || !b || (a->ndim() != 0 && b->ndim() != 0 && !same_shape(*a, *b))) return py::none();
-  const py::array& shaped = a->ndim() == 0 ? *b : *a;
-  const Operand left = operand_of(*a, shaped.size());
-  const Operand right = operand_of(*b, shaped.size());
-  return produce(shaped, a->ndim() == 0 ? *a : *b, out, 1, [&](uint8_t* result, size_t count) {
-    combine(field, Chosen, result, left, right, count);
-  });
+  const auto a = as_unsigned(first, field.element_size());
+  const auto b = as_unsigned(second, field.element_size());
+  if (!a || !b) return py::none();
+  constexpr bool divides = Chosen == Operation::divide;
+  return produce<2>({*a, *b}, out,
+                    {.cycles = divides ? 1 : 0.3, .divides = divides, .first_may_be_scalar = true},
+                    [&field](uint8_t* result, Operand left, Operand right, size_t count) {
+                      combine(field, Chosen, result, left, right, count);
+                    });
 }
 
-template <auto Compute>
+template <bool Inverts>
 py::object unary(const Field& field, py::handle operand, py::handle out) {
-  const auto a = as_flat(operand, field.element_size());
+  const auto a = as_unsigned(operand, field.element_size());
   if (!a) return py::none();
-  const uint8_t* data = bytes_of(*a);
-  return produce(*a, *a, out, 2,
-                 [&](uint8_t* result, size_t count) { Compute(field, result, data, count); });
+  return produce<1>({*a}, out,
+                    {.cycles = Inverts ? 1 : 0.3, .divides = Inverts, .first_may_be_scalar = false},
+                    [&field](uint8_t* result, Operand only, Operand /*none*/, size_t count) {
+                      (Inverts ? invert : negate)(field, result, only.data, count);
+                    });
 }
 
 py::object raise_to(const Field& field, py::handle base, py::handle exponent, py::handle out) {
-  const auto a = as_flat(base, field.element_size());
-  const auto exponents = as_flat(exponent, sizeof(uint64_t));
-  if (!a || !exponents || (exponents->ndim() != 0 && !same_shape(*a, *exponents)))
-    return py::none();
-  const uint8_t* data = bytes_of(*a);
-  const Operand powers = operand_of(*exponents, a->size());
-  return produce(*a, *exponents, out, 32,
-                 [&](uint8_t* result, size_t count) { power(field, result, data, powers, count); });
+  const auto a = as_unsigned(base, field.element_size());
+  const auto exponents = as_unsigned(exponent, sizeof(uint64_t));
+  if (!a || !exponents) return py::none();
+  return produce<2>({*a, *exponents}, out,
+                    {.cycles = 32, .divides = false, .first_may_be_scalar = false},
+                    [&field](uint8_t* result, Operand bases, Operand powers, size_t count) {
+                      power(field, result, bases.data, powers, count);
+                    });
 }
 
 template <Operation Chosen, bool Running>
@@ -96,6 +149,39 @@ py::array fold_middle(const Field& field, const py::array& array) {
   return result;
 }
 
+template <Operation Chosen>
+py::array fold_middle_ranges(const Field& field, const py::array& array,
+                             const Plain<int64_t>& bounds) {
+  require_unsigned(array, field.element_size());
+  require(array.ndim() == 3, "expected three axes");
+  require(bounds.ndim() == 2 && bounds.shape(1) == 2, "expected rows of a start and a stop");
+  const std::array<size_t, 3> shape{static_cast<size_t>(array.shape(0)),
+                                    static_cast<size_t>(array.shape(1)),
+                                    static_cast<size_t>(array.shape(2))};
+  py::array result = new_like(array, std::array{array.shape(0), bounds.shape(0), array.shape(2)});
+  const py::array a = contiguous_copy(array);
+  run_released(static_cast<double>(a.size()) * static_cast<double>(bounds.size()),
+               [&, out = bytes_of(result), data = bytes_of(a), ranges = items_of(bounds)] {
+                 fold_ranges(field, Chosen, out, data, shape, ranges);
+               });
+  return result;
+}
+
+template <Operation Chosen>
+void update_cells(const Field& field, const py::array& cells, const Plain<int64_t>& positions,
+                  const py::array& terms) {
+  require_unsigned(cells, field.element_size());
+  require_unsigned(terms, field.element_size());
+  require(has_flags(cells, contiguous) && cells.writeable(), "expected contiguous, writable cells");
+  require(terms.ndim() == 0 || terms.size() == positions.size(), "expected a term per position");
+  const py::array flat = contiguous_copy(terms);
+  run_released(10 * static_cast<double>(positions.size()),
+               [&, data = bytes_of(cells), count = static_cast<size_t>(cells.size()),
+                chosen = items_of(positions), operand = Operand{bytes_of(flat), flat.ndim() == 0}] {
+                 combine_at(field, Chosen, data, count, chosen, operand);
+               });
+}
+
 }  // namespace
 
 py::class_<Field> bind_field(const py::module_& module) {
@@ -103,19 +189,26 @@ py::class_<Field> bind_field(const py::module_& module) {
   const auto a = py::arg("a");
   const auto b = py::arg("b");
   const auto out = py::arg("out") = py::none();
+  const auto bounds = py::arg("bounds").noconvert();
+  const auto positions = py::arg("positions").noconvert();
   field.def_static("binary", Field::binary, py::arg("degree"), py::arg("polynomial"))
       .def_static("prime", Field::prime, py::arg("order"))
       .def("add", binary<Operation::add>, a, b, out)
       .def("subtract", binary<Operation::subtract>, a, b, out)
       .def("multiply", binary<Operation::multiply>, a, b, out)
       .def("divide", binary<Operation::divide>, a, b, out)
-      .def("negative", unary<negate>, a, out)
-      .def("reciprocal", unary<invert>, a, out)
+      .def("negative", unary<false>, a, out)
+      .def("reciprocal", unary<true>, a, out)
       .def("power", raise_to, a, py::arg("exponents"), out)
       .def("sum", fold_middle<Operation::add, false>)
       .def("product", fold_middle<Operation::multiply, false>)
       .def("running_sum", fold_middle<Operation::add, true>)
-      .def("running_product", fold_middle<Operation::multiply, true>);
+      .def("running_product", fold_middle<Operation::multiply, true>)
+      .def("range_sums", fold_middle_ranges<Operation::add>, a, bounds)
+      .def("range_products", fold_middle_ranges<Operation::multiply>, a, bounds)
+      .def("add_at", update_cells<Operation::add>, a, positions, b)
+      .def("multiply_at", update_cells<Operation::multiply>, a, positions, b);
+  bind_elements(field);
   return field;
 }
 

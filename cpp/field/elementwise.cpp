@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <functional>
 
 #include "linalg/product.hpp"
 #include "runtime/parallel.hpp"
@@ -11,11 +12,8 @@
 namespace fewbits {
 namespace {
 
-constexpr size_t piece_size = 8192;  // In bytes.
 // From this length a scalar times an array is faster as a product of matrices, over GF(2^m).
 constexpr size_t min_scaling_product = 256;
-
-struct alignas(cache_line) Piece : std::array<uint8_t, piece_size> {};
 
 // `cycles` is a rough cost per byte.
 template <class Body>
@@ -59,6 +57,64 @@ void fold_in_place(const Field& field, ElementwiseKernel kernel, uint8_t* data, 
   }
 }
 
+uint64_t identity_of(Operation operation) { return operation == Operation::multiply ? 1 : 0; }
+
+// Folds many short columns side by side, one in each lane of the kernel.
+class ShortFolds {
+ public:
+  static constexpr size_t max_terms = 24;
+  static constexpr size_t max_inner = 8;
+
+  ShortFolds(const Field& field, Operation operation, size_t stride)
+      : field_(field), operation_(operation), stride_(stride) {}
+
+  void add(uint8_t* out, const uint8_t* first, size_t terms) {
+    columns_[count_++] = {out, first, terms};
+    longest_ = std::max(longest_, terms);
+    if (count_ == columns_.size()) finish();
+  }
+
+  void finish() {
+    with_element_type(field_.element_size(), [this]<class T>(T) { fold_columns<T>(); });
+    poll(static_cast<double>(count_ * (longest_ + 1)));
+    count_ = longest_ = 0;
+  }
+
+ private:
+  template <class T>
+  void fold_columns() const {
+    const auto identity = static_cast<T>(identity_of(operation_));
+    const ElementwiseKernel kernel = kernel_for(field_, operation_);
+    const auto bytes = [](T* elements) { return reinterpret_cast<uint8_t*>(elements); };
+    std::array<T, lanes> totals;
+    std::array<T, lanes> terms;
+    totals.fill(identity);
+    for (size_t row = 0; row < longest_; ++row) {
+      for (size_t i = 0; i < count_; ++i) {
+        const Column& column = columns_[i];
+        terms[i] = row < column.terms ? load<T>(column.first + row * stride_) : identity;
+      }
+      kernel(field_.constants(), bytes(totals.data()), bytes(totals.data()), bytes(terms.data()),
+             count_);
+    }
+    for (size_t i = 0; i < count_; ++i) store(columns_[i].out, totals[i]);
+  }
+
+  struct Column {
+    uint8_t* out;
+    const uint8_t* first;
+    size_t terms;
+  };
+  static constexpr size_t lanes = 128;
+
+  const Field& field_;
+  Operation operation_;
+  size_t stride_;
+  std::array<Column, lanes> columns_;
+  size_t count_ = 0;
+  size_t longest_ = 0;
+};
+
 }  // namespace
 
 void combine(const Field& field, Operation operation, uint8_t* out, Operand a, Operand b,
@@ -70,7 +126,7 @@ void combine(const Field& field, Operation operation, uint8_t* out, Operand a, O
     operation = Operation::multiply;
   }
   if (operation == Operation::divide) prepare_divisors(field, b.data, count);
-  if (operation == Operation::multiply && (a.is_scalar || b.is_scalar) && field.is_binary() &&
+  if (operation == Operation::multiply && a.is_scalar != b.is_scalar && field.is_binary() &&
       !field.is_gf2() && count >= min_scaling_product) {
     if (b.is_scalar) std::swap(a, b);
     // Each piece of a one-row product is read before it is written.
@@ -143,7 +199,7 @@ void fold(const Field& field, Operation operation, uint8_t* out, const uint8_t* 
           size_t length, size_t inner) {
   const size_t size = field.element_size();
   if (length == 0 || inner == 0) {
-    return fill_elements(out, size, outer * inner, operation == Operation::multiply ? 1 : 0);
+    return fill_elements(out, size, outer * inner, identity_of(operation));
   }
   const ElementwiseKernel kernel = kernel_for(field, operation);
   const size_t row_size = inner * size;
@@ -167,6 +223,57 @@ void fold(const Field& field, Operation operation, uint8_t* out, const uint8_t* 
                       if (group > 1) std::memcpy(result, sums, row_size);
                     }
                   });
+}
+
+void fold_ranges(const Field& field, Operation operation, uint8_t* out, const uint8_t* a,
+                 const std::array<size_t, 3>& shape, std::span<const int64_t> bounds) {
+  const auto [outer, length, inner] = shape;
+  if (inner == 0 || bounds.empty()) return;
+  const size_t size = field.element_size();
+  const size_t row_size = inner * size;
+  ShortFolds short_folds(field, operation, row_size);
+  for (size_t i = 0; i < outer; ++i) {
+    for (size_t range = 0; range < bounds.size(); range += 2, out += row_size) {
+      const auto start = static_cast<size_t>(bounds[range]);
+      const auto stop = static_cast<size_t>(bounds[range + 1]);
+      if (start > stop || stop > length) throw std::out_of_range("a range lies outside the axis");
+      const uint8_t* rows = a + (i * length + start) * row_size;
+      if (stop - start > ShortFolds::max_terms || inner > ShortFolds::max_inner) {
+        fold(field, operation, out, rows, 1, stop - start, inner);
+        continue;
+      }
+      for (size_t offset = 0; offset < row_size; offset += size) {
+        short_folds.add(out + offset, rows + offset, stop - start);
+      }
+    }
+  }
+  short_folds.finish();
+}
+
+void combine_at(const Field& field, Operation operation, uint8_t* cells, size_t count,
+                std::span<const int64_t> positions, Operand terms) {
+  const auto update = [&]<class T>(T, const auto& step) {
+    for (size_t first = 0; first < positions.size(); first += piece_size) {
+      for (size_t i = first; i < smaller(first + piece_size, positions.size()); ++i) {
+        const auto position = static_cast<size_t>(positions[i]);
+        if (position >= count) throw std::out_of_range("a position lies outside the array");
+        uint8_t* cell = cells + position * sizeof(T);
+        const T term = load<T>(terms.data + (terms.is_scalar ? 0 : i * sizeof(T)));
+        store(cell, static_cast<T>(step(load<T>(cell), term)));
+      }
+      poll(10.0 * piece_size);
+    }
+  };
+  with_element_type(field.element_size(), [&](auto type) {
+    if (operation == Operation::multiply) {
+      update(type, [&](uint64_t a, uint64_t b) { return field.multiply(a, b); });
+    } else if (field.is_binary()) {
+      update(type, std::bit_xor<uint64_t>());
+    } else {
+      const uint64_t prime = field.constants().modulus;
+      update(type, [=](uint64_t a, uint64_t b) { return add_modulo(a, b, prime); });
+    }
+  });
 }
 
 void scan(const Field& field, Operation operation, uint8_t* out, const uint8_t* a, size_t outer,

@@ -1,6 +1,8 @@
 // Arithmetic on whole arrays, in pieces that stay in the cache, poll and share threads.
 #pragma once
 
+#include <array>
+#include <span>
 #include <stdexcept>
 
 #include "field/field.hpp"
@@ -10,6 +12,9 @@ namespace fewbits {
 struct DivisionByZero : std::domain_error {
   DivisionByZero() : std::domain_error("division by zero: 0 has no inverse in a field") {}
 };
+
+inline constexpr size_t piece_size = 8192;  // In bytes.
+struct alignas(cache_line) Piece : std::array<uint8_t, piece_size> {};
 
 struct Operand {
   const uint8_t* data;
@@ -29,6 +34,14 @@ void power(const Field& field, uint8_t* out, const uint8_t* a, Operand exponents
 // Sums or multiplies along the middle axis of a contiguous (outer, length, inner) array.
 void fold(const Field& field, Operation operation, uint8_t* out, const uint8_t* a, size_t outer,
           size_t length, size_t inner);
+
+// As `fold`, over each range of the middle axis. `bounds` holds a start and a stop for each.
+void fold_ranges(const Field& field, Operation operation, uint8_t* out, const uint8_t* a,
+                 const std::array<size_t, 3>& shape, std::span<const int64_t> bounds);
+
+// Adds or multiplies term i into the cell at positions[i], of `count` cells. Positions may repeat.
+void combine_at(const Field& field, Operation operation, uint8_t* cells, size_t count,
+                std::span<const int64_t> positions, Operand terms);
 
 // As `fold`, keeping every partial result: `out` has the shape of `a`.
 void scan(const Field& field, Operation operation, uint8_t* out, const uint8_t* a, size_t outer,

@@ -1,5 +1,7 @@
 // Elementwise arithmetic.
+#include "field/element_kernels.hpp"
 #include "field/kernels.hpp"
+#include "field/packing.hpp"
 #include "field/reduction.hpp"
 
 namespace fewbits::FEWBITS_TIER {
@@ -66,6 +68,15 @@ void multiply_by_shifts(const FieldConstants& field, uint8_t* out, const uint8_t
   });
 }
 
+FEWBITS_INLINE CarrylessWords multiply_wide(const FieldConstants& field, CarrylessWords x,
+                                            CarrylessWords y) {
+  return reduce(field, multiply_carryless(x << (word_bits - field.degree), y));
+}
+
+uint64_t multiply_polynomials(const FieldConstants& field, uint64_t a, uint64_t b) {
+  return multiply_wide(field, CarrylessWords{a}, CarrylessWords{b})[0];
+}
+
 template <class T>
 void multiply_binary(const FieldConstants& constants, uint8_t* out, const uint8_t* a,
                      const uint8_t* b, size_t count) {
@@ -83,7 +94,7 @@ void multiply_binary(const FieldConstants& constants, uint8_t* out, const uint8_
   }
   if constexpr (sizeof(T) >= 4) {
     for_vectors<T, CarrylessWords>(out, a, b, count, [&](auto x, auto y) FEWBITS_LAMBDA {
-      return reduce(field, multiply_carryless(x << (word_bits - field.degree), y));
+      return multiply_wide(field, x, y);
     });
   }
 }
@@ -97,6 +108,19 @@ void add_prime(const FieldConstants& field, uint8_t* out, const uint8_t* a, cons
   });
 }
 
+// Below 2^31, elements convert to doubles directly, and the low half of a product is enough.
+FEWBITS_INLINE HalfWords multiply_signed_halves(const FieldConstants& field, HalfWords x,
+                                                HalfWords y) {
+  using Doubles = Vector<double, 2 * vector_size>;
+  const Doubles products =
+      __builtin_convertvector(Ints(x), Doubles) * __builtin_convertvector(Ints(y), Doubles);
+  const auto quotient = HalfWords(__builtin_convertvector(products * field.reciprocal + 0.5, Ints));
+  const auto prime = static_cast<uint32_t>(field.modulus);
+  const HalfWords rest = x * y - quotient * prime;
+  const HalfWords raised = rest + prime;
+  return rest < raised ? rest : raised;
+}
+
 template <class T>
 void multiply_prime(const FieldConstants& constants, uint8_t* out, const uint8_t* a,
                     const uint8_t* b, size_t count) {
@@ -106,6 +130,11 @@ void multiply_prime(const FieldConstants& constants, uint8_t* out, const uint8_t
       return multiply_short(field, x, y);
     });
   } else if constexpr (sizeof(T) == 4) {
+    if (field.modulus >> 31 == 0) {
+      return for_vectors<T, HalfWords>(out, a, b, count, [&](auto x, auto y) FEWBITS_LAMBDA {
+        return multiply_signed_halves(field, x, y);
+      });
+    }
     for_wide_lanes<T, uint64_t>(out, a, b, count, [&](Words x, Words y) FEWBITS_LAMBDA {
       return reduce(field, multiply_unsigned(x, y), to_doubles(x) * to_doubles(y));
     });
@@ -128,6 +157,42 @@ bool has_zero(const uint8_t* a, size_t count) {
   return found;
 }
 
+// Where a byte map is two tables of 16 entries, `look_up` reads any such table. Each further bit
+// of the index chooses between two halves.
+template <size_t Bits>
+FEWBITS_INLINE Words choose_entries(const ByteMap* tables, size_t first, Words indices) {
+  if constexpr (Bits == 4) {
+    return look_up(digit_table(tables[first / 2], first % 2), digit_of(indices, 0));
+  } else {
+    using Bytes = Lanes<int8_t>;
+    const auto low = Bytes(choose_entries<Bits - 1>(tables, first, indices));
+    const auto high = Bytes(choose_entries<Bits - 1>(tables, first + (1U << (Bits - 5)), indices));
+    return Words(Bytes(indices << (8 - Bits)) < 0 ? high : low);
+  }
+}
+
+template <size_t Bits>
+void look_up_bytes(uint8_t* out, const uint8_t* a, size_t count, const uint8_t* table) {
+  ByteMap tables[256 / sizeof(ByteMap)];
+  __builtin_memcpy(tables, table, sizeof tables);
+  for_vectors<uint8_t, Lanes<uint8_t>>(out, a, a, count, [&](auto x, auto) FEWBITS_LAMBDA {
+    return Lanes<uint8_t>(choose_entries<Bits>(tables, 0, Words(x)));
+  });
+}
+
+template <class T>
+void look_up_elements(uint8_t* out, const uint8_t* a, size_t count, const uint8_t* table,
+                      size_t bits) {
+  if constexpr (sizeof(T) == 1 && digit_count == 2) {
+    (bits <= 4 ? look_up_bytes<4> : look_up_bytes<8>)(out, a, count, table);
+  } else {
+    const uint64_t mask = low_bits(bits);
+    pack_elements<T>(out, count, [=](size_t i) FEWBITS_LAMBDA {
+      return load<T>(table + (load<T>(a + i * sizeof(T)) & mask) * sizeof(T));
+    });
+  }
+}
+
 template <class T>
 constexpr Arithmetic binary{add_binary<T>, add_binary<T>, multiply_binary<T>};
 
@@ -140,5 +205,10 @@ constinit const ElementwiseKernels elementwise_kernels{
     {binary<uint8_t>, binary<uint16_t>, binary<uint32_t>, binary<uint64_t>},
     {prime<uint8_t>, prime<uint16_t>, prime<uint32_t>, prime<uint64_t>},
     {has_zero<uint8_t>, has_zero<uint16_t>, has_zero<uint32_t>, has_zero<uint64_t>}};
+
+constinit const ElementKernels element_kernels{
+    {look_up_elements<uint8_t>, look_up_elements<uint16_t>, look_up_elements<uint32_t>,
+     look_up_elements<uint64_t>},
+    multiply_polynomials};
 
 }  // namespace fewbits::FEWBITS_TIER

@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "field/element_kernels.hpp"
 #include "gf2/kernels.hpp"
 
 namespace fewbits {
@@ -18,20 +19,35 @@ constexpr size_t inversion_batch = 1024;
 
 size_t limbs_of(uint64_t prime) { return prime >> 2 * limb_bits(2) == 0 ? 2 : 3; }
 
-// Euclid's algorithm, keeping the magnitudes of a's cofactors, whose signs alternate.
-template <class T>
-uint64_t invert_modulo(T a, T prime) {
-  T previous = prime;
-  T previous_cofactor = 0;
-  T cofactor = 1;
-  bool negative = false;
-  while (a > 1) {
-    const T quotient = previous / a;
-    previous = std::exchange(a, previous % a);
-    previous_cofactor = std::exchange(cofactor, previous_cofactor + quotient * cofactor);
-    negative = !negative;
+// Kaliski's binary method, which needs no division. Throughout, a times `cofactor` is `value` times
+// 2^twos, and a times `other_cofactor` is minus `other` times 2^twos, or both the reverse.
+uint64_t invert_modulo(const FieldConstants& field, uint64_t a) {
+  if (a == 0) return 0;
+  size_t twos = std::countr_zero(a);
+  uint64_t value = a >> twos;
+  uint64_t other = field.modulus;
+  uint64_t cofactor = 1;
+  uint64_t other_cofactor = 0;
+  uint64_t reversed = 0;
+  while (value != other) {
+    const uint64_t difference = value - other;
+    const uint64_t swap = -static_cast<uint64_t>(value < other);
+    const int shift = std::countr_zero(difference);
+    const uint64_t kept = other_cofactor ^ ((other_cofactor ^ cofactor) & swap);
+    other += difference & swap;
+    value = ((difference ^ swap) - swap) >> shift;
+    cofactor += other_cofactor;
+    other_cofactor = kept << shift;
+    reversed ^= swap;
+    twos += shift;
   }
-  return negative ? prime - cofactor : cofactor;
+  // Montgomery's reduction divides by 2^64.
+  for (size_t shift = 0; twos > 0; twos -= shift) {
+    shift = smaller(twos, word_bits - 1);
+    const uint64_t excess = montgomery_excess(field, cofactor << (word_bits - shift));
+    cofactor = subtract_modulo(cofactor >> shift, excess, field.modulus);
+  }
+  return reversed != 0 ? field.modulus - cofactor : cofactor;
 }
 
 // Euclid's algorithm on polynomials. The first step removes the modulus's leading term.
@@ -151,11 +167,7 @@ uint64_t Field::subtract(uint64_t a, uint64_t b) const {
 
 uint64_t Field::multiply(uint64_t a, uint64_t b) const {
   if (!is_binary()) return multiply_modulo(constants_, a, b);
-  std::array<uint8_t, 16> bytes{};
-  store(bytes.data(), a);
-  store(&bytes[8], b);
-  arithmetic().multiply(constants_, bytes.data(), bytes.data(), &bytes[8], 1);
-  return load_element(bytes.data(), element_size());
+  return is_gf2() ? a & b : element_kernels().multiply_polynomials(constants_, a, b);
 }
 
 uint64_t Field::invert(uint64_t a) const {
@@ -163,8 +175,7 @@ uint64_t Field::invert(uint64_t a) const {
     return load_element(inverses() + a * element_size(), element_size());
   }
   if (is_binary()) return invert_polynomial(a & largest_, constants_.degree, constants_.modulus);
-  if (element_size() == sizeof(uint64_t)) return invert_modulo(a, constants_.modulus);
-  return invert_modulo<uint32_t>(a, constants_.modulus);
+  return invert_modulo(constants_, a);
 }
 
 // Montgomery's trick as a tree, so that each level is a vector product: 1/x = y / (x y).
@@ -190,10 +201,10 @@ void Field::invert_together(uint8_t* out, const uint8_t* a, size_t count) const 
   std::memcpy(out, level(leaves), count * size);
 }
 
-// A power of two long, so that a mask keeps any look-up inside it.
+// As long as the look-up kernels need.
 const uint8_t* Field::inverses() const {
   const size_t size = element_size();
-  const size_t entries = std::bit_ceil(largest_ + 1);
+  const size_t entries = std::max<size_t>(std::bit_ceil(largest_ + 1), 256);
   return inverses_.get(entries * size, [&](uint8_t* table) {
     with_element_type(size, [&]<class T>(T) {
       for (size_t i = 0; i < entries; ++i) store(table + i * sizeof(T), static_cast<T>(i));
@@ -217,21 +228,7 @@ void Field::invert(uint8_t* out, const uint8_t* a, size_t count) const {
   if (largest_ <= 2) {
     std::memmove(out, a, count);
   } else if (inverses_.is_filled()) {
-    with_element_type(
-        size, [=, table = inverses(), mask = low_bits(std::bit_width(largest_))]<class T>(T) {
-          constexpr size_t per_word = 8 / sizeof(T);
-          const auto inverse_at = [=](size_t i) {
-            return load<T>(table + (load<T>(a + i * sizeof(T)) & mask) * sizeof(T));
-          };
-          size_t i = 0;
-          for (const size_t end = count - count % per_word; i < end; i += per_word) {
-            uint64_t word = 0;
-            for (size_t j = 0; j < per_word; ++j)
-              word |= uint64_t{inverse_at(i + j)} << j * 8 * sizeof(T);
-            store(out + i * sizeof(T), word);
-          }
-          for (; i < count; ++i) store(out + i * sizeof(T), inverse_at(i));
-        });
+    element_kernels().look_up[storage_](out, a, count, inverses(), std::bit_width(largest_));
   } else {
     for (size_t first = 0; first < count; first += inversion_batch) {
       invert_together(out + first * size, a + first * size,

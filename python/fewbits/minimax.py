@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fewbits._labels import is_pandas, rows_by_label
 from fewbits._saddle import deviance, log_binomial_peak
-from fewbits._validation import as_count, as_reals
+from fewbits._validation import as_count, as_positive, as_reals
 
 __all__ = [
     "GaussianMean",
@@ -203,11 +203,9 @@ def gaussian_mean(dimension: int, samples: int = 1, sigma: float = 1.0) -> Gauss
     """
     dimension = as_count(dimension, "dimension", minimum=1, maximum=MAX_LENGTH)
     samples = as_count(samples, "samples", minimum=1, maximum=MAX_LENGTH)
-    (spread,) = _Arguments(sigma=(sigma, _POSITIVE)).arrays
-    if spread.ndim:
-        raise TypeError(f"sigma must be one number, got shape {spread.shape}")
-    error = float(spread) / math.sqrt(samples)
-    exact = _representable(dimension * error * error, "sigma", spread)
+    sigma = as_positive(sigma, "sigma")
+    error = sigma / math.sqrt(samples)
+    exact = _representable(dimension * error * error, "sigma", sigma)
     return GaussianMean(
         exact=exact,
         assouad=exact * _ASSOUAD_STEP**2 * math.erfc(_ASSOUAD_STEP / math.sqrt(2)),
@@ -265,10 +263,10 @@ def _sharp_fano(information: Floats, log_count: Floats, low: Floats) -> Floats:
     return np.where(information < log_count, low, 0)
 
 
-def _representable(bound: float, name: str, scales: Floats) -> float:
+def _representable(bound: float, name: str, scales: Floats | float) -> float:
     """A lower bound may not round up to infinity."""
     if math.isinf(bound):
-        raise ValueError(f"{name} must give an error within float64's range, got {scales.max()}")
+        raise ValueError(f"{name} must give an error within float64's range, got {np.max(scales)}")
     return bound
 
 

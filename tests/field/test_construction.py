@@ -201,3 +201,59 @@ def test_huge_results_are_refused(job):
     F = GF(2**64)
     with pytest.raises(ValueError, match="the limit is 64 GiB"):
         job(F, np.broadcast_to(F(1), (1, 10**6)))
+
+
+def test_lists_may_mix_every_kind_of_integer(F):
+    top = F.order - 1
+    row = F([top, 0])
+    values = [(np.uint64(top), False), [row[0], np.int8(0)], row, np.asarray(row)]
+    assert F(values).tolist() == [[top, 0]] * 4
+    assert F([[], []]).shape == (2, 0)
+    assert F(np.uint64(top)).shape == ()
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ([[1, 2], [1]], "rectangular"),
+        ([1, [1]], "rectangular"),
+        ([[1], 1], "rectangular"),
+        ([np.ones(2, np.uint8), np.ones(3, np.uint8)], "rectangular"),
+        ([np.array([1, 16], np.uint8)], "got 16"),
+        ([1, np.int8(-1)], "got -1"),
+        ([np.ma.array([1], np.uint8, mask=True)], "masked"),
+        ([np.timedelta64(1)], "integers"),
+        ([[[0] * 10**4] * 10**4] * 10**4, "GiB"),
+    ],
+    ids=range(9),
+)
+def test_bad_lists(values, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        GF(16)(values)
+
+
+@pytest.mark.parametrize("order", [2, 2**31 - 1, 2**64 - 59])
+def test_random_in_pieces_keeps_numpys_draws(order, monkeypatch):
+    monkeypatch.setattr("fewbits._field.constructors._BYTES_AT_ONCE", 64)
+    x = GF(order).Random((3, 50), seed=1)
+    assert np.array_equal(x, np.random.default_rng(1).integers(0, order, (3, 50), x.dtype))
+
+
+@pytest.mark.parametrize(
+    ("job", "name"),
+    [
+        (lambda F: F.Zeros({3, 2}), "shape"),
+        (lambda F: F.Random(3, seed=-1), "seed"),
+        (lambda F: F.Ones(3, dtype="text"), "dtype"),
+        (lambda F: F.compile(np.ones(2)), "mode"),
+        (lambda F: GF(16, repr=np.ones(2)), "repr"),
+        (lambda F: GF(16, verify="no"), "verify"),
+        (lambda F: GF(16, np.datetime64("2020")), "irreducible_poly"),
+        (lambda F: F.Identity(2).row_reduce(eye=np.ones(2)), "eye"),
+        (lambda F: np.linalg.matrix_power(F.Identity(2), np.ma.array(3, mask=True)), "n"),
+        (lambda F: np.tensordot(F.Identity(2), F.Identity(2), 3), "axes"),
+    ],
+)
+def test_errors_name_the_argument(job, name):
+    with pytest.raises((ValueError, TypeError), match=f"^{name} must"):
+        job(GF(16))

@@ -38,6 +38,13 @@ def test_reduce_and_accumulate_along_an_axis(F, ufuncs, axis):
     assert same(F, ours.accumulate(x, axis), theirs.accumulate(objects, axis))
 
 
+def test_many_short_axes(F, ufuncs):
+    ours, theirs = ufuncs
+    x, objects = terms(F, ours, (64, 3, 2))
+    assert same(F, ours.reduce(x, 1), theirs.reduce(objects, 1))
+    assert same(F, ours.accumulate(x, 1), theirs.accumulate(objects, 1))
+
+
 @pytest.mark.parametrize("axis", [None, (0, 2), (2, 1), ()])
 def test_sum_and_prod_over_several_axes(F, ref, axis):
     x, objects = terms(F, np.add, (2, 3, 4))
@@ -70,6 +77,16 @@ def test_reduceat_and_at(F, ufuncs, indices):
     updates, update_objects = terms(F, ours, len(indices))
     ours.at(x[::-1], (slice(None), indices - 3), updates)
     theirs.at(objects[::-1], (slice(None), indices - 3), update_objects)
+    assert same(F, x, objects)
+
+
+@pytest.mark.parametrize("rows", [3, 9000])
+def test_at_reads_its_terms_before_it_writes(F, ufuncs, rows):
+    ours, theirs = ufuncs
+    x, objects = terms(F, ours, (rows, 2))
+    indices = [0, -1, 0, 1], [1, 0, 1, 0]
+    theirs.at(objects, indices, objects.ravel()[:4].copy())
+    ours.at(x, indices, x.ravel()[:4])
     assert same(F, x, objects)
 
 

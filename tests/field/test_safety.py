@@ -371,3 +371,23 @@ def test_numpy_testing_works_on_field_arrays(x):
     np.testing.assert_equal(x, VALUES)
     with pytest.raises(AssertionError, match="not equal"):
         np.testing.assert_array_equal(x, x.T)
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        lambda x, chosen: x.compress(chosen),
+        lambda x, chosen: np.compress(chosen, x),
+        lambda x, chosen: np.where(chosen, x, 0),
+        lambda x, chosen: np.putmask(x[0], chosen, 1),
+        lambda x, chosen: x.take(chosen * 1),
+        lambda x, chosen: x.put(chosen * 1, 1),
+        lambda x, chosen: np.add(x, x, out=x, where=chosen),
+        lambda x, chosen: np.add.at(x, chosen, F(1)),
+    ],
+)
+def test_masked_indices_and_conditions_are_refused(x, job):
+    with pytest.raises(ValueError, match="masked"):
+        job(x, np.ma.array([True, False, True], mask=[0, 0, 1]))
+    assert x.tolist() == VALUES
+    job(x, np.ma.array([True, False, True]))

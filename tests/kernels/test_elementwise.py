@@ -136,23 +136,113 @@ def test_power(case):
 
 
 @typical_fields
-def test_operands_that_need_the_general_path_are_declined(case):
+def test_operands_that_need_conversion_or_an_explanation_are_declined(case):
     class Other(np.ndarray):
         pass
 
     a = np.ones(8, case.dtype)
-    awkward = [np.ones(16, case.dtype)[::2], a[:4], a[None], a.astype(np.int64), a.view(Other), 1]
+    awkward = [a[:4], a.astype(np.int64), a.view(Other), 1]
     if case.dtype.itemsize > 1:
-        awkward += [shifted(a, 1), a.astype(case.dtype.newbyteorder())]
+        awkward.append(a.astype(case.dtype.newbyteorder()))
     for b in awkward:
         assert case.core.multiply(a, b) is None
-    overlapping = np.ones(9, case.dtype)
-    assert case.core.add(overlapping[1:], a, overlapping[:-1]) is None
     assert case.core.add(a, a, layouts(a)["read-only"]) is None
     assert case.core.add(a, a, np.ones(7, case.dtype)) is None
     assert case.core.power(a, np.ones(8, np.int32)) is None
     assert case.core.power(a, np.ones(7, np.uint64)) is None
     assert type(case.core.multiply(a.view(Other), a.view(Other))) is Other
+
+
+def dense(operation, *operands):
+    """The result on contiguous copies, which the tests above compare with the reference."""
+    return operation(*(np.array(x, order="C") for x in np.broadcast_arrays(*operands)))
+
+
+@typical_fields
+@pytest.mark.parametrize("shape", [(2, 3, 5), (3, 70, 67), (2, 2, 4100)])
+def test_every_layout_and_broadcast(case, shape):
+    a, b = case.random(seeded(case, shape), (2, *shape), low=1)
+    exponents = (b % 3).astype(np.uint64)
+    parts = [np.s_[...], np.s_[0], np.s_[:, :1], np.s_[..., :1], np.s_[0, 0, 0, ...]]
+    for operation, second in ("multiply", b), ("divide", b), ("power", exponents):
+        function = getattr(case.core, operation)
+        for (layout, x), y, part in zip(
+            layouts(a).items(), layouts(second).values(), itertools.cycle(parts)
+        ):
+            for pair in (x, y), (x, y[part]), (x[part], second), (x[..., :1], y[0, 0]):
+                assert_same(function(*pair), dense(function, *pair), (operation, layout, part))
+    for layout, x in {**layouts(a), "repeated": np.broadcast_to(a[0, 0, 0], shape)}.items():
+        for function in case.core.negative, case.core.reciprocal:
+            assert_same(function(x), dense(function, x), layout)
+        assert_same(case.core.multiply(x, x), dense(case.core.multiply, x, x), layout)
+
+
+@typical_fields
+def test_out_of_any_layout_may_overlap_the_operands(case):
+    square = case.random(seeded(case), (130, 130), low=1)
+    for choose in (
+        lambda x: (x, x.T, x),
+        lambda x: (x.T, square, x.T),
+        lambda x: (x, x[0], x),
+        lambda x: (x[:-1], x[:-1], x[1:]),
+        lambda x: (x[::-1], square, x),
+        lambda x: (x[:, ::2], x[:, 1::2], x[:, ::2]),
+        lambda x: (x[0, 0, ...], square, x),
+    ):
+        for function in case.core.add, case.core.divide:
+            memory, expected = square.copy(), square.copy()
+            choose(expected)[2][...] = dense(function, *choose(square)[:2])
+            a, b, out = choose(memory)
+            assert function(a, b, out) is out
+            assert_same(memory, expected)
+
+
+@typical_fields
+def test_a_late_zero_in_a_strided_divisor_leaves_out_untouched(case):
+    divisors = np.ones(40_000, case.dtype)[::2]
+    divisors[-1] = 0
+    out = np.zeros_like(divisors)
+    with pytest.raises(ZeroDivisionError):
+        case.core.reciprocal(divisors, out)
+    assert not out.any()
+
+
+def test_a_result_is_laid_out_as_numpy_would():
+    a = np.ones((3, 4, 5), np.uint8)
+    for x, y in (a.T, a.T), (a.T, a.T.copy()), (a.swapaxes(0, 1), a[0, 0]), (a[::-1], a):
+        assert CASES[0].core.add(x, y).strides == (x ^ y).strides
+
+
+@every_field
+def test_single_inverses(case):
+    for operand, expected in table(case, "reciprocal").T:
+        assert_same(case.core.reciprocal(case.array(operand)), case.array(expected), operand)
+
+
+@typical_fields
+@pytest.mark.parametrize(("method", "name"), [("range_sums", "sum"), ("range_products", "product")])
+def test_totals_of_ranges(case, method, name):
+    bounds = np.sort(seeded(case).integers(41, size=(90, 2)))
+    for inner in 0, 1, 3, 9:
+        a = case.random(seeded(case, inner), (2, 40, inner), low=name == "product")
+        expected = [getattr(case.core, name)(a[:, start:stop]) for start, stop in bounds]
+        assert_same(getattr(case.core, method)(a, bounds), np.stack(expected, 1), inner)
+    for outside in [0, 41], [-1, 3], [3, 2]:
+        with pytest.raises(IndexError):
+            getattr(case.core, method)(a, np.array([outside]))
+
+
+@every_field
+@pytest.mark.parametrize("operation", ["add", "multiply"])
+def test_updates_at_positions(case, operation):
+    cells, terms, expected = draw(case, operation, 200)
+    update = getattr(case.core, f"{operation}_at")
+    positions = seeded(case).permutation(200)
+    update(cells, positions, terms[positions])
+    assert_same(cells, expected)
+    for outside in -1, 200:
+        with pytest.raises(IndexError):
+            update(cells, np.array([outside]), terms[:1])
 
 
 @cache

@@ -56,10 +56,16 @@ class Field:
     @staticmethod
     def prime(order: int) -> Field: ...
 
-    # Elementwise. These return None unless every array is aligned, C-contiguous and of the
-    # field's dtype, `a` and `b` have one Python type, and they have one shape or one is 0-d.
-    # `out` is writable, has the result's shape, and is an operand or overlaps none.
-    # A zero divisor raises ZeroDivisionError before anything is written.
+    def read(self, values: object, array_type: type, /) -> _Array | None:
+        """A new plain array from nested lists and tuples; None unless all is as expected.
+
+        They hold integers, or contiguous arrays of the field's dtype, plain or of `array_type`.
+        """
+
+    # Elementwise, with NumPy's broadcasting and any strides or overlap. These return None unless
+    # every array has the field's dtype, `a` and `b` have one Python type and broadcast together,
+    # and `out` is writable and has the result's shape.
+    # A zero divisor raises ZeroDivisionError before `out` is written.
     def add(self, a: _A, b: object, out: _A | None = None, /) -> _A | None: ...
     def subtract(self, a: _A, b: object, out: _A | None = None, /) -> _A | None: ...
     def multiply(self, a: _A, b: object, out: _A | None = None, /) -> _A | None: ...
@@ -67,7 +73,12 @@ class Field:
     def negative(self, a: _A, out: _A | None = None, /) -> _A | None: ...
     def reciprocal(self, a: _A, out: _A | None = None, /) -> _A | None: ...
     def power(self, a: _A, exponents: _Words, out: _A | None = None, /) -> _A | None:
-        """`exponents` is uint64, 0-d or shaped like `a`; 0**0 is 1."""
+        """`exponents` is uint64; 0**0 is 1."""
+
+    def add_at(self, a: _Array, positions: _Indices, b: _Array, /) -> None:
+        """a.flat[positions[i]] += b.flat[i] for each i. `a` is C-contiguous; `b` may be 0-d."""
+
+    def multiply_at(self, a: _Array, positions: _Indices, b: _Array, /) -> None: ...
 
     # From here on any strides will do; another dtype is a TypeError.
     def sum(self, a: _A, /) -> _A:
@@ -78,6 +89,10 @@ class Field:
         """Along the middle axis of (outer, n, inner)."""
 
     def running_product(self, a: _A, /) -> _A: ...
+    def range_sums(self, a: _A, bounds: _Indices, /) -> _A:
+        """(outer, n, inner) -> (outer, k, inner), for k rows of a start and a stop."""
+
+    def range_products(self, a: _A, bounds: _Indices, /) -> _A: ...
 
     # Linear algebra on the last two axes. Leading axes are a stack, and are equal in two
     # operands (broadcast views cost nothing). GF(2) is packed on the way in.

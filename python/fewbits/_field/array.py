@@ -14,7 +14,7 @@ from fewbits._field.guards import NO_FIELD, GuardedArray
 from fewbits._field.metaclass import FieldType
 from fewbits._field.operands import as_elements, check_dtype, deliver
 from fewbits._field.ufuncs import dispatch, unbox
-from fewbits._validation import as_count
+from fewbits._validation import as_choice, as_count, as_shape
 
 _ndarray: Any = np.ndarray
 _COMPILE_MODES = ("auto", "jit-lookup", "jit-calculate", "python-calculate")
@@ -67,7 +67,7 @@ class FieldArray(GuardedArray, metaclass=FieldType):
                 domain.check_result(x.shape)
             may_share = x.dtype == domain.dtype
         else:
-            may_share = not isinstance(x, (int, list, tuple))
+            may_share = not isinstance(x, (int, list, tuple, np.integer))
         elements = as_elements(domain, x, "values")
         if (copy and may_share) or order != "K" or ndmin:
             elements = np.array(elements, copy=copy or None, order=order, ndmin=ndmin)
@@ -83,14 +83,14 @@ class FieldArray(GuardedArray, metaclass=FieldType):
     @classmethod
     def Zeros(cls, shape: Any, dtype: Any = None) -> Self:
         """An array of zeros."""
-        return cls._create(cls._domain.zeros(constructors.as_shape(shape)), dtype)
+        return cls._create(cls._domain.zeros(as_shape(shape, "shape")), dtype)
 
     @classmethod
     def Ones(cls, shape: Any, dtype: Any = None) -> Self:
         """An array of ones."""
-        shape = constructors.as_shape(shape)
-        cls._domain.check_result(shape)
-        return cls._create(np.ones(shape, cls._domain.dtype), dtype)
+        ones = cls._domain.zeros(as_shape(shape, "shape"))
+        ones.fill(1)
+        return cls._create(ones, dtype)
 
     @classmethod
     def Identity(cls, size: int, dtype: Any = None) -> Self:
@@ -132,11 +132,10 @@ class FieldArray(GuardedArray, metaclass=FieldType):
     @classmethod
     def compile(cls, mode: str) -> None:
         """Accept one of galois's modes. The kernels are compiled already, so nothing changes."""
-        if mode not in _COMPILE_MODES:
-            raise ValueError(f"mode must be one of {', '.join(_COMPILE_MODES)}, got {mode!r}")
+        as_choice(mode, "mode", _COMPILE_MODES)
 
-    # NumPy's hooks and the operators. The core answers None unless both operands are contiguous
-    # arrays of this field.
+    # NumPy's hooks and the operators. The core answers None unless both operands are arrays of
+    # this field in its own dtype, which broadcast together.
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         kernel = self._kernels.get(ufunc)
@@ -244,11 +243,15 @@ class FieldArray(GuardedArray, metaclass=FieldType):
 
     def field_trace(self) -> "FieldArray":
         """x + x^p + ... + x^(p^(m-1)), in GF(p)."""
+        if self._domain.degree == 1:
+            return self.copy()
         return type(self).prime_subfield._create(structure.trace(self._domain, self._elements()))
 
     def field_norm(self) -> "FieldArray":
         """x x^p ... x^(p^(m-1)), in GF(p)."""
-        return type(self).prime_subfield._create(structure.norm(self._domain, self._elements()))
+        if self._domain.degree == 1:
+            return self.copy()
+        return type(self).prime_subfield._create(structure.norm(self._elements()))
 
     def vector(self, dtype: Any = None) -> "FieldArray":
         """The m coefficients in GF(p) along a new last axis, highest degree first."""

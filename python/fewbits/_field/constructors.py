@@ -1,5 +1,6 @@
 """Plain arrays of elements for the constructors of a field."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,20 +8,26 @@ import numpy as np
 from fewbits._field import elementwise, powers
 from fewbits._field.domain import Array, Domain
 from fewbits._field.operands import as_element, as_elements
-from fewbits._validation import as_count
+from fewbits._seeding import as_generator
+from fewbits._validation import as_count, as_shape
 
-
-def as_shape(shape: Any) -> tuple[int, ...]:
-    lengths = [shape] if type(shape) is int or not np.iterable(shape) else shape
-    return tuple([as_count(length, "each length in shape") for length in lengths])
+# NumPy does not notice Ctrl-C while it draws.
+_BYTES_AT_ONCE = 1 << 25
 
 
 def random(domain: Domain, shape: Any, low: Any, high: Any, seed: Any) -> Array:
-    shape = as_shape(shape)
+    shape = as_shape(shape, "shape")
     domain.check_result(shape)
     low = as_element(domain, low, "low")
     high = domain.order if high is None else _as_stop(domain, high, "high", minimum=low + 1)
-    return np.asarray(np.random.default_rng(seed).integers(low, high, shape, domain.dtype))
+    draw = as_generator(seed, "seed").integers
+    count, piece = math.prod(shape), _BYTES_AT_ONCE // domain.dtype.itemsize
+    if count <= piece:
+        return np.asarray(draw(low, high, shape, domain.dtype))
+    elements = np.empty(count, domain.dtype)
+    for part in np.split(elements, range(piece, count, piece)):
+        part[:] = draw(low, high, len(part), domain.dtype)
+    return elements.reshape(shape)
 
 
 def arange(domain: Domain, start: Any, stop: Any, step: Any) -> Array:

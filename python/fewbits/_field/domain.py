@@ -1,6 +1,7 @@
 """What defines one field, and the link between it and its array type."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, ClassVar, TypeAlias
 
@@ -16,6 +17,8 @@ Kernel: TypeAlias = Callable[..., Array | None]
 
 ALWAYS_ALLOWED_SIZE = _core.MAX_BYTES // 8
 """This many elements fit the size limit in any field, so short calls need not ask."""
+
+_INTEGER_TYPES = (np.uint8, np.uint16, np.uint32, np.uint64, np.int8, np.int16, np.int32, np.int64)
 
 
 class UndefinedError(ValueError, ArithmeticError):
@@ -50,12 +53,13 @@ class Domain:
             self.core = _core.Field.binary(self.degree, polynomial ^ order)
         self.order_text = str(order) if self.degree == 1 else f"2^{self.degree}"
         self.name = f"GF({self.order_text})"
+        self._full_name = self.name
+        if polynomial is not None and polynomial != polynomials.conway(self.degree):
+            self._full_name = f"GF({self.order_text}, irreducible_poly={polynomial:#x})"
 
     def __str__(self) -> str:
         """The name, with the polynomial if that is not the default."""
-        if self.polynomial is None or self.polynomial == polynomials.conway(self.degree):
-            return self.name
-        return f"GF({self.order_text}, irreducible_poly={self.polynomial:#x})"
+        return self._full_name
 
     def wrap(self, elements: Any) -> Any:
         """A field array on the memory of `elements`, which are trusted to lie in the field."""
@@ -79,12 +83,13 @@ class Domain:
         return np.arange(self.order, dtype=self.dtype)
 
     def check_result(self, shape: tuple[int, ...]) -> None:
-        check_size(shape, self.dtype.itemsize, "the result")
+        if math.prod(shape) > ALWAYS_ALLOWED_SIZE:
+            check_size(shape, self.dtype.itemsize, "the result")
 
     def fits(self, dtype: np.dtype[Any]) -> bool:
         """Whether `dtype` is an integer type that holds every element."""
-        value_bits = 8 * dtype.itemsize - (dtype.kind == "i")
-        return dtype.kind in "iu" and self.order <= 1 << value_bits
+        kind = dtype.kind
+        return kind in "iu" and self.order <= 1 << 8 * dtype.itemsize - (kind == "i")
 
     def scalar_power(self, element: int, exponent: int) -> int:
         """A power of a non-zero element."""
@@ -101,6 +106,14 @@ class Domain:
     def generator(self) -> int:
         """The primitive element to which logarithms and roots of unity refer."""
         return self.chosen_generator or next(filter(self.is_primitive, range(1, self.order)))
+
+    @functools.cached_property
+    def has_primitive_polynomial(self) -> bool:
+        return self.degree == 1 or self.is_primitive(0b10)
+
+    @functools.cached_property
+    def integer_types(self) -> tuple[type[np.integer[Any]], ...]:
+        return tuple(kind for kind in _INTEGER_TYPES if self.fits(np.dtype(kind)))
 
     def is_primitive(self, element: int) -> bool:
         cofactors = ((self.order - 1) // prime for prime in set(self.group_factors))

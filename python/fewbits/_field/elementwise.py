@@ -7,31 +7,14 @@ import numpy as np
 from fewbits._field.domain import Array, Domain, Kernel
 from fewbits._validation import check_size
 
-# Three buffers of this size stay in the second-level cache.
-_CHUNK_BYTES = 1 << 17
-
 
 def apply(kernel: Kernel, *operands: Any) -> Array:
-    """Run one of the core's elementwise calls, broadcasting without expanding the operands."""
-    arrays = [np.asarray(operand) for operand in operands]
-    result = kernel(*arrays)
-    if result is not None:
-        return result
-    dtype = arrays[0].dtype
-    check_size(np.broadcast(*arrays).shape, dtype.itemsize, "the result")
-    reading: Any = [["readonly", "contig", "aligned"]] * len(arrays)
-    chunks = np.nditer(
-        [*arrays, None],
-        flags=["external_loop", "buffered", "grow_inner", "zerosize_ok"],
-        op_flags=[*reading, ["writeonly", "allocate", "contig", "aligned"]],
-        op_dtypes=[*(array.dtype for array in arrays), dtype],
-        buffersize=_CHUNK_BYTES // dtype.itemsize,
-    )
-    with chunks:
-        for chunk in chunks:
-            written = kernel(*chunk)
-            assert written is not None
-        return chunks.operands[-1]
+    """Run one of the core's elementwise calls on arrays of the dtypes that it takes."""
+    result = kernel(*map(np.asarray, operands))
+    if result is None:
+        shapes = " and ".join(str(np.shape(operand)) for operand in operands)
+        raise ValueError(f"the operands must broadcast together, got shapes {shapes}")
+    return result
 
 
 def residues(integers: Array, modulus: int) -> Array:
@@ -84,8 +67,10 @@ def shift_left(domain: Domain, elements: Array, counts: Array) -> Array:
 
 
 def _shift_counts(domain: Domain, counts: Array) -> Array:
-    if np.any(counts < 0):
-        raise ValueError(f"a shift count must not be negative, got {counts.min()}")
+    if counts.size and (least := counts.min() if counts.ndim else counts.item()) < 0:
+        raise ValueError(f"a shift count must not be negative, got {least}")
+    if counts.ndim == 0:
+        return domain.scalar(min(least, domain.degree))
     return np.where(counts < domain.degree, counts, domain.degree).astype(domain.dtype)
 
 

@@ -1,6 +1,7 @@
 """`GF`: checks the description of a field, and makes its array type once."""
 
 import copyreg
+import functools
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,11 @@ from fewbits._field.operands import as_element
 from fewbits._field.polynomials import MAX_DEGREE
 from fewbits._field.primes import is_prime, prime_factors
 from fewbits._field.ufuncs import KERNEL_NAMES
-from fewbits._validation import as_count
+from fewbits._validation import as_choice, as_count, as_flag
 
 _SUPPORTED = f"order must be 2^m with m from 1 to {MAX_DEGREE}, or a prime below 2^64"
+# Arguments of these types are equal only if they mean the same.
+_REMEMBERED = frozenset({int, str, type(None)})
 
 _fields: dict[tuple[int, int | None, int | None], type[FieldArray]] = {}
 
@@ -42,6 +45,21 @@ def GF(
         primitive_element: The base of logarithms and roots of unity. The default is the smallest.
         verify, compile, repr: Accepted for galois's sake, and without effect.
     """
+    if compile is not None:
+        FieldArray.compile(compile)
+    if repr is not None:
+        as_choice(repr, "repr", ("int", "poly", "power"))
+    if verify is not True:
+        as_flag(verify, "verify")
+    description = order, arguments, irreducible_poly, primitive_element
+    if _REMEMBERED.issuperset(map(type, (order, irreducible_poly, primitive_element, *arguments))):
+        return _remembered(*description)
+    return _described(*description)
+
+
+def _described(
+    order: int, arguments: tuple[Any, ...], irreducible_poly: Any, primitive_element: Any
+) -> type[FieldArray]:
     order = as_count(order, "order", minimum=2)
     if arguments and isinstance(arguments[0], int | np.integer) and is_prime(order):
         order **= as_count(arguments[0], "degree", minimum=1, maximum=MAX_DEGREE)
@@ -52,11 +70,10 @@ def GF(
     irreducible_poly, primitive_element = [*arguments, *keywords[len(arguments) :]]
 
     field = _field(order, _polynomial(order, irreducible_poly), None)
-    if compile is not None:
-        field.compile(compile)
-    if repr not in (None, "int", "poly", "power"):
-        raise ValueError(f"repr must be 'int', 'poly' or 'power', got {repr!r}")
     return field if primitive_element is None else _with_generator(field._domain, primitive_element)
+
+
+_remembered = functools.lru_cache(maxsize=256)(_described)
 
 
 def _polynomial(order: int, given: Any) -> int | None:

@@ -9,8 +9,14 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from fewbits._field.domain import Array, Domain
-from fewbits._field.elementwise import apply, modulo
+from fewbits._field.elementwise import apply
 from fewbits._validation import as_integers
+
+# The core takes one block at a time, so many blocks of up to this size are set side by side.
+_SMALL_BLOCK = 16
+_MANY_BLOCKS = 64
+# Numbering this many cells costs less than working out where indices point.
+_FEW_CELLS = 1 << 14
 
 
 class Fold:
@@ -34,12 +40,9 @@ class Fold:
         self._combine = core.add if self._additive else core.multiply
         self._cancel = core.subtract if self._additive else core.divide
         self._step = self._cancel if self._cancels else self._combine
-        # Where the operation is a bitwise one, NumPy's own loops serve.
-        self._bitwise: np.ufunc | None = None
-        if self._additive and domain.characteristic == 2:
-            self._bitwise = np.bitwise_xor
-        elif ufunc is np.multiply and domain.order == 2:
-            self._bitwise = np.bitwise_and
+        self._range_totals = core.range_sums if self._additive else core.range_products
+        self._combine_at = core.add_at if self._additive else core.multiply_at
+        self._opposite = core.negative if self._additive else core.reciprocal
 
     def reduce(
         self,
@@ -62,7 +65,10 @@ class Fold:
                 raise ValueError(f"{self._name} has no identity, so this reduction needs initial=")
             initial, blocks = blocks[:, 0], blocks[:, 1:]
         self._domain.check_result(blocks.shape[::2])
-        result = self._total(blocks)
+        if _has_many_small(blocks):
+            result = self._total(_side_by_side(blocks)).reshape(blocks.shape[::2])
+        else:
+            result = self._total(blocks)
         if initial is not None:
             result = apply(self._step, initial, result)
         if keepdims:
@@ -71,67 +77,80 @@ class Fold:
 
     def accumulate(self, terms: Array, axis: int = 0) -> Array:
         self._domain.check_result(terms.shape)
-        if not self._cancels:
-            return self._scan(terms, normalize_axis_index(operator.index(axis), terms.ndim))
-        rows = _swap_to_front(terms, axis)
-        later = rows.copy()
-        later[:1] = self._identity
-        return apply(self._cancel, rows[:1], self._scan(later)).swapaxes(0, axis)
+        blocks = _as_blocks(terms, (normalize_axis_index(operator.index(axis), terms.ndim),))
+        if not _has_many_small(blocks):
+            return self._scan(blocks).reshape(terms.shape)
+        outer, length, inner = blocks.shape
+        totals = self._scan(_side_by_side(blocks)).reshape(length, outer, inner)
+        return totals.swapaxes(0, 1).reshape(terms.shape)
 
     def reduceat(self, terms: Array, indices: Any, axis: int = 0) -> Array:
-        rows = _swap_to_front(terms, axis)
-        starts = as_integers(indices, "indices")
+        axis = normalize_axis_index(operator.index(axis), terms.ndim)
+        shape, starts = list(terms.shape), as_integers(indices, "indices")
         if starts.ndim != 1:
             raise ValueError(f"indices must be one-dimensional, got shape {starts.shape}")
-        if starts.size and not 0 <= starts[starts.argmin()] <= starts[starts.argmax()] < len(rows):
-            raise IndexError(f"indices must lie in [0, {len(rows)}), got {starts}")
-        starts = starts.astype(np.intp, copy=False)
-        self._domain.check_result((max(len(starts), len(rows)), *rows.shape[1:]))
-        if self._bitwise:
-            return self._bitwise.reduceat(terms, starts, axis)
-        if self._additive and not self._cancels and len(rows) * self._domain.order < 1 << 64:
-            sums = np.add.reduceat(terms, starts, axis, np.uint64)
-            return modulo(sums, self._domain.order).astype(self._domain.dtype)
-        stops = np.maximum(np.append(starts[1:], len(rows)), starts + 1)
-        later = self._range_totals(rows, starts + 1, stops)
-        return apply(self._step, rows[starts], later).swapaxes(0, axis)
+        length, shape[axis] = shape[axis], len(starts)
+        if starts.size and not 0 <= starts[starts.argmin()] <= starts[starts.argmax()] < length:
+            raise IndexError(f"indices must lie in [0, {length}), got {starts}")
+        self._domain.check_result(terms.shape)
+        blocks = _as_blocks(terms, (axis,))
+        # A range that would be empty holds its first term alone.
+        bounds = np.empty((len(starts), 2), np.int64)
+        bounds[:, 0], bounds[:-1, 1], bounds[-1:, 1] = starts, starts[1:], length
+        firsts, stops = bounds[:, 0], bounds[:, 1]
+        np.maximum(stops, firsts + 1, out=stops)
+        if not self._cancels:
+            return self._range_totals(blocks, bounds).reshape(shape)
+        firsts += 1
+        later = self._range_totals(blocks, bounds)
+        return apply(self._cancel, blocks.take(firsts - 1, 1), later).reshape(shape)
 
     def at(self, target: Array, indices: Any, terms: Array) -> None:
-        if self._bitwise:
-            self._bitwise.at(target, indices, terms.astype(target.dtype, copy=False))
+        positions = _positions(target, indices)
+        if not positions.size:
             return
-        cells, starts, stops, (terms,) = _group_by_cell(target, indices, [terms])
-        current = target.flat[cells].astype(terms.dtype)
-        target.flat[cells] = apply(self._step, current, self._range_totals(terms, starts, stops))
+        if self._cancels:
+            terms = apply(self._opposite, terms)
+        elif np.may_share_memory(terms, target):
+            terms = terms.copy()
+        if terms.ndim and terms.shape != positions.shape:
+            terms = np.broadcast_to(terms, positions.shape)
+        if target.flags.carray and target.dtype == terms.dtype:
+            self._combine_at(target, positions, terms)
+            return
+        cells, slots = np.unique(positions, return_inverse=True)
+        values = target.flat[cells].astype(terms.dtype)
+        self._combine_at(values, slots.ravel(), terms)
+        target.flat[cells] = values
 
-    def _scan(self, terms: Array, axis: int = 0) -> Array:
-        return self._running(_as_blocks(terms, (axis,))).reshape(terms.shape)
-
-    def _range_totals(self, rows: Array, starts: Array, stops: Array) -> Array:
-        """The total of each rows[start:stop], as the difference of two running totals."""
-        padded = np.empty((len(rows) + 1, *rows.shape[1:]), rows.dtype)
-        padded[0], padded[1:] = self._identity, rows
-        # A zero factor cannot be divided out again, so zeros are counted instead.
-        zeros = None if self._additive or rows.all() else padded == 0
-        if zeros is not None:
-            padded[zeros] = 1
-        running = self._scan(padded)
-        totals = apply(self._cancel, running[stops], running[starts])
-        if zeros is not None:
-            counts = zeros.cumsum(0)
-            totals[counts[stops] != counts[starts]] = 0
-        return totals
+    def _scan(self, blocks: Array) -> Array:
+        if not self._cancels:
+            return self._running(blocks)
+        later = blocks.copy()
+        later[:, :1] = self._identity
+        return apply(self._cancel, blocks[:, :1], self._running(later))
 
 
 def apply_at(
     domain: Domain, function: Callable[..., Array], target: Array, indices: Any, *others: Array
 ) -> None:
     """`ufunc.at` for operations whose repeats do not combine: one round for each repeat."""
-    cells, starts, stops, operands = _group_by_cell(target, indices, list(others))
+    positions = _positions(target, indices)
+    # Narrow keys get NumPy's radix sort.
+    keys = positions.ravel().astype(np.min_scalar_type(target.size))
+    order = keys.argsort(kind="stable")
+    keys = keys[order]
+    is_boundary = np.ones(len(keys) + 1, bool)
+    is_boundary[1:-1] = keys[1:] != keys[:-1]
+    (bounds,) = is_boundary.nonzero()
+    starts, stops = bounds[:-1].copy(), bounds[1:]
+    cells = keys[starts].astype(np.intp)
+    operands = [np.broadcast_to(x, positions.shape).ravel()[order] if x.ndim else x for x in others]
     values = target.flat[cells].astype(domain.dtype)
     pending = np.arange(len(cells))
     while pending.size:
-        values[pending] = function(domain, values[pending], *(x[starts[pending]] for x in operands))
+        current = (x[starts[pending]] if x.ndim else x for x in operands)
+        values[pending] = function(domain, values[pending], *current)
         starts[pending] += 1
         pending = pending[starts[pending] < stops[pending]]
     target.flat[cells] = values
@@ -147,6 +166,8 @@ def _as_axes(axis: Any, ndim: int) -> tuple[int, ...]:
 
 def _as_blocks(terms: Array, axes: tuple[int, ...]) -> Array:
     """Reshape to (outer, n, inner), with `axes` in the middle."""
+    if terms.ndim == 1 == len(axes):
+        return terms[None, :, None]
     first = axes[0] if axes else 0
     stop = first + len(axes)
     if axes and axes[-1] != stop - 1:
@@ -157,24 +178,22 @@ def _as_blocks(terms: Array, axes: tuple[int, ...]) -> Array:
     )
 
 
-def _swap_to_front(terms: Array, axis: int) -> Array:
-    return terms.swapaxes(0, normalize_axis_index(operator.index(axis), terms.ndim))
+def _has_many_small(blocks: Array) -> bool:
+    outer, length, inner = blocks.shape
+    return outer >= _MANY_BLOCKS and length * inner <= _SMALL_BLOCK
 
 
-def _group_by_cell(
-    target: Array, indices: Any, operands: list[Array]
-) -> tuple[Array, Array, Array, list[Array]]:
-    """The distinct flat positions in target[indices], and each one's range of sorted operands."""
-    positions = np.zeros(np.shape(target[indices]), np.intp)
-    grids: Any = np.indices(target.shape, sparse=True)
-    for length, grid in zip(target.shape, grids, strict=True):
-        positions = positions * length + np.broadcast_to(grid, target.shape)[indices]
-    # Narrow keys get NumPy's radix sort.
-    keys = positions.ravel().astype(np.min_scalar_type(target.size))
-    order = keys.argsort(kind="stable")
-    keys = keys[order]
-    is_boundary = np.ones(len(keys) + 1, bool)
-    is_boundary[1:-1] = keys[1:] != keys[:-1]
-    (bounds,) = is_boundary.nonzero()
-    spread = [np.broadcast_to(x, positions.shape).ravel()[order] for x in operands]
-    return keys[bounds[:-1]].astype(np.intp), bounds[:-1].copy(), bounds[1:], spread
+def _side_by_side(blocks: Array) -> Array:
+    outer, length, inner = blocks.shape
+    return blocks.swapaxes(0, 1).reshape(1, length, outer * inner)
+
+
+def _positions(target: Array, indices: Any) -> Array:
+    """Where in target.flat each element of target[indices] is."""
+    if target.size <= max(_FEW_CELLS, getattr(indices, "size", 0)):
+        positions = np.arange(target.size).reshape(target.shape)[indices]
+    else:
+        positions = 0
+        for length, grid in zip(target.shape, np.indices(target.shape, sparse=True), strict=True):
+            positions = positions * length + np.broadcast_to(grid, target.shape)[indices]
+    return np.asarray(positions, np.int64, order="C")

@@ -20,8 +20,11 @@ from fewbits._field.operands import (
     domain_among,
     operand,
     plain,
+    plain_output,
+    selector,
 )
 from fewbits._field.ufuncs import unsupported
+from fewbits._validation import as_shape
 
 Function = Callable[..., Any]
 
@@ -36,11 +39,9 @@ def _names(text: str) -> frozenset[str]:
 _REARRANGING = {
     **dict.fromkeys(
         _names(
-            "copy diagonal expand_dims matrix_transpose moveaxis partition ravel repeat reshape "
-            "resize roll rollaxis sort squeeze swapaxes transpose linalg.diagonal "
-            "linalg.matrix_transpose fft.fftshift fft.ifftshift unstack unique_values "
-            "lib.stride_tricks.sliding_window_view flip fliplr flipud rot90 tril triu diag "
-            "diagflat tile trim_zeros real imag broadcast_to delete take_along_axis "
+            "copy partition repeat resize roll sort fft.fftshift fft.ifftshift unstack "
+            "unique_values lib.stride_tricks.sliding_window_view tril triu diag diagflat tile "
+            "trim_zeros real imag broadcast_to delete take_along_axis "
             "split array_split hsplit vsplit dsplit"
         ),
         # NumPy has many names for the first parameter.
@@ -76,42 +77,48 @@ _SET_LIKE = {
 
 # These answer with indices, counts, truths, text or bytes.
 _INSPECTING = _names(
-    "all any allclose isclose array_equal array_equiv isin argmax argmin argsort argpartition "
-    "argwhere nonzero flatnonzero count_nonzero bincount searchsorted lexsort shape ndim size "
+    "argsort argpartition argwhere nonzero flatnonzero count_nonzero bincount lexsort "
     "shares_memory may_share_memory result_type can_cast isreal iscomplex isrealobj iscomplexobj "
     "diag_indices_from tril_indices_from triu_indices_from ix_ array2string array_str "
     "packbits unpackbits save savez savez_compressed savetxt"
 )
+# So do these, which take `out` third or compare elements.
+_SUMMARISING = _names("all any argmax argmin")
+_COMPARING = _names("array_equal array_equiv isin searchsorted")
 
 # Result i is a view or copy of argument i.
-_ARGUMENT_WISE = _names("atleast_1d atleast_2d atleast_3d broadcast_arrays meshgrid")
+_ARGUMENT_WISE = _names("broadcast_arrays meshgrid")
 
 # NumPy builds these from ufuncs, methods and functions that are themselves checked.
 _COMPOSED = _names(
     "sum prod cumulative_sum cumulative_prod max min amax amin diff trace astype apply_along_axis "
     "linalg.matmul linalg.multi_dot linalg.outer linalg.tensordot linalg.trace "
-    "linalg.vecdot"
+    "linalg.vecdot shape ndim size reshape ravel transpose matrix_transpose swapaxes moveaxis "
+    "rollaxis squeeze expand_dims diagonal flip fliplr flipud rot90 atleast_1d atleast_2d "
+    "atleast_3d linalg.diagonal linalg.matrix_transpose"
 )
 
 _COPYING_PAD_MODES = ("constant", "edge", "wrap", "reflect", "symmetric", "maximum", "minimum")
 
 
 @functools.cache
-def handler_of(function: Function) -> Function:
+def handler_of(function: Any) -> Function:
     """What runs in place of `function`. It takes a domain, then the caller's arguments."""
     name = f"{function.__module__}.{function.__name__}".removeprefix("numpy.")
     if name in _IMPLEMENTED:
         return _IMPLEMENTED[name]
-    if name in _REARRANGING:
-        return _Rearrangement(function, _REARRANGING[name], wrap_all=True)
-    if name in _SET_LIKE:
-        return _Rearrangement(function, _SET_LIKE[name], wrap_all=False)
-    if name in _INSPECTING:
-        return functools.partial(_inspect, function)
-    if name in _ARGUMENT_WISE:
-        return functools.partial(_argument_wise, function)
-    if name in _COMPOSED:
-        return functools.partial(_compose, function)
+    if name in _REARRANGING or name in _SET_LIKE:
+        parameters = _REARRANGING.get(name) or _SET_LIKE[name]
+        return _Rearrangement(function.__wrapped__, parameters, wrap_all=name in _REARRANGING).run
+    for names, run in (
+        (_INSPECTING, _inspect),
+        (_SUMMARISING, _summarise),
+        (_COMPARING, _compare),
+        (_ARGUMENT_WISE, _argument_wise),
+        (_COMPOSED, _compose),
+    ):
+        if name in names:
+            return functools.partial(run, function.__wrapped__)
     return functools.partial(_refuse, f"numpy.{name}")
 
 
@@ -122,41 +129,43 @@ class _Rearrangement:
         self._function = function
         self._wrap_all = wrap_all
         self._writes = parameters.startswith("!")
-        self._deciding_roles = {"!"} if self._writes else {">", "=", "*", "#", "out"}
-        self._roles: dict[int | str, str] = {}
+        self._roles: dict[int | str, str] = {"dtype": "dtype"}
         for position, parameter in enumerate(parameters.split()):
             names = parameter.lstrip(">!=*#")
             if role := "out" if names == "out" else parameter.removesuffix(names):
                 self._roles.update(dict.fromkeys([position, *names.split("|")], role))
-
-    def __call__(self, _: Domain, /, *args: Any, **kwargs: Any) -> Any:
-        roles = self._roles
-        given: list[tuple[Any, Any]] = [*enumerate(args), *kwargs.items()]
         # Conditions and indices may be field arrays too, and do not decide the result's field.
-        deciding = [x for key, x in given if roles.get(key) in self._deciding_roles]
-        domain = domain_among(deciding)
-        if domain is None:
-            return self._function(*plain(args), **{key: plain(x) for key, x in kwargs.items()})
-        dtype = deciding[0].dtype if self._writes else domain.dtype
-        out, positional, keywords = None, [], {}
-        for key, value in given:
-            role = roles.get(key)
-            if role == "out":
-                out, value = value, None
-            elif key == "dtype":
-                check_dtype(domain, value)
-                continue
-            else:
-                value = plain(value) if role is None else _checked(domain, value, role, dtype)
-            if isinstance(key, str):
-                keywords[key] = value
-            else:
-                positional.append(value)
+        deciding = {"!"} if self._writes else {">", "=", "*", "#", "out"}
+        self._deciding = [key for key, role in self._roles.items() if role in deciding]
+
+    def run(self, domain: Domain, /, *args: Any, **kwargs: Any) -> Any:
+        leader: Any = self._deciding[0]
+        leader = args[leader] if leader < len(args) else None
+        if type(leader) is not domain.array_type:
+            given: dict[Any, Any] = dict(enumerate(args)) | kwargs
+            deciding = [given[key] for key in self._deciding if key in given]
+            if (found := domain_among(deciding)) is None:
+                return _inspect(self._function, domain, *args, **kwargs)
+            domain, leader = found, deciding[0]
+        dtype = leader.dtype if self._writes else domain.dtype
+        out, positional, keywords = None, list(args), kwargs.copy() if kwargs else kwargs
+        for arguments, pairs in (positional, enumerate(args)), (keywords, kwargs.items()):
+            for key, value in pairs:
+                role = self._roles.get(key)
+                if role is None:
+                    arguments[key] = selector(value)
+                elif role == "out":
+                    out, arguments[key] = value, None
+                elif role == "dtype":
+                    check_dtype(domain, value)
+                    del arguments[key]
+                else:
+                    arguments[key] = _checked(domain, value, role, dtype)
         result = self._function(*positional, **keywords)
-        if result is None or kwargs.get("subok") is False:
+        if result is None or (kwargs and kwargs.get("subok") is False):
             return result
-        if not isinstance(result, (list, tuple)):
-            return deliver(domain, result, out)
+        if type(result) is np.ndarray or not isinstance(result, (list, tuple)):
+            return domain.wrap(result) if out is None else deliver(domain, result, out)
         if self._wrap_all:
             return type(result)(map(domain.wrap, result))
         return getattr(type(result), "_make", tuple)([domain.wrap(result[0]), *result[1:]])
@@ -166,6 +175,8 @@ def _checked(domain: Domain, value: Any, role: str, dtype: np.dtype[Any]) -> Any
     if role in ">!" and isinstance(value, ElementArray):
         # Not converted, so that views stay views and writes reach the array.
         return np.asarray(value)
+    if type(value) is domain.array_type:
+        return np.asarray(value, dtype)
     if role == "*" and isinstance(value, (list, tuple)):
         return [as_elements(domain, item, "values") for item in value]
     if role == "#" and isinstance(value, list):
@@ -173,32 +184,38 @@ def _checked(domain: Domain, value: Any, role: str, dtype: np.dtype[Any]) -> Any
     return np.asarray(as_elements(domain, value, "values"), dtype)
 
 
-def _inspect(function: Function, domain: Domain, /, *args: Any, **kwargs: Any) -> Any:
-    name = function.__name__
-    outs = [kwargs.get("out"), *args[2:]] if name in ("all", "any", "argmax", "argmin") else []
-    if domain_among(outs):
-        raise TypeError(f"numpy.{name} does not give elements, so out must be a plain array")
-    if name in ("allclose", "isclose", "array_equal", "array_equiv", "isin", "searchsorted"):
-        check_fields(domain, (*args, *kwargs.values()))
-    if name in ("allclose", "isclose"):
-        # Distinct elements are never close, however large their integers.
-        equal = np.equal(*args[:2], *(kwargs[key] for key in "ab" if key in kwargs))
-        return equal if name == "isclose" else bool(equal.all())
-    return function(*plain(args), **{key: plain(value) for key, value in kwargs.items()})
+def _inspect(function: Function, _: Domain, /, *args: Any, **kwargs: Any) -> Any:
+    if kwargs:
+        kwargs = {key: plain(value) for key, value in kwargs.items()}
+    return function(*map(plain, args), **kwargs)
+
+
+def _summarise(function: Function, domain: Domain, /, *args: Any, **kwargs: Any) -> Any:
+    plain_output(args[2] if len(args) > 2 else kwargs.get("out"), function.__name__)
+    return _inspect(function, domain, *args, **kwargs)
+
+
+def _compare(function: Function, domain: Domain, /, *args: Any, **kwargs: Any) -> Any:
+    for value in (*args, *kwargs.values()):
+        check_fields(domain, value)
+    return _inspect(function, domain, *args, **kwargs)
+
+
+def _is_close(_: Domain, /, a: Any, b: Any, *tolerances: Any, **options: Any) -> Any:
+    # Distinct elements are never close, however large their integers.
+    return np.equal(a, b)
 
 
 def _argument_wise(function: Function, _: Domain, /, *arrays: Any, **kwargs: Any) -> Any:
     results = function(*map(plain, arrays), **kwargs)
-    if isinstance(results, np.ndarray):
-        return arrays[0]._domain.wrap(results)
     return type(results)(
         array._domain.wrap(result) if isinstance(array, ElementArray) else result
         for array, result in zip(arrays, results, strict=True)
     )
 
 
-def _compose(function: Any, _: Domain, /, *args: Any, **kwargs: Any) -> Any:
-    return function.__wrapped__(*args, **kwargs)
+def _compose(function: Function, _: Domain, /, *args: Any, **kwargs: Any) -> Any:
+    return function(*args, **kwargs)
 
 
 def _refuse(name: str, domain: Domain, /, *args: Any, **kwargs: Any) -> Any:
@@ -235,7 +252,9 @@ def _fourier(*, inverse: bool) -> Function:
 def _running(ufunc: np.ufunc) -> Function:
     # NumPy's own cumsum answers a TypeError by trying again on plain integers.
     def handler(_: Domain, a: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
-        terms = np.ravel(a) if axis is None else np.atleast_1d(a)
+        terms = np.asanyarray(a)
+        if terms.ndim != 1 and (axis is None or terms.ndim == 0):
+            terms = terms.ravel()
         return ufunc.accumulate(terms, axis or 0, dtype, out)
 
     return handler
@@ -254,9 +273,12 @@ def _full_like(
 ) -> Any:
     if not subok or (dtype is not None and not domain.fits(np.dtype(dtype))):
         return np.full_like(plain(a), plain(fill_value), dtype, order, shape=shape, device=device)
-    fill = as_elements(domain, fill_value, "fill_value")
-    domain.check_result(a.shape if shape is None else np.broadcast_shapes(shape))
-    return domain.wrap(np.full_like(plain(a), fill, fill.dtype, order, shape=shape, device=device))
+    if type(fill_value) is not int or not 0 <= fill_value < domain.order:
+        fill_value = as_elements(domain, fill_value, "fill_value")
+    domain.check_result(a.shape if shape is None else as_shape(shape, "shape"))
+    filled = np.empty_like(np.asarray(a), domain.dtype, order, shape=shape, device=device)
+    filled[...] = fill_value
+    return domain.wrap(filled)
 
 
 def _constant_like(fill_value: int) -> Function:
@@ -296,6 +318,8 @@ _IMPLEMENTED: dict[str, Function] = {
     "ones_like": _constant_like(1),
     # Uninitialised memory need not hold elements.
     "empty_like": _constant_like(0),
+    "isclose": _is_close,
+    "allclose": lambda *args, **kwargs: bool(_is_close(*args, **kwargs).all()),
     "pad": _pad,
     "array_repr": lambda domain, arr, *args, **kwargs: repr(arr),
 }

@@ -7,12 +7,22 @@ import numpy as np
 
 from fewbits._field.domain import Array, Domain, ElementArray
 from fewbits._field.functions import handler_of
-from fewbits._field.operands import as_element, as_elements, check_fields, plain
+from fewbits._field.operands import (
+    as_element,
+    as_elements,
+    check_fields,
+    deliver,
+    plain,
+    plain_output,
+    selector,
+)
 from fewbits._field.ufuncs import unsupported
 
 NO_FIELD = "FieldArray has no field; make arrays with GF(order)(values)"
 
 _get_item: Callable[[Array, Any], Any] = np.ndarray.__getitem__
+_fill: Callable[[Array, int], None] = np.ndarray.fill
+_view: Callable[..., Array] = np.ndarray.view
 
 
 def _refused(name: str) -> Any:
@@ -65,7 +75,9 @@ class GuardedArray(ElementArray):
         return item if type(item) is type(self) else self._domain.wrap(item)
 
     def __setitem__(self, key: Any, value: Any, /) -> None:
-        if type(value) is not int or not 0 <= value < self._domain.order:
+        if type(value) is type(self):
+            value = np.asarray(value)
+        elif type(value) is not int or not 0 <= value < self._domain.order:
             value = as_elements(self._domain, value, "values")
         np.asarray(self)[key] = value
 
@@ -102,16 +114,22 @@ class GuardedArray(ElementArray):
         copy: Any = True,
     ) -> Any:
         """The same elements in another integer dtype; with `subok=False`, a plain array."""
-        if subok and not self._domain.fits(np.dtype(dtype)):
-            raise unsupported(f"astype({np.dtype(dtype)})", self._domain)
+        dtype = np.dtype(dtype)
+        if subok and not self._domain.fits(dtype):
+            raise unsupported(f"astype({dtype})", self._domain)
         integers = np.asarray(self)
-        cast = integers.astype(dtype, order, casting, copy=copy)
+        cast = integers.astype(dtype, order, casting, True, copy)
         if not subok:
             return cast
         return self if cast is integers else self._domain.wrap(cast)
 
     def view(self, /, *args: Any, **kwargs: Any) -> Any:
         """As `ndarray.view`. Under another dtype the bytes are not elements, so it is plain."""
+        if not kwargs:
+            if len(args) == 1 and args[0] is np.ndarray:
+                return _view(self, np.ndarray)
+            if not args or (len(args) == 1 and args[0] is type(self)):
+                return _view(self)
         requests = (*args, *kwargs.values())
         types = [x for x in requests if isinstance(x, type) and issubclass(x, np.ndarray)]
         if types and issubclass(types[0], ElementArray):
@@ -121,30 +139,51 @@ class GuardedArray(ElementArray):
 
     def fill(self, /, value: Any) -> None:
         """Set every entry to one element."""
-        np.asarray(self).fill(as_element(self._domain, value, "value"))
+        _fill(self, as_element(self._domain, value, "value"))
 
     def put(self, indices: Any, values: Any, /, mode: Any = "raise") -> None:
         """The same as `numpy.put`."""
-        np.put(self, indices, values, mode)
+        elements = as_elements(self._domain, values, "values").astype(self.dtype, copy=False)
+        np.asarray(self).put(selector(indices), elements, mode)
 
-    def compress(self, condition: Any, *args: Any, **kwargs: Any) -> Any:
+    def take(self, /, indices: Any, axis: Any = None, out: Any = None, mode: Any = "raise") -> Any:
+        """The same as `numpy.take`."""
+        return deliver(
+            self._domain, np.asarray(self).take(selector(indices), axis, None, mode), out
+        )
+
+    def compress(self, /, condition: Any, axis: Any = None, out: Any = None) -> Any:
         """The same as `numpy.compress`."""
-        return np.compress(condition, self, *args, **kwargs)
+        return deliver(self._domain, np.asarray(self).compress(selector(condition), axis), out)
+
+    # NumPy would give these indices the array's own type.
+
+    def argmax(self, /, axis: Any = None, out: Any = None, *, keepdims: Any = False) -> Any:
+        """The same as `numpy.argmax`."""
+        return np.asarray(self).argmax(axis, plain_output(out, "argmax"), keepdims=keepdims)
+
+    def argmin(self, /, axis: Any = None, out: Any = None, *, keepdims: Any = False) -> Any:
+        """The same as `numpy.argmin`."""
+        return np.asarray(self).argmin(axis, plain_output(out, "argmin"), keepdims=keepdims)
+
+    def argsort(self, /, *args: Any, **kwargs: Any) -> Any:
+        """The same as `numpy.argsort`."""
+        return np.asarray(self).argsort(*args, **kwargs)
+
+    def searchsorted(self, /, v: Any, side: Any = "left", sorter: Any = None) -> Any:
+        """The same as `numpy.searchsorted`."""
+        check_fields(self._domain, v)
+        return np.asarray(self).searchsorted(plain(v), side, selector(sorter))
 
     def trace(self, /, *args: Any, **kwargs: Any) -> Any:
         """The sum of a diagonal, in the field."""
         return _trace(self, *args, **kwargs)
 
-    argmax = _through(np.argmax)
-    argmin = _through(np.argmin)
     argpartition = _through(np.argpartition)
-    argsort = _through(np.argsort)
     choose = _through(np.choose)
     cumprod = _through(np.cumprod)
     cumsum = _through(np.cumsum)
     dot = _through(np.dot)
-    searchsorted = _through(np.searchsorted)
-    take = _through(np.take)
 
     __setstate__ = _refused("__setstate__")
     byteswap = _refused("byteswap")
@@ -166,6 +205,7 @@ def _trace(
 class FlatIterator:
     """`numpy.flatiter` for field arrays."""
 
+    __slots__ = ("_domain", "_integers", "base")
     # NumPy would read the iterator as a sequence of ordinary integers.
     __array_ufunc__ = None
 

@@ -4,7 +4,6 @@ These take and return field arrays: the core keeps its operand's type, which sav
 calls that take a few microseconds.
 """
 
-import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -15,18 +14,16 @@ from fewbits._field.domain import ALWAYS_ALLOWED_SIZE, Array, Domain
 from fewbits._field.elementwise import apply
 from fewbits._field.operands import operand
 from fewbits._field.products import broadcast_stacks
-from fewbits._validation import as_count
+from fewbits._validation import as_choice, as_count, as_integers
 
 
 def row_reduce(domain: Domain, a: Array, ncols: int | None, eye: str) -> Any:
     a = _matrices(domain, a)
     columns = a.shape[-1]
     ncols = columns if ncols is None else as_count(ncols, "ncols", maximum=columns)
-    if eye == "left":
+    if as_choice(eye, "eye", ("left", "right")) == "left":
         return domain.core.row_reduce(a, ncols)
-    if eye == "right":
-        return domain.core.row_reduce(a[..., ::-1, ::-1], ncols)[..., ::-1, ::-1].copy()
-    raise ValueError(f"eye must be 'left' or 'right', got {eye!r}")
+    return domain.core.row_reduce(a[..., ::-1, ::-1], ncols)[..., ::-1, ::-1].copy()
 
 
 def matrix_rank(domain: Domain, A: Array) -> Any:
@@ -47,14 +44,15 @@ def solve(domain: Domain, a: Array, b: Array) -> Any:
     sides = b[:, None] if b.ndim == 1 else b
     if sides.ndim == 0 or sides.shape[-2] != a.shape[-2]:
         raise ValueError(f"b must have as many rows as a, got shapes {a.shape} and {b.shape}")
-    a, sides = broadcast_stacks(a, sides)
+    if a.ndim > 2 or sides.ndim > 2:
+        a, sides = broadcast_stacks(a, sides)
     domain.check_result((*a.shape[:-2], a.shape[-1], sides.shape[-1]))
     solution = domain.core.solve(a, sides)
     return domain.wrap(solution[..., 0] if b.ndim == 1 else solution)
 
 
 def matrix_power(domain: Domain, a: Array, n: int) -> Any:
-    a, n = _square_matrices(domain, a), operator.index(n)
+    a, n = _square_matrices(domain, a), _as_exponent(n)
     if n == 0:
         return domain.wrap(np.broadcast_to(domain.identity(a.shape[-1]), a.shape).copy())
     result = base = a.copy() if n > 0 else domain.core.inverse(a)
@@ -65,11 +63,17 @@ def matrix_power(domain: Domain, a: Array, n: int) -> Any:
     return result
 
 
+def _as_exponent(n: Any) -> int:
+    exponent = as_integers(n, "n")
+    if exponent.ndim:
+        raise TypeError(f"n must be one integer, got shape {exponent.shape}")
+    return int(exponent)
+
+
 def plu_decompose(domain: Domain, a: Array) -> tuple[Any, Any, Any]:
     order, lower, upper = _plu(domain, _matrices(domain, a))
-    permutation = domain.zeros(lower.shape)
-    np.put_along_axis(permutation, order[..., None, :], 1, axis=-2)
-    return domain.wrap(permutation), lower, upper
+    permutation = order[..., None, :] == np.arange(order.shape[-1])[:, None]
+    return domain.wrap(permutation.astype(domain.dtype)), lower, upper
 
 
 def lu_decompose(domain: Domain, a: Array) -> tuple[Any, Any]:

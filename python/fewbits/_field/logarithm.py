@@ -22,9 +22,9 @@ _PROBES_AT_ONCE = 1 << 16
 
 def log(domain: Domain, elements: Array, base: Array | None = None) -> Array:
     """The exponents in [0, order - 1) that raise a primitive `base` to `elements`."""
-    if not elements.all():
+    if np.count_nonzero(elements) < elements.size:
         raise UndefinedError("0 has no logarithm")
-    if base is None:
+    if base is None or (base.ndim == 0 and base.item() == domain.generator):
         return _generator_log(domain, elements)
     check_size(np.broadcast(elements, base).shape, 8, "the result")
     group_order = domain.order - 1

@@ -1,5 +1,6 @@
 """The properties of a field, which belong to its array type and not to the arrays."""
 
+import functools
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,8 +10,6 @@ from fewbits._field.domain import Domain
 
 if TYPE_CHECKING:
     from fewbits._field.array import FieldArray
-
-_INTEGER_TYPES = (np.uint8, np.uint16, np.uint32, np.uint64, np.int8, np.int16, np.int32, np.int64)
 
 
 class FieldType(type):
@@ -49,11 +48,11 @@ class FieldType(type):
 
     @property
     def is_prime_field(cls) -> bool:
-        return cls.degree == 1
+        return cls._domain.degree == 1
 
     @property
     def is_extension_field(cls) -> bool:
-        return cls.degree > 1
+        return cls._domain.degree > 1
 
     @property
     def prime_subfield(cls) -> "type[FieldArray]":
@@ -63,17 +62,18 @@ class FieldType(type):
     @property
     def irreducible_poly(cls) -> int:
         """The defining polynomial, evaluated at p. For GF(p) it is x - primitive_element."""
-        return cls._domain.polynomial or 2 * cls.order - cls._domain.generator
+        domain = cls._domain
+        return domain.polynomial or 2 * domain.order - domain.generator
 
     @property
     def is_primitive_poly(cls) -> bool:
         """Whether the root of the defining polynomial generates the multiplicative group."""
-        return cls.is_prime_field or cls._domain.is_primitive(0b10)
+        return cls._domain.has_primitive_polynomial
 
     @property
     def dtypes(cls) -> list[type[np.integer[Any]]]:
         """The integer types that hold every element. Results are stored in the first."""
-        return [kind for kind in _INTEGER_TYPES if cls._domain.fits(np.dtype(kind))]
+        return list(cls._domain.integer_types)
 
     @property
     def elements(cls) -> "FieldArray":
@@ -110,20 +110,25 @@ class FieldType(type):
     @property
     def properties(cls) -> str:
         """A description of the field, one property to a line."""
-        polynomial, generator = cls._domain.polynomial, cls._domain.generator
-        shown = {
-            "name": cls.name,
-            "characteristic": cls.characteristic,
-            "degree": cls.degree,
-            "order": cls.order,
-            "irreducible_poly": (
-                polynomials.to_text(polynomial) if polynomial else f"x + {cls.order - generator}"
-            ),
-            "is_primitive_poly": cls.is_primitive_poly,
-            "primitive_element": polynomials.to_text(generator) if polynomial else generator,
-        }
-        return "\n  ".join(["Galois Field:", *(f"{key}: {value}" for key, value in shown.items())])
+        return _describe(cls._domain)
 
     def _wrap(cls, elements: Any) -> "FieldArray":
         array: FieldArray = cls._domain.wrap(elements)
         return array
+
+
+@functools.cache
+def _describe(domain: Domain) -> str:
+    polynomial, generator = domain.polynomial, domain.generator
+    shown = {
+        "name": domain.name,
+        "characteristic": domain.characteristic,
+        "degree": domain.degree,
+        "order": domain.order,
+        "irreducible_poly": (
+            polynomials.to_text(polynomial) if polynomial else f"x + {domain.order - generator}"
+        ),
+        "is_primitive_poly": domain.has_primitive_polynomial,
+        "primitive_element": polynomials.to_text(generator) if polynomial else generator,
+    }
+    return "\n  ".join(["Galois Field:", *(f"{key}: {value}" for key, value in shown.items())])

@@ -1,6 +1,5 @@
 """Turns arguments into plain arrays: of elements of one field, or of ordinary integers."""
 
-import contextlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -8,18 +7,30 @@ import numpy as np
 
 from fewbits._field import polynomials
 from fewbits._field.domain import Array, Domain, ElementArray
-from fewbits._validation import as_integers, as_unsigned
+from fewbits._validation import as_integers, as_unsigned, require_unmasked
 
 _NUMBERS = frozenset({int, bool, float})
+# These neither are field arrays nor hold any, unless as objects in a plain array.
+_INERT = _NUMBERS | {str, slice, type(None), np.ndarray}
 
 
 def plain(value: Any) -> Any:
     """`value` with each field array in it, nested lists included, viewed as a plain array."""
+    if type(value) in _INERT:
+        return value
     if isinstance(value, ElementArray):
         return np.asarray(value)
     if _may_hold_arrays(value):
         return (list if isinstance(value, list) else tuple)(map(plain, value))
     return np.asarray(value) if is_field_array(value) else value
+
+
+def selector(value: Any) -> Any:
+    """Indices, a condition or an option, for a call that would ignore a mask."""
+    if type(value) in _INERT:
+        return value
+    require_unmasked(value, "indices and conditions")
+    return plain(value)
 
 
 def is_field_array(value: object) -> bool:
@@ -41,6 +52,8 @@ def domain_among(values: Iterable[Any]) -> Domain | None:
 
 def check_fields(domain: Domain, value: Any) -> None:
     """Refuse a `value` that is, or contains, an array of another field."""
+    if type(value) is domain.array_type or type(value) in _NUMBERS:
+        return
     for array in _field_arrays(value):
         if isinstance(array, ElementArray):
             other = array._domain
@@ -73,10 +86,11 @@ def as_elements(domain: Domain, values: Any, name: str) -> Array:
     """`values` as elements, which may share their memory."""
     if type(values) is domain.array_type or (type(values) is int and 0 <= values < domain.order):
         return np.asarray(values, domain.dtype)
-    if type(values) is list and {int}.issuperset(map(type, values)):
-        # One scan of a flat list rules out masks, other fields and floats.
-        with contextlib.suppress(OverflowError):
-            values = np.fromiter(values, domain.dtype, len(values))
+    if isinstance(values, (list, tuple, np.integer)):
+        # The core declines all that needs a conversion or an explanation.
+        elements = domain.core.read(values, domain.array_type)
+        if elements is not None:
+            return elements
     if type(values) is np.ndarray and values.dtype is domain.dtype and domain.fills_dtype:
         return values
     if type(values) is not np.ndarray or values.dtype.kind == "O":
@@ -89,6 +103,8 @@ def as_elements(domain: Domain, values: Any, name: str) -> Array:
 
 
 def as_element(domain: Domain, value: Any, name: str) -> int:
+    if type(value) is int and 0 <= value < domain.order:
+        return value
     element = as_elements(domain, value, name)
     if element.ndim:
         raise ValueError(f"{name} must be a single element, got shape {element.shape}")
@@ -122,10 +138,23 @@ def deliver(domain: Domain, result: Array, out: Any) -> Any:
     return out
 
 
+def plain_output(out: Any, name: str) -> Any:
+    """The `out` of a call that gives indices or truths."""
+    if out is not None and domain_among([out]):
+        raise TypeError(f"numpy.{name} does not give elements, so out must be a plain array")
+    return out
+
+
 def check_dtype(domain: Domain, dtype: Any) -> None:
     """Accept a `dtype=` that could hold the field. It does not change how elements are stored."""
-    if dtype is not None and np.dtype(dtype).kind != "O" and not domain.fits(np.dtype(dtype)):
-        raise TypeError(f"dtype must be an integer type that holds {domain}, got {np.dtype(dtype)}")
+    if dtype is None:
+        return
+    try:
+        dtype = np.dtype(dtype)
+    except (TypeError, ValueError):
+        raise TypeError(f"dtype must be a NumPy data type, got {dtype!r}") from None
+    if dtype.kind != "O" and not domain.fits(dtype):
+        raise TypeError(f"dtype must be an integer type that holds {domain}, got {dtype}")
 
 
 def _may_hold_arrays(value: object) -> bool:

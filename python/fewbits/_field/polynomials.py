@@ -38,7 +38,7 @@ def as_polynomial(value: Any, name: str) -> int:
         if coefficients.ndim != 1:
             raise ValueError(f"{name} must be one-dimensional, got shape {coefficients.shape}")
         return sum(bit << power for power, bit in enumerate(coefficients[::-1].tolist()))
-    if isinstance(value, numbers.Number | np.ndarray) or not hasattr(value, "__int__"):
+    if isinstance(value, numbers.Number | np.generic | np.ndarray) or not hasattr(value, "__int__"):
         return as_count(value, name)
     # The integer form of a galois.Poly has the order of its field as the radix.
     if (radix := getattr(getattr(value, "field", None), "order", 2)) != 2:
@@ -48,7 +48,7 @@ def as_polynomial(value: Any, name: str) -> int:
 
 def parse(text: str, name: str) -> int:
     polynomial = 0
-    for term in re.split("[+-]", "".join(text.split())):
+    for term in "".join(text.split()).replace("-", "+").split("+"):
         match = re.fullmatch(_TERM, term)
         if match is None:
             raise ValueError(

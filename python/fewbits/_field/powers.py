@@ -12,6 +12,8 @@ TABLE_ORDER = 1 << 20
 
 # From here on, repeated squaring costs more than a look-up.
 _LONG_EXPONENT = 1 << 8
+# Times a logarithm from the table, a smaller exponent fits int64.
+_MAX_TABLE_EXPONENT = (1 << 63) // TABLE_ORDER
 
 
 def power(domain: Domain, base: Array, exponents: Array) -> Array:
@@ -19,20 +21,27 @@ def power(domain: Domain, base: Array, exponents: Array) -> Array:
         return scalar_power(domain, base, int(exponents))
     pairs = np.broadcast(base, exponents)
     domain.check_result(pairs.shape)
+    if not pairs.size:
+        return domain.zeros(pairs.shape)
+    least, greatest = (exponents.item(i) for i in (exponents.argmin(), exponents.argmax()))
     has_zero = np.count_nonzero(base) < base.size
-    if has_zero and ((base == 0) & (exponents < 0)).any():
+    if has_zero and least < 0 and ((base == 0) & (exponents < 0)).any():
         raise ZeroDivisionError("0 cannot be raised to a negative power")
-    reduced = residues(exponents, domain.order - 1)
-    if domain.order <= min(TABLE_ORDER, 16 * pairs.size):
+    if domain.order == 2:
+        return np.asarray(base | (exponents == 0))
+    by_table = domain.order <= min(TABLE_ORDER, 16 * pairs.size)
+    if least >= 0 and greatest < (_MAX_TABLE_EXPONENT if by_table else domain.order):
+        reduced = exponents.astype(np.int64 if by_table else np.uint64, copy=False)
+    else:
+        reduced = residues(exponents, domain.order - 1)
+    if by_table:
         powers, logs = tables(domain)
         result = powers.take(modulo(logs.take(base) * reduced.view(np.int64), domain.order - 1))
     else:
-        result = apply(
-            domain.core.power, base if base.ndim else np.full(pairs.shape, base), reduced
-        )
+        result = apply(domain.core.power, base, reduced)
     if has_zero:
-        # Zero is outside the group, so its exponents must not be reduced.
-        np.copyto(result, exponents == 0, where=base == 0)
+        # Zero is outside the group, so its powers depend on the exponents as they were given.
+        result *= (base != 0) | (exponents == 0)
     return result
 
 
@@ -44,8 +53,7 @@ def scalar_power(domain: Domain, base: Array, exponent: int) -> Array:
     exponent = (exponent - 1) % (domain.order - 1) + 1 if exponent else 0
     if exponent >= _LONG_EXPONENT and base.size > 2 * domain.order:
         return scalar_power(domain, domain.elements(), exponent).take(base)
-    word = np.array(exponent, np.uint64)
-    return apply(lambda chunk, *out: domain.core.power(chunk, word, *out), base)
+    return apply(domain.core.power, base, np.array(exponent, np.uint64))
 
 
 def geometric(domain: Domain, ratio: int, count: int) -> Array:

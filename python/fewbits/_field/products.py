@@ -8,6 +8,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from fewbits._field.domain import Array, Domain
 from fewbits._field.elementwise import apply
+from fewbits._validation import as_count
 
 
 def broadcast_stacks(a: Array, b: Array) -> tuple[Array, Array]:
@@ -88,18 +89,19 @@ def kron(domain: Domain, a: Array, b: Array) -> Array:
 
 
 def tensordot(domain: Domain, a: Array, b: Array, axes: Any = 2) -> Array:
-    if not np.iterable(axes):
-        if axes < 0:
-            raise ValueError(f"axes must not be negative, got {axes}")
-        axes = range(-axes, 0), range(axes)
-    a_axes, b_axes = (normalize_axis_tuple(k, x.ndim) for k, x in zip(axes, (a, b), strict=True))
+    if type(axes) is int or not np.iterable(axes):
+        count = as_count(axes, "axes", maximum=min(a.ndim, b.ndim))
+        a_axes, b_axes = tuple(range(a.ndim - count, a.ndim)), tuple(range(count))
+    else:
+        a_axes, b_axes = axes
+        a_axes, b_axes = normalize_axis_tuple(a_axes, a.ndim), normalize_axis_tuple(b_axes, b.ndim)
     summed = [a.shape[i] for i in a_axes]
     if summed != [b.shape[i] for i in b_axes]:
         raise ValueError(
             f"axes {a_axes} of shape {a.shape} do not match axes {b_axes} of shape {b.shape}"
         )
-    a = np.moveaxis(a, a_axes, range(-len(summed), 0))
-    b = np.moveaxis(b, b_axes, range(len(summed)))
+    a = a.transpose([i for i in range(a.ndim) if i not in a_axes] + list(a_axes))
+    b = b.transpose(list(b_axes) + [i for i in range(b.ndim) if i not in b_axes])
     rows, columns = a.shape[: a.ndim - len(summed)], b.shape[len(summed) :]
     left = a.reshape(math.prod(rows), math.prod(summed))
     right = b.reshape(math.prod(summed), math.prod(columns))

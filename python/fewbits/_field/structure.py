@@ -11,7 +11,8 @@ from fewbits._field.elementwise import apply
 from fewbits._field.powers import geometric, scalar_power
 from fewbits._field.primes import split_twos
 
-_TABLE_ORDER = 1 << 17
+# Answers about fields up to this order are worked out once and kept.
+_MEMO_ORDER = 1 << 17
 
 _Map = Callable[[Domain, Array], Array]
 
@@ -22,7 +23,7 @@ def _tabulated(compute: _Map) -> _Map:
 
     @functools.wraps(compute)
     def look_up(domain: Domain, elements: Array) -> Array:
-        if domain.order <= _TABLE_ORDER:
+        if domain.order <= _MEMO_ORDER:
             return np.asarray(table(domain).take(elements))
         return compute(domain, elements.ravel()).reshape(elements.shape)
 
@@ -36,7 +37,9 @@ def count_dtype(domain: Domain) -> type[np.integer]:
 
 def is_square(domain: Domain, elements: Array) -> Array:
     if domain.characteristic == 2:
-        return np.ones(elements.shape, bool)
+        squares = np.empty(elements.shape, bool)
+        squares.fill(True)
+        return squares
     return _euler_criterion(domain, elements)
 
 
@@ -108,6 +111,10 @@ def additive_order(domain: Domain, elements: Array) -> Array:
 
 def primitive_roots_of_unity(domain: Domain, n: int) -> Array:
     """All the elements of order `n`, ascending."""
+    return _kept_roots(domain, n).copy() if n < _MEMO_ORDER else _find_roots(domain, n)
+
+
+def _find_roots(domain: Domain, n: int) -> Array:
     powers = geometric(domain, domain.root_of_unity(n), n)
     coprime = np.ones(n, bool)
     for prime in set(domain.group_factors):
@@ -116,10 +123,11 @@ def primitive_roots_of_unity(domain: Domain, n: int) -> Array:
     return np.sort(powers[coprime])
 
 
+_kept_roots = functools.lru_cache(maxsize=16)(_find_roots)
+
+
 def trace(domain: Domain, elements: Array) -> Array:
-    """The sum of the conjugates, in the prime subfield."""
-    if domain.degree == 1:
-        return elements.copy()
+    """The sum of the conjugates, in GF(2), of elements of an extension field."""
     return np.asarray(np.bitwise_count(elements & _trace_mask(domain)) & 1)
 
 
@@ -134,6 +142,6 @@ def _trace_mask(domain: Domain) -> int:
     return int(basis[traces == 1].sum())
 
 
-def norm(domain: Domain, elements: Array) -> Array:
-    """The product of the conjugates, in the prime subfield."""
-    return elements.copy() if domain.degree == 1 else np.asarray(elements != 0).view(np.uint8)
+def norm(elements: Array) -> Array:
+    """The product of the conjugates, in GF(2), of elements of an extension field."""
+    return np.asarray(elements != 0).view(np.uint8)

@@ -8,7 +8,7 @@ from fewbits._field.domain import Array, Domain
 from fewbits._field.elementwise import apply
 from fewbits._field.powers import geometric
 from fewbits._field.primes import merge_factors, prime_factors
-from fewbits._validation import as_count
+from fewbits._validation import as_choice, as_count
 
 # These bound the matrices that stand in for the operands.
 _TAPS_AT_ONCE = 4096
@@ -19,8 +19,7 @@ _MAX_MERGED_RADIX = 32
 
 
 def convolve(domain: Domain, a: Array, v: Array, mode: str = "full") -> Array:
-    if mode not in ("full", "same", "valid"):
-        raise ValueError(f"mode must be 'full', 'same' or 'valid', got {mode!r}")
+    as_choice(mode, "mode", ("full", "same", "valid"))
     if a.ndim > 1 or v.ndim > 1 or a.size == 0 or v.size == 0:
         raise ValueError(f"convolve needs non-empty vectors, got shapes {a.shape} and {v.shape}")
     taps, signal = sorted((a.reshape(-1), v.reshape(-1)), key=len)
@@ -57,8 +56,8 @@ def fourier(
     domain: Domain, a: Array, n: int | None, axis: int, norm: str | None, *, inverse: bool
 ) -> Array:
     """X[k] = sum of a[j] w^(jk), with w the field's primitive n-th root of unity or its inverse."""
-    if norm not in (None, "backward", "forward"):
-        raise ValueError(f"norm must be 'backward' or 'forward', got {norm!r}")
+    if norm is not None:
+        as_choice(norm, "norm", ("backward", "forward"))
     rows = a.swapaxes(0, axis)
     n = len(rows) if n is None else as_count(n, "n", minimum=1)
     root = domain.scalar_power(domain.root_of_unity(n), -1 if inverse else 1)

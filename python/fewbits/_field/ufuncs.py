@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fewbits._field import elementwise, logarithm, powers, products, structure
-from fewbits._field.domain import Array, Domain, ElementArray
+from fewbits._field.domain import ALWAYS_ALLOWED_SIZE, Array, Domain, ElementArray
 from fewbits._field.elementwise import apply
 from fewbits._field.folds import Fold, apply_at
 from fewbits._field.operands import (
@@ -18,11 +18,13 @@ from fewbits._field.operands import (
     check_dtype,
     check_fields,
     deliver,
-    domain_among,
     is_field_array,
     operand,
     plain,
+    plain_output,
+    selector,
 )
+from fewbits._validation import as_array
 
 KERNEL_NAMES: dict[np.ufunc, str] = {
     np.add: "add",
@@ -40,6 +42,9 @@ _BINARY_FIELDS_ONLY = _BITWISE | _SHIFTS
 
 # On the integers that represent elements, these give elements again.
 _CLOSED = _BITWISE | {np.maximum, np.minimum}
+
+# These cannot fail, so it does no harm to compute entries that `where` leaves out.
+_TOTAL = _CLOSED | {np.add, np.subtract, np.multiply, np.negative, np.square}
 
 _PREDICATES = frozenset(
     {np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal}
@@ -65,7 +70,8 @@ def _run_kernel(name: str, domain: Domain, *operands: Array) -> Array:
 
 
 def _run_on_integers(ufunc: np.ufunc, domain: Domain, *operands: Array) -> Array:
-    domain.check_result(np.broadcast(*operands).shape)
+    if operands[0].size * operands[1].size > ALWAYS_ALLOWED_SIZE:
+        domain.check_result(np.broadcast(*operands).shape)
     return np.asarray(ufunc(*operands))
 
 
@@ -97,7 +103,7 @@ def unbox(result: Array) -> Any:
 
 def dispatch(ufunc: np.ufunc, method: str, inputs: Sequence[Any], options: dict[str, Any]) -> Any:
     if method in ("at", "reduceat"):
-        inputs = (inputs[0], plain(inputs[1]), *inputs[2:])
+        inputs = (inputs[0], selector(inputs[1]), *inputs[2:])
     if (where := options.pop("where", True)) is not True:
         options["where"] = _as_mask(where)
     for value in (*inputs, *options.get("out", ())):
@@ -138,21 +144,23 @@ def _arithmetic(
     operands = _operands(domain, ufunc, inputs)
     if method == "outer":
         operands[0] = operands[0].reshape(operands[0].shape + (1,) * operands[1].ndim)
-    return _call(domain, _ELEMENTWISE[ufunc], operands, out, **options)
+    return _call(domain, ufunc, operands, out, **options)
 
 
 def _as_mask(where: Any) -> Array:
-    mask = np.asarray(where)
+    mask = as_array(where, "where")
     if mask.dtype != bool:
         raise TypeError(f"where must be boolean, got dtype {mask.dtype}")
     return mask
 
 
 def _operands(domain: Domain, ufunc: np.ufunc, inputs: Sequence[Any]) -> list[Array]:
-    name = f"each operand of {ufunc.__name__}"
     if ufunc is np.power or ufunc in _SHIFTS:
         first = operand(domain, inputs[0], f"the first operand of {ufunc.__name__}")
         return [first, as_ordinary_integers(inputs[1], "exponents and shift counts")]
+    if type(inputs[0]) is domain.array_type is type(inputs[-1]):
+        return [np.asarray(x, domain.dtype) for x in inputs]
+    name = f"each operand of {ufunc.__name__}"
     if ufunc in _CLOSED:
         return [as_elements(domain, x, name) for x in inputs]
     if ufunc is np.multiply and any(map(is_field_array, inputs)):
@@ -169,12 +177,13 @@ def _factor(domain: Domain, value: Any) -> Array:
 
 def _call(
     domain: Domain,
-    compute: Callable[..., Array],
+    ufunc: np.ufunc,
     operands: list[Array],
     out: Any,
     where: Array | None = None,
 ) -> Any:
     """The result is complete before `out` is touched, so an error or an overlap does no harm."""
+    compute = _ELEMENTWISE[ufunc]
     if out is None and where is None:
         return domain.wrap(compute(domain, *operands))
     target = None if out is None else as_target(domain, out)
@@ -185,6 +194,8 @@ def _call(
         raise ValueError(f"the output must have shape {shape}, got {target.shape}")
     if where is None:
         target[...] = compute(domain, *operands)
+    elif ufunc in _TOTAL:
+        np.copyto(target, compute(domain, *operands), "unsafe", where)
     else:
         chosen = np.broadcast_to(where, shape)
         target[chosen] = compute(domain, *(np.broadcast_to(x, shape)[chosen] for x in operands))
@@ -215,6 +226,9 @@ def _at(domain: Domain, ufunc: np.ufunc, array: Any, indices: Any, *others: Any)
         ufunc.at(target, indices, operands[0].astype(target.dtype, copy=False))
     elif ufunc in Fold.UFUNCS:
         _fold_of(domain, ufunc).at(target, indices, *operands)
+    elif ufunc is np.negative:
+        minus_one = domain.scalar(domain.characteristic - 1)
+        _fold_of(domain, np.multiply).at(target, indices, minus_one)
     else:
         apply_at(domain, _ELEMENTWISE[ufunc], target, indices, *operands)
 
@@ -222,11 +236,9 @@ def _at(domain: Domain, ufunc: np.ufunc, array: Any, indices: Any, *others: Any)
 def _predicate(
     domain: Domain, ufunc: np.ufunc, method: str, inputs: Sequence[Any], options: dict[str, Any]
 ) -> Any:
-    if domain_among(options.get("out", ())):
-        raise TypeError(f"numpy.{ufunc.__name__} gives booleans, so out must be a plain array")
+    plain_output(options.get("out"), ufunc.__name__)
     for value in inputs:
-        if type(value) is not domain.array_type and type(value) is not int:
-            check_fields(domain, value)
+        check_fields(domain, value)
     return getattr(ufunc, method)(*map(plain, inputs), **options)
 
 
