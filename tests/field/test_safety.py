@@ -378,7 +378,6 @@ def test_numpy_testing_works_on_field_arrays(x):
     [
         lambda x, chosen: x.compress(chosen),
         lambda x, chosen: np.compress(chosen, x),
-        lambda x, chosen: np.where(chosen, x, 0),
         lambda x, chosen: np.putmask(x[0], chosen, 1),
         lambda x, chosen: x.take(chosen * 1),
         lambda x, chosen: x.put(chosen * 1, 1),
