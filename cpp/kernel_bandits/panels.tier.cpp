@@ -213,7 +213,7 @@ FEWBITS_INLINE Reals decay_of(const Profile& profile, Reals square) {
     sums[power % 2] = sums[power % 2] * (place * place) + coefficient;
   }
   const Reals decay = sums[0] + sums[1] * place;
-  return (square >= profile.start) & (decay > 0) ? decay : Reals{};
+  return ((square >= profile.start) & (decay > 0)) ? decay : Reals{};
 }
 
 template <class Shape>

@@ -39,7 +39,7 @@ Policy::Policy(State state, Settings settings, const random::Key& key)
   const size_t actions = state_.record.actions();
   const size_t probes = state_.record.probes();
   if (settings.rule == Rule::imed) imed_.emplace(actions, probes, settings.exploration);
-  if (settings.rule == Rule::thompson) thompson_.emplace(actions, probes, settings.exploration);
+  if (settings.rule == Rule::thompson) thompson_.emplace(actions, settings.exploration);
   if (!is_starting()) index_all();
 }
 

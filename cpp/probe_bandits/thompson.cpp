@@ -5,13 +5,8 @@
 
 namespace fewbits::probe_bandits {
 
-Thompson::Thompson(size_t actions, size_t probes, double exploration)
-    : exploration_(exploration),
-      means_(actions, infinity),
-      spreads_(actions),
-      normals_(actions),
-      actions_(actions),
-      probes_(probes) {}
+Thompson::Thompson(size_t actions, double exploration)
+    : exploration_(exploration), means_(actions, infinity), spreads_(actions), normals_(actions) {}
 
 void Thompson::update_action(const Record& record, const Estimates& estimates, size_t action) {
   if (record.action_pulls[action] == 0) return;
@@ -20,12 +15,12 @@ void Thompson::update_action(const Record& record, const Estimates& estimates, s
 }
 
 Pair Thompson::choose(const Record& record, random::Stream stream) {
-  const size_t probe = probes_.leader_by(record.probes(), [&](size_t p) {
+  const size_t probe = best_of(record.probes(), [&](size_t p) {
     return -record.squares[p] / random::gamma(stream, record.freedom[p] / 2);
   });
   random::normals(stream, normals_);
-  const size_t action = actions_.leader_by(
-      record.actions(), [&](size_t a) { return means_[a] + spreads_[a] * normals_[a]; });
+  const size_t action =
+      best_of(record.actions(), [&](size_t a) { return means_[a] + spreads_[a] * normals_[a]; });
   return {action, probe};
 }
 

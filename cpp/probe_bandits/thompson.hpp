@@ -2,7 +2,6 @@
 #pragma once
 
 #include "probe_bandits/estimates.hpp"
-#include "probe_bandits/indices.hpp"
 #include "random/stream.hpp"
 
 namespace fewbits::probe_bandits {
@@ -10,7 +9,7 @@ namespace fewbits::probe_bandits {
 // It keeps each action's posterior, since a round changes only one.
 class Thompson {
  public:
-  Thompson(size_t actions, size_t probes, double exploration);
+  Thompson(size_t actions, double exploration);
 
   void update_action(const Record& record, const Estimates& estimates, size_t action);
   Pair choose(const Record& record, random::Stream stream);
@@ -20,8 +19,6 @@ class Thompson {
   std::vector<double> means_;
   std::vector<double> spreads_;
   std::vector<double> normals_;
-  Indices actions_;
-  Indices probes_;
 };
 
 Pair flat_thompson(const Record& record, double exploration, random::Stream stream);
