@@ -10,6 +10,7 @@ from fewbits._core import MAX_BYTES
 from fewbits._validation import (
     as_between,
     as_count,
+    as_finite,
     as_flag,
     as_integers,
     as_number,
@@ -187,3 +188,20 @@ def test_series_are_not_stacked_against_their_labels(convert):
     assert convert([row, row], "x").tolist() == [[1, 2], [1, 2]]
     with pytest.raises(ValueError, match="x must not be a list of Series whose labels differ"):
         convert([row, row[::-1]], "x")
+
+
+@pytest.mark.parametrize("shape", [(0, 10**30), (0, 2**62, 2**62), (2**60, 0)])
+def test_an_empty_shape_has_a_limit_too(shape):
+    assert np.empty(as_shape((0, 2**60 - 1), "shape")).size == 0
+    with pytest.raises(ValueError, match="shape must have lengths whose product"):
+        as_shape(shape, "shape")
+
+
+@pytest.mark.parametrize(
+    ("value", "rule"), [(np.nan, "finite"), (-np.inf, "finite"), (-3, "at most 2 in magnitude")]
+)
+def test_finite_values(value, rule):
+    assert as_finite([[2, -2]], "x", 2).tolist() == [[2, -2]]
+    assert as_finite([], "x", 2).size == 0
+    with pytest.raises(ValueError, match=f"x must be {rule}, got {value}"):
+        as_finite([1, value, 2], "x", 2)

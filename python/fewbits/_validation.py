@@ -88,7 +88,11 @@ def as_shape(value: Any, name: str, *, minimum: int = 0) -> tuple[int, ...]:
         value = (value,)
     elif type(value) is not tuple and isinstance(value, str | bytes | Mapping | Set):
         raise TypeError(f"{name} must be a sequence of sizes, got {value!r}")
-    return tuple([as_count(length, name, minimum=minimum) for length in value])
+    shape = tuple([as_count(length, name, minimum=minimum) for length in value])
+    # An empty array is within any size limit, but NumPy must still hold its strides.
+    if 0 in shape and math.prod(filter(None, shape)) > MAX_COUNT // 8:
+        raise ValueError(f"{name} must have lengths whose product, but for zeros, is below 2**60")
+    return shape
 
 
 def as_size(size: Size) -> tuple[int, ...]:
