@@ -322,6 +322,17 @@ def test_blt_sensitivity_to_several_steps_is_exact(horizon, steps, separation):
     assert 1 <= counter.std[0] / MULTIPLIER / expected < 1 + 1e-6
 
 
+@pytest.mark.parametrize(("steps", "separation"), [(9000, 2), (4096, 1), (4097, 5)])
+@pytest.mark.parametrize("make", [blt, toeplitz_root])
+def test_toeplitz_sensitivity_to_thousands_of_steps_is_exact(make, steps, separation):
+    strategy = make(21000)
+    counter = Counter(
+        21000, **BUDGET, steps_per_person=steps, separation=separation, strategy=strategy
+    )
+    expected = strategy.repeated_sensitivity(steps, separation)
+    assert 1 <= counter.std[0] / MULTIPLIER / expected < 1 + 1e-5
+
+
 def test_the_default_for_several_steps_beats_the_simple_choices():
     single = Counter(365, **BUDGET).max_error
     for steps, gain in (2, 1), (30, 0.8), (365, 1):

@@ -153,14 +153,16 @@ def _toeplitz_norm(
     gap, logs = limits.separation, np.log(poles)
     pairs = logs[:, None] + logs
 
-    # At each of the person's steps, the buffers hold the earlier ones.
-    earlier = np.arange(limits.steps, dtype=float)[:, None]
-    buffers = np.exp((gap - 1) * logs) * np.expm1(earlier * gap * logs) / np.expm1(gap * logs)
-    tails = weights * (poles * buffers + 1)
+    def energy(earlier: NDArray[np.float64], length: int) -> float:
+        """Of the person's steps that have so many `earlier` ones, and `length` steps after each."""
+        held = np.expm1(earlier[:, None] * gap * logs) / np.expm1(gap * logs)
+        buffers = np.exp((gap - 1) * logs) * held
+        tails = weights * (poles * buffers + 1)
+        after = np.sum(tails @ (np.expm1(length * pairs) / np.expm1(pairs)) * tails)
+        return float(np.sum((1 + buffers @ weights) ** 2) + after)
 
-    def energy(tails: NDArray[np.float64], length: int) -> float:
-        return float(np.sum(tails @ (np.expm1(length * pairs) / np.expm1(pairs)) * tails))
-
+    earlier = np.arange(limits.steps, dtype=float)
+    blocks = np.array_split(earlier[:-1], limits.steps // _ROWS_AT_ONCE + 1)
     after_last = limits.horizon - 1 - (limits.steps - 1) * gap
-    at_steps = float(np.sum((1 + buffers @ weights) ** 2))
-    return math.sqrt(at_steps + energy(tails[:-1], gap - 1) + energy(tails[-1:], after_last))
+    before_last = sum(energy(block, gap - 1) for block in blocks)
+    return math.sqrt(before_last + energy(earlier[-1:], after_last))
