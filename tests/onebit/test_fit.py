@@ -1,6 +1,9 @@
 """What `fit` finds: known optima, the reference's, and good predictions without tuning."""
 
+import os
 import signal
+import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -10,6 +13,7 @@ from hypothesis import strategies as st
 
 from fewbits import onebit
 from fewbits._core import onebit as core
+from fewbits._progress import Progress
 from fewbits.onebit._links import LINKS
 from onebit.planted import CDFS, Planted, held_out_loss, log_loss
 from reference import onebit as reference
@@ -270,6 +274,26 @@ def test_fits_from_several_python_threads_agree():
     cells = Planted((80, 60), 2).sample(3000).cells
     with ThreadPoolExecutor(3) as pool:
         assert len(set(pool.map(lambda _: onebit.fit(cells).fun, range(6)))) == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="lists threads in /proc")
+def test_threads_last_through_the_sweeps_and_end_with_an_interrupted_fit(threads, monkeypatch):
+    def interrupt(*_):
+        during.update(os.listdir("/proc/self/task"))
+        raise KeyboardInterrupt
+
+    threads(3)
+    cells = Planted((2500, 300), 2).sample(60_000).cells
+    before, during = set(os.listdir("/proc/self/task")), set()
+    monkeypatch.setattr(Progress, "report", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        onebit.fit(cells, rank=8, ridge=3)
+    assert len(during - before) == 2
+    # The kernel may list a thread for a moment after it was joined.
+    deadline = time.monotonic() + 10
+    while (left := set(os.listdir("/proc/self/task")) - before) and time.monotonic() < deadline:
+        time.sleep(0.001)
+    assert not left
 
 
 def test_a_signal_stops_a_pass():

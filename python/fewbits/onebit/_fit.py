@@ -8,12 +8,11 @@ import numpy as np
 from fewbits._core import onebit as _core
 from fewbits._progress import Progress
 from fewbits._validation import as_between, as_count, as_flag
-from fewbits.onebit._axes import Axes
 from fewbits.onebit._fixed_ridge import minimise
 from fewbits.onebit._learned_ridge import learn
 from fewbits.onebit._links import as_link
 from fewbits.onebit._model import Model
-from fewbits.onebit._observed import read_observed
+from fewbits.onebit._observed import Observed, read_observed
 from fewbits.onebit._records import Records
 from fewbits.onebit._state import MAX_RANK, SIDES, Outcome, State
 
@@ -66,15 +65,16 @@ def fit(
     default_tol = _LEARNED_TOL if ridge is None else _FIXED_TOL
     tol = default_tol if tol is None else as_between(tol, "tol", *_TOL_RANGE)
 
-    def solve(bar: Progress) -> tuple[Axes, State, Outcome]:
-        read = read_observed(observed, shape)
+    def solve(read: Observed, bar: Progress) -> tuple[State, Outcome]:
         state = State(read, rank, chosen, biases=biases, variances=ridge is None)
         if ridge is None:
-            return read.axes, state, learn(state, tol, max_sweeps, bar)
-        return read.axes, state, minimise(state, ridge, tol, max_sweeps, bar)
+            return state, learn(state, tol, max_sweeps, bar)
+        return state, minimise(state, ridge, tol, max_sweeps, bar)
 
     with Progress(0, progress, unit="sweep") as bar:
-        axes, state, outcome = _core.with_shared_threads(lambda: solve(bar))
+        # Reading may run the caller's code, which may fork, so no thread may be waiting then.
+        read = read_observed(observed, shape)
+        state, outcome = _core.with_shared_threads(lambda: solve(read, bar))
     message = f"converged in {outcome.sweeps} sweeps"
     if not outcome.success:
         message = f"did not reach tol={tol:g} in {outcome.sweeps} sweeps; raise max_sweeps or tol"
@@ -89,7 +89,7 @@ def fit(
         message=message,
         nit=outcome.sweeps,
         fun=outcome.objective,
-        _axes=axes,
+        _axes=read.axes,
         _slots=tuple(np.append(side.slots(), np.uint32(side.seen)) for side in state.sides),
         _records=tuple(_with_prior(state, side) for side in SIDES),
     )
