@@ -149,20 +149,36 @@ py::array fold_middle(const Field& field, const py::array& array) {
   return result;
 }
 
+// The ranges of NumPy's reduceat, in which one that would be empty holds its first term alone.
+std::vector<int64_t> bounds_from(std::span<const int64_t> starts, int64_t length,
+                                 bool skips_first) {
+  std::vector<int64_t> bounds(2 * starts.size());
+  for (size_t i = 0; i < starts.size(); ++i) {
+    const int64_t start = starts[i];
+    if (start < 0 || start >= length) {
+      throw py::index_error("indices must lie in [0, " + std::to_string(length) + "), got " +
+                            std::to_string(start));
+    }
+    bounds[2 * i] = start + (skips_first ? 1 : 0);
+    bounds[2 * i + 1] = i + 1 < starts.size() ? std::max(starts[i + 1], start + 1) : length;
+  }
+  return bounds;
+}
+
 template <Operation Chosen>
 py::array fold_middle_ranges(const Field& field, const py::array& array,
-                             const Plain<int64_t>& bounds) {
+                             const Plain<int64_t>& starts, bool skips_first) {
   require_unsigned(array, field.element_size());
   require(array.ndim() == 3, "expected three axes");
-  require(bounds.ndim() == 2 && bounds.shape(1) == 2, "expected rows of a start and a stop");
   const std::array<size_t, 3> shape{static_cast<size_t>(array.shape(0)),
                                     static_cast<size_t>(array.shape(1)),
                                     static_cast<size_t>(array.shape(2))};
-  py::array result = new_like(array, std::array{array.shape(0), bounds.shape(0), array.shape(2)});
+  py::array result = new_like(array, std::array{array.shape(0), starts.size(), array.shape(2)});
+  const std::vector<int64_t> bounds = bounds_from(items_of(starts), array.shape(1), skips_first);
   const py::array a = contiguous_copy(array);
   run_released(static_cast<double>(a.size()) * static_cast<double>(bounds.size()),
-               [&, out = bytes_of(result), data = bytes_of(a), ranges = items_of(bounds)] {
-                 fold_ranges(field, Chosen, out, data, shape, ranges);
+               [&, out = bytes_of(result), data = bytes_of(a)] {
+                 fold_ranges(field, Chosen, out, data, shape, bounds);
                });
   return result;
 }
@@ -189,7 +205,8 @@ py::class_<Field> bind_field(const py::module_& module) {
   const auto a = py::arg("a");
   const auto b = py::arg("b");
   const auto out = py::arg("out") = py::none();
-  const auto bounds = py::arg("bounds").noconvert();
+  const auto starts = py::arg("starts").noconvert();
+  const auto skips_first = py::arg("skips_first");
   const auto positions = py::arg("positions").noconvert();
   field.def_static("binary", Field::binary, py::arg("degree"), py::arg("polynomial"))
       .def_static("prime", Field::prime, py::arg("order"))
@@ -204,8 +221,8 @@ py::class_<Field> bind_field(const py::module_& module) {
       .def("product", fold_middle<Operation::multiply, false>)
       .def("running_sum", fold_middle<Operation::add, true>)
       .def("running_product", fold_middle<Operation::multiply, true>)
-      .def("range_sums", fold_middle_ranges<Operation::add>, a, bounds)
-      .def("range_products", fold_middle_ranges<Operation::multiply>, a, bounds)
+      .def("range_sums", fold_middle_ranges<Operation::add>, a, starts, skips_first)
+      .def("range_products", fold_middle_ranges<Operation::multiply>, a, starts, skips_first)
       .def("add_at", update_cells<Operation::add>, a, positions, b)
       .def("multiply_at", update_cells<Operation::multiply>, a, positions, b);
   bind_elements(field);

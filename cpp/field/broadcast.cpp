@@ -35,6 +35,10 @@ FEWBITS_INLINE void gather_row(uint8_t* target, const uint8_t* source, ptrdiff_t
     fill_elements(target, sizeof(T), count, at(0));
   } else if (stride == sizeof(T)) {
     std::memcpy(target, source, count * sizeof(T));
+  } else if (stride == 2 * sizeof(T)) {
+    // Two interleaved streams. A constant stride lets the compiler use vectors.
+    for (size_t i = 0; i < count; ++i)
+      store(target + i * sizeof(T), load<T>(source + 2 * i * sizeof(T)));
   } else {
     pack_elements<T>(target, count, at);
   }

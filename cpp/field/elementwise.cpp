@@ -57,6 +57,13 @@ void fold_in_place(const Field& field, ElementwiseKernel kernel, uint8_t* data, 
   }
 }
 
+uint64_t xor_of(const uint8_t* elements, size_t size, size_t count) {
+  return with_element_type(size, [=]<class T>(T total) -> uint64_t {
+    for (size_t i = 0; i < count; ++i) total ^= load<T>(elements + i * sizeof(T));
+    return total;
+  });
+}
+
 uint64_t identity_of(Operation operation) { return operation == Operation::multiply ? 1 : 0; }
 
 // Folds many short columns side by side, one in each lane of the kernel.
@@ -205,6 +212,9 @@ void fold(const Field& field, Operation operation, uint8_t* out, const uint8_t* 
   const size_t row_size = inner * size;
   // Short rows go through the kernel several at a time.
   const size_t group = std::clamp<size_t>(piece_size / row_size, 1, length);
+  // Halving a short vector costs more in calls than a plain loop does in all.
+  const bool is_short_xor =
+      field.is_binary() && operation == Operation::add && inner == 1 && group == length;
   const auto cycles = static_cast<double>(length * row_size);
   parallel_pieces(outer, ceil_div(piece_size, length * row_size), cycles,
                   [&](size_t first, size_t count) {
@@ -212,6 +222,10 @@ void fold(const Field& field, Operation operation, uint8_t* out, const uint8_t* 
                     for (size_t i = first; i < first + count; ++i) {
                       const uint8_t* rows = a + i * length * row_size;
                       uint8_t* result = out + i * row_size;
+                      if (is_short_xor) {
+                        store_element(result, size, xor_of(rows, size, length));
+                        continue;
+                      }
                       uint8_t* sums = group > 1 ? partial.data() : result;
                       std::memcpy(sums, rows, group * row_size);
                       for (size_t row = group; row < length; row += group) {

@@ -5,6 +5,7 @@ Logarithms are natural. Real arguments may be arrays, which broadcast; scalars g
 
 import dataclasses
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -222,8 +223,10 @@ def log_code_size(length: Floats, distance: Floats) -> Floats:
     tail = betainc(a, b, 0.5)
     size = -np.log(np.maximum(tail, _FAR_TAIL))
     near, far = tail > 0.5, tail < _FAR_TAIL
-    size[near] = -np.log1p(-betaincc(a[near], b[near], 0.5))
-    size[far] = -_log_far_tail(length[far], distance[far] - 1)
+    if near.any():
+        size[near] = -np.log1p(-betaincc(a[near], b[near], 0.5))
+    if far.any():
+        size[far] = -_log_far_tail(length[far], distance[far] - 1)
     return np.asarray(size)
 
 
@@ -245,8 +248,10 @@ def _deviance(x: Floats, mean: Floats, excess: Floats) -> Floats:
     """x log(x / mean) - excess, where excess is x - mean, without cancellation or overflow."""
     with np.errstate(all="ignore"):
         value = deviance(x, mean, excess)
+        if (finite := np.isfinite(value)).all():
+            return value
         by_logarithms = np.where(x > 0, x * (np.log(x) - np.log(mean)), 0) - excess
-    return np.where(np.isfinite(value), value, by_logarithms)
+    return np.where(finite, value, by_logarithms)
 
 
 def _sharp_fano(information: Floats, log_count: Floats, low: Floats) -> Floats:
@@ -291,11 +296,17 @@ class _Arguments:
                 value = rows_by_label(value, self._labelled.index, names)
             array = as_reals(value, name)
             low, high = _RANGES[rule]
-            if not (within := (low <= array) & (array <= high)).all():
+            # NaN is both the least and the greatest.
+            if array.size and not (
+                low <= array.item(array.argmin()) and array.item(array.argmax()) <= high
+            ):
+                within = (low <= array) & (array <= high)
                 raise ValueError(f"{name} must {rule}, got {array[~within].flat[0]}")
             arrays.append(array)
+        self.arrays: Sequence[Floats] = arrays
         try:
-            self.arrays: tuple[Floats, ...] = np.broadcast_arrays(*arrays)
+            if len({array.shape for array in arrays}) > 1:
+                self.arrays = np.broadcast_arrays(*arrays)
         except ValueError:
             shapes = [array.shape for array in arrays]
             raise ValueError(f"{names} must broadcast together, got shapes {shapes}") from None

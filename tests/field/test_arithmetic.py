@@ -213,3 +213,13 @@ def test_bad_operands(job, error, message):
     with pytest.raises(error, match=message):
         job(x)
     assert x.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "exponent", [0, 1, -1, 2**43 - 1, -(2**43) + 1, 2**43, 2**63 - 1, -(2**63)]
+)
+def test_arrays_of_exponents_at_the_limits_of_the_tables(exponent):
+    order = 2**20 - 3
+    x = GF(order).Random(2**16, low=1, seed=1)
+    powers = x ** np.full(x.shape, exponent)
+    assert powers[:50].tolist() == [pow(base, exponent, order) for base in x[:50].tolist()]

@@ -84,10 +84,13 @@ def test_reduceat_and_at(F, ufuncs, indices):
 def test_at_reads_its_terms_before_it_writes(F, ufuncs, rows):
     ours, theirs = ufuncs
     x, objects = terms(F, ours, (rows, 2))
-    indices = [0, -1, 0, 1], [1, 0, 1, 0]
-    theirs.at(objects, indices, objects.ravel()[:4].copy())
-    ours.at(x, indices, x.ravel()[:4])
-    assert same(F, x, objects)
+    for row in 2, -1:
+        indices = [0, row, 0, 1], [1, 0, 1, 0]
+        theirs.at(objects, indices, objects.ravel()[:4].copy())
+        ours.at(x, indices, x.ravel()[:4])
+        assert same(F, x, objects)
+    with pytest.raises(IndexError):
+        ours.at(x, ([0], [2]), F(1))
 
 
 def test_at_with_other_ufuncs(F, ref):
@@ -125,8 +128,9 @@ def test_bad_reductions(F):
         x.sum(initial=F.order)
     with pytest.raises(np.exceptions.AxisError):
         x.sum(2)
-    with pytest.raises(IndexError):
-        np.add.reduceat(x, [2])
+    for outside in 2, -1, 2**63, 2**70:
+        with pytest.raises(IndexError, match=str(outside)):
+            np.add.reduceat(x, [outside])
     with pytest.raises(TypeError, match="not supported"):
         np.power.reduce(x)
     with pytest.raises(TypeError, match="dtype"):

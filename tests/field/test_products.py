@@ -156,3 +156,10 @@ def test_fft_options():
 def test_bad_products(job, error, message):
     with pytest.raises(error, match=message):
         job(GF(7).Ones((2, 3)))
+
+
+def test_a_vector_and_a_transposed_matrix(F):
+    matrix, vector = F.Random((5, 3), seed=1), F.Random(5, seed=2)
+    columns = matrix.T.copy()
+    assert np.array_equal(matrix.T @ vector, columns @ vector)
+    assert np.array_equal(vector @ columns.T, vector @ matrix)

@@ -222,14 +222,16 @@ def test_single_inverses(case):
 @typical_fields
 @pytest.mark.parametrize(("method", "name"), [("range_sums", "sum"), ("range_products", "product")])
 def test_totals_of_ranges(case, method, name):
-    bounds = np.sort(seeded(case).integers(41, size=(90, 2)))
-    for inner in 0, 1, 3, 9:
+    starts = seeded(case).integers(40, size=90)
+    stops = np.maximum([*starts[1:], 40], starts + 1)
+    for inner, skipped in itertools.product((0, 1, 3, 9), (False, True)):
         a = case.random(seeded(case, inner), (2, 40, inner), low=name == "product")
-        expected = [getattr(case.core, name)(a[:, start:stop]) for start, stop in bounds]
-        assert_same(getattr(case.core, method)(a, bounds), np.stack(expected, 1), inner)
-    for outside in [0, 41], [-1, 3], [3, 2]:
+        ranges = map(slice, starts + skipped, stops)
+        expected = np.stack([getattr(case.core, name)(a[:, each]) for each in ranges], 1)
+        assert_same(getattr(case.core, method)(a, starts, skipped), expected, (inner, skipped))
+    for outside in -1, 40:
         with pytest.raises(IndexError):
-            getattr(case.core, method)(a, np.array([outside]))
+            getattr(case.core, method)(a, np.array([0, outside]), False)
 
 
 @every_field

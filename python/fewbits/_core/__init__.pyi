@@ -89,10 +89,10 @@ class Field:
         """Along the middle axis of (outer, n, inner)."""
 
     def running_product(self, a: _A, /) -> _A: ...
-    def range_sums(self, a: _A, bounds: _Indices, /) -> _A:
-        """(outer, n, inner) -> (outer, k, inner), for k rows of a start and a stop."""
+    def range_sums(self, a: _A, starts: _Indices, skips_first: bool, /) -> _A:
+        """NumPy's reduceat along the middle axis, perhaps without each range's first term."""
 
-    def range_products(self, a: _A, bounds: _Indices, /) -> _A: ...
+    def range_products(self, a: _A, starts: _Indices, skips_first: bool, /) -> _A: ...
 
     # Linear algebra on the last two axes. Leading axes are a stack, and are equal in two
     # operands (broadcast views cost nothing). GF(2) is packed on the way in.

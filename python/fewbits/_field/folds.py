@@ -16,7 +16,7 @@ from fewbits._validation import as_integers
 _SMALL_BLOCK = 16
 _MANY_BLOCKS = 64
 # Numbering this many cells costs less than working out where indices point.
-_FEW_CELLS = 1 << 14
+_FEW_CELLS = 1 << 11
 
 
 class Fold:
@@ -55,14 +55,19 @@ class Fold:
         axes = _as_axes(axis, terms.ndim)
         if not terms.flags.c_contiguous:
             self._domain.check_result(terms.shape)
-        if where is not None:
-            terms = np.where(np.broadcast_to(where, terms.shape), terms, self._identity)
-        blocks = _as_blocks(terms, axes)
         if self._cancels and len(axes) > 1:
             raise ValueError(f"{self._name} can reduce only one axis at a time, got axes {axes}")
+        has_no_first = where is not None or (axes and terms.shape[axes[0]] == 0)
+        if self._cancels and initial is None and has_no_first:
+            raise ValueError(f"{self._name} has no identity, so this reduction needs initial=")
+        if where is not None:
+            terms = np.where(np.broadcast_to(where, terms.shape), terms, self._identity)
+        if terms.flags.fnc:
+            # The transpose needs no copy.
+            mirrored = tuple(terms.ndim - 1 - i for i in axes)
+            return self.reduce(terms.T, mirrored, keepdims, initial).T
+        blocks = _as_blocks(terms, axes)
         if self._cancels and initial is None:
-            if where is not None or blocks.shape[1] == 0:
-                raise ValueError(f"{self._name} has no identity, so this reduction needs initial=")
             initial, blocks = blocks[:, 0], blocks[:, 1:]
         self._domain.check_result(blocks.shape[::2])
         if _has_many_small(blocks):
@@ -89,21 +94,17 @@ class Fold:
         shape, starts = list(terms.shape), as_integers(indices, "indices")
         if starts.ndim != 1:
             raise ValueError(f"indices must be one-dimensional, got shape {starts.shape}")
-        length, shape[axis] = shape[axis], len(starts)
-        if starts.size and not 0 <= starts[starts.argmin()] <= starts[starts.argmax()] < length:
-            raise IndexError(f"indices must lie in [0, {length}), got {starts}")
-        self._domain.check_result(terms.shape)
+        if starts.dtype.kind != "i" and not _all_below(starts, shape[axis]):
+            raise IndexError(f"indices must lie in [0, {shape[axis]}), got {starts}")
+        shape[axis] = len(starts)
+        starts = starts.astype(np.int64)
+        if not terms.flags.c_contiguous:
+            self._domain.check_result(terms.shape)
         blocks = _as_blocks(terms, (axis,))
-        # A range that would be empty holds its first term alone.
-        bounds = np.empty((len(starts), 2), np.int64)
-        bounds[:, 0], bounds[:-1, 1], bounds[-1:, 1] = starts, starts[1:], length
-        firsts, stops = bounds[:, 0], bounds[:, 1]
-        np.maximum(stops, firsts + 1, out=stops)
-        if not self._cancels:
-            return self._range_totals(blocks, bounds).reshape(shape)
-        firsts += 1
-        later = self._range_totals(blocks, bounds)
-        return apply(self._cancel, blocks.take(firsts - 1, 1), later).reshape(shape)
+        totals = self._range_totals(blocks, starts, self._cancels)
+        if self._cancels:
+            totals = apply(self._cancel, blocks.take(starts, 1), totals)
+        return totals.reshape(shape)
 
     def at(self, target: Array, indices: Any, terms: Array) -> None:
         positions = _positions(target, indices)
@@ -138,18 +139,19 @@ def apply_at(
     positions = _positions(target, indices)
     # Narrow keys get NumPy's radix sort.
     keys = positions.ravel().astype(np.min_scalar_type(target.size))
-    order = keys.argsort(kind="stable")
-    keys = keys[order]
+    if any(x.ndim for x in others):
+        order = keys.argsort(kind="stable")
+        others = tuple(np.broadcast_to(x, positions.shape).ravel()[order] for x in others)
+    keys.sort(kind="stable" if keys.itemsize <= 2 else None)
     is_boundary = np.ones(len(keys) + 1, bool)
     is_boundary[1:-1] = keys[1:] != keys[:-1]
     (bounds,) = is_boundary.nonzero()
     starts, stops = bounds[:-1].copy(), bounds[1:]
     cells = keys[starts].astype(np.intp)
-    operands = [np.broadcast_to(x, positions.shape).ravel()[order] if x.ndim else x for x in others]
     values = target.flat[cells].astype(domain.dtype)
     pending = np.arange(len(cells))
     while pending.size:
-        current = (x[starts[pending]] if x.ndim else x for x in operands)
+        current = (x[starts[pending]] if x.ndim else x for x in others)
         values[pending] = function(domain, values[pending], *current)
         starts[pending] += 1
         pending = pending[starts[pending] < stops[pending]]
@@ -188,12 +190,29 @@ def _side_by_side(blocks: Array) -> Array:
     return blocks.swapaxes(0, 1).reshape(1, length, outer * inner)
 
 
+def _all_below(indices: Array, length: int) -> bool:
+    return not indices.size or (
+        indices.item(indices.argmin()) >= 0 and indices.item(indices.argmax()) < length
+    )
+
+
 def _positions(target: Array, indices: Any) -> Array:
     """Where in target.flat each element of target[indices] is."""
-    if target.size <= max(_FEW_CELLS, getattr(indices, "size", 0)):
+    if target.size <= _FEW_CELLS:
         positions = np.arange(target.size).reshape(target.shape)[indices]
     else:
-        positions = 0
-        for length, grid in zip(target.shape, np.indices(target.shape, sparse=True), strict=True):
-            positions = positions * length + np.broadcast_to(grid, target.shape)[indices]
-    return np.asarray(positions, np.int64, order="C")
+        positions, *later = _coordinates(target.shape, indices)
+        for length, coordinate in zip(target.shape[1:], later, strict=True):
+            positions = positions * length + coordinate
+    return np.array(positions, np.int64, order="C")
+
+
+def _coordinates(shape: tuple[int, ...], indices: Any) -> list[Array]:
+    """For each axis, the index along it of each element that `indices` picks."""
+    parts = [np.asarray(part) for part in (indices if type(indices) is tuple else (indices,))]
+    if len(parts) == len(shape) and all(
+        part.dtype == np.int64 and _all_below(part, length)
+        for part, length in zip(parts, shape, strict=True)
+    ):
+        return parts
+    return [np.broadcast_to(grid, shape)[indices] for grid in np.indices(shape, sparse=True)]

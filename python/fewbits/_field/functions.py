@@ -39,7 +39,7 @@ def _names(text: str) -> frozenset[str]:
 _REARRANGING = {
     **dict.fromkeys(
         _names(
-            "copy partition repeat resize roll sort fft.fftshift fft.ifftshift unstack "
+            "copy repeat resize roll fft.fftshift fft.ifftshift unstack "
             "unique_values lib.stride_tricks.sliding_window_view tril triu diag diagflat tile "
             "trim_zeros real imag broadcast_to delete take_along_axis "
             "split array_split hsplit vsplit dsplit"
@@ -77,8 +77,8 @@ _SET_LIKE = {
 
 # These answer with indices, counts, truths, text or bytes.
 _INSPECTING = _names(
-    "argsort argpartition argwhere nonzero flatnonzero count_nonzero bincount lexsort "
-    "shares_memory may_share_memory result_type can_cast isreal iscomplex isrealobj iscomplexobj "
+    "argpartition argwhere flatnonzero count_nonzero bincount lexsort "
+    "result_type can_cast isreal iscomplex isrealobj iscomplexobj "
     "diag_indices_from tril_indices_from triu_indices_from ix_ array2string array_str "
     "packbits unpackbits save savez savez_compressed savetxt"
 )
@@ -95,7 +95,8 @@ _COMPOSED = _names(
     "linalg.matmul linalg.multi_dot linalg.outer linalg.tensordot linalg.trace "
     "linalg.vecdot shape ndim size reshape ravel transpose matrix_transpose swapaxes moveaxis "
     "rollaxis squeeze expand_dims diagonal flip fliplr flipud rot90 atleast_1d atleast_2d "
-    "atleast_3d linalg.diagonal linalg.matrix_transpose"
+    "atleast_3d linalg.diagonal linalg.matrix_transpose sort partition argsort nonzero "
+    "shares_memory may_share_memory"
 )
 
 _COPYING_PAD_MODES = ("constant", "edge", "wrap", "reflect", "symmetric", "maximum", "minimum")
@@ -129,7 +130,7 @@ class _Rearrangement:
         self._function = function
         self._wrap_all = wrap_all
         self._writes = parameters.startswith("!")
-        self._roles: dict[int | str, str] = {"dtype": "dtype"}
+        self._roles: dict[int | str, str] = {}
         for position, parameter in enumerate(parameters.split()):
             names = parameter.lstrip(">!=*#")
             if role := "out" if names == "out" else parameter.removesuffix(names):
@@ -141,6 +142,8 @@ class _Rearrangement:
     def run(self, domain: Domain, /, *args: Any, **kwargs: Any) -> Any:
         leader: Any = self._deciding[0]
         leader = args[leader] if leader < len(args) else None
+        while type(leader) in (list, tuple) and leader and not self._writes:
+            leader = leader[0]
         if type(leader) is not domain.array_type:
             given: dict[Any, Any] = dict(enumerate(args)) | kwargs
             deciding = [given[key] for key in self._deciding if key in given]
@@ -148,20 +151,25 @@ class _Rearrangement:
                 return _inspect(self._function, domain, *args, **kwargs)
             domain, leader = found, deciding[0]
         dtype = leader.dtype if self._writes else domain.dtype
-        out, positional, keywords = None, list(args), kwargs.copy() if kwargs else kwargs
-        for arguments, pairs in (positional, enumerate(args)), (keywords, kwargs.items()):
-            for key, value in pairs:
-                role = self._roles.get(key)
-                if role is None:
-                    arguments[key] = selector(value)
-                elif role == "out":
-                    out, arguments[key] = value, None
-                elif role == "dtype":
-                    check_dtype(domain, value)
-                    del arguments[key]
-                else:
-                    arguments[key] = _checked(domain, value, role, dtype)
-        result = self._function(*positional, **keywords)
+        roles, out, positional = self._roles, None, []
+        for position, value in enumerate(args):
+            role = roles.get(position)
+            if role == "out":
+                out, value = value, None
+            elif role is None:
+                value = selector(value)
+            elif type(value) is domain.array_type and value.dtype is dtype:
+                value = np.asarray(value)
+            else:
+                value = _checked(domain, value, role, dtype)
+            positional.append(value)
+        if kwargs:
+            out = kwargs.pop("out", out)
+            check_dtype(domain, kwargs.pop("dtype", None))
+            for key, value in kwargs.items():
+                role = roles.get(key)
+                kwargs[key] = _checked(domain, value, role, dtype) if role else selector(value)
+        result = self._function(*positional, **kwargs)
         if result is None or (kwargs and kwargs.get("subok") is False):
             return result
         if type(result) is np.ndarray or not isinstance(result, (list, tuple)):
@@ -175,8 +183,6 @@ def _checked(domain: Domain, value: Any, role: str, dtype: np.dtype[Any]) -> Any
     if role in ">!" and isinstance(value, ElementArray):
         # Not converted, so that views stay views and writes reach the array.
         return np.asarray(value)
-    if type(value) is domain.array_type:
-        return np.asarray(value, dtype)
     if role == "*" and isinstance(value, (list, tuple)):
         return [as_elements(domain, item, "values") for item in value]
     if role == "#" and isinstance(value, list):

@@ -41,7 +41,7 @@ def log(domain: Domain, elements: Array, base: Array | None = None) -> Array:
 
 def _generator_log(domain: Domain, units: Array) -> Array:
     if domain.order <= TABLE_ORDER:
-        return np.asarray(tables(domain)[1].take(units))
+        return np.asarray(tables(domain)[1][units])
     if (largest := domain.group_factors[-1]) >> MAX_FACTOR_BITS:
         raise ValueError(
             f"logarithms in {domain} are out of reach: order - 1 has the prime factor {largest}, "

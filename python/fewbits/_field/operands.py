@@ -99,6 +99,8 @@ def as_elements(domain: Domain, values: Any, name: str) -> Array:
             values = _from_bytes(domain, values, name)
         elif domain.polynomial is not None and isinstance(_first_leaf(values), str):
             values = _from_text(values, name)
+            if (elements := domain.core.read(values, domain.array_type)) is not None:
+                return elements
     return as_unsigned(values, f"{name} in {domain.name}", domain.order, domain.dtype)
 
 

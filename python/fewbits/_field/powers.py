@@ -23,26 +23,28 @@ def power(domain: Domain, base: Array, exponents: Array) -> Array:
     domain.check_result(pairs.shape)
     if not pairs.size:
         return domain.zeros(pairs.shape)
-    least, greatest = (exponents.item(i) for i in (exponents.argmin(), exponents.argmax()))
     has_zero = np.count_nonzero(base) < base.size
-    if has_zero and least < 0 and ((base == 0) & (exponents < 0)).any():
+    if has_zero and exponents.min() < 0 and ((base == 0) & (exponents < 0)).any():
         raise ZeroDivisionError("0 cannot be raised to a negative power")
     if domain.order == 2:
         return np.asarray(base | (exponents == 0))
-    by_table = domain.order <= min(TABLE_ORDER, 16 * pairs.size)
-    if least >= 0 and greatest < (_MAX_TABLE_EXPONENT if by_table else domain.order):
-        reduced = exponents.astype(np.int64 if by_table else np.uint64, copy=False)
+    if domain.order <= min(TABLE_ORDER, 16 * pairs.size):
+        result = _by_table(domain, base, exponents)
     else:
-        reduced = residues(exponents, domain.order - 1)
-    if by_table:
-        powers, logs = tables(domain)
-        result = powers.take(modulo(logs.take(base) * reduced.view(np.int64), domain.order - 1))
-    else:
-        result = apply(domain.core.power, base, reduced)
+        result = apply(domain.core.power, base, residues(exponents, domain.order - 1))
     if has_zero:
         # Zero is outside the group, so its powers depend on the exponents as they were given.
         result *= (base != 0) | (exponents == 0)
     return result
+
+
+def _by_table(domain: Domain, base: Array, exponents: Array) -> Array:
+    powers, logs = tables(domain)
+    if exponents.dtype != np.int64 or not (
+        -_MAX_TABLE_EXPONENT < exponents.min() and exponents.max() < _MAX_TABLE_EXPONENT
+    ):
+        exponents = residues(exponents, domain.order - 1).view(np.int64)
+    return powers.take(modulo(logs[base] * exponents, domain.order - 1))
 
 
 def scalar_power(domain: Domain, base: Array, exponent: int) -> Array:
@@ -52,7 +54,7 @@ def scalar_power(domain: Domain, base: Array, exponent: int) -> Array:
         return inverse if exponent == -1 else scalar_power(domain, inverse, -exponent)
     exponent = (exponent - 1) % (domain.order - 1) + 1 if exponent else 0
     if exponent >= _LONG_EXPONENT and base.size > 2 * domain.order:
-        return scalar_power(domain, domain.elements(), exponent).take(base)
+        return scalar_power(domain, domain.elements(), exponent)[base]
     return apply(domain.core.power, base, np.array(exponent, np.uint64))
 
 

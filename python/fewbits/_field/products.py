@@ -27,6 +27,11 @@ def matmul(domain: Domain, a: Array, b: Array) -> Array:
         raise ValueError(f"matmul needs equal inner dimensions, got shapes {a.shape} and {b.shape}")
     if a.ndim == 1 == b.ndim:
         return _sum_of_products(domain, a, b)
+    # A vector can change sides, which saves copying a transposed matrix.
+    if b.ndim == 1 and _is_transposed(a):
+        return matmul(domain, b, a.T)
+    if a.ndim == 1 and _is_transposed(b):
+        return matmul(domain, b.T, a)
     columns = b.shape[-1:] if b.ndim > 1 else ()
     if right.ndim == 2 and (a.ndim <= 2 or a.flags.c_contiguous):
         # One tall product prepares `b` once for the whole stack.
@@ -106,6 +111,10 @@ def tensordot(domain: Domain, a: Array, b: Array, axes: Any = 2) -> Array:
     left = a.reshape(math.prod(rows), math.prod(summed))
     right = b.reshape(math.prod(summed), math.prod(columns))
     return matmul(domain, left, right).reshape(rows + columns)
+
+
+def _is_transposed(matrix: Array) -> bool:
+    return matrix.ndim == 2 and matrix.flags.f_contiguous and not matrix.flags.c_contiguous
 
 
 def _sum_of_products(domain: Domain, a: Array, b: Array) -> Array:

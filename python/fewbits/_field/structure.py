@@ -24,7 +24,7 @@ def _tabulated(compute: _Map) -> _Map:
     @functools.wraps(compute)
     def look_up(domain: Domain, elements: Array) -> Array:
         if domain.order <= _MEMO_ORDER:
-            return np.asarray(table(domain).take(elements))
+            return np.asarray(table(domain)[elements])
         return compute(domain, elements.ravel()).reshape(elements.shape)
 
     return look_up

@@ -44,7 +44,7 @@ _BINARY_FIELDS_ONLY = _BITWISE | _SHIFTS
 _CLOSED = _BITWISE | {np.maximum, np.minimum}
 
 # These cannot fail, so it does no harm to compute entries that `where` leaves out.
-_TOTAL = _CLOSED | {np.add, np.subtract, np.multiply, np.negative, np.square}
+_TOTAL = frozenset({np.add, np.subtract, np.multiply, np.negative, np.square})
 
 _PREDICATES = frozenset(
     {np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal}
@@ -182,7 +182,7 @@ def _call(
     out: Any,
     where: Array | None = None,
 ) -> Any:
-    """The result is complete before `out` is touched, so an error or an overlap does no harm."""
+    """Neither an error nor an overlap with the operands spoils `out`."""
     compute = _ELEMENTWISE[ufunc]
     if out is None and where is None:
         return domain.wrap(compute(domain, *operands))
@@ -192,7 +192,9 @@ def _call(
         target = domain.zeros(shape)
     elif target.shape != shape:
         raise ValueError(f"the output must have shape {shape}, got {target.shape}")
-    if where is None:
+    if ufunc in _CLOSED:
+        ufunc(*operands, out=target, where=True if where is None else where, casting="unsafe")
+    elif where is None:
         target[...] = compute(domain, *operands)
     elif ufunc in _TOTAL:
         np.copyto(target, compute(domain, *operands), "unsafe", where)
