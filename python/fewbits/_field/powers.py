@@ -41,7 +41,7 @@ def power(domain: Domain, base: Array, exponents: Array) -> Array:
 def _by_table(domain: Domain, base: Array, exponents: Array) -> Array:
     powers, logs = tables(domain)
     if exponents.dtype != np.int64 or not (
-        -_MAX_TABLE_EXPONENT < exponents.min() and exponents.max() < _MAX_TABLE_EXPONENT
+        exponents.min() > -_MAX_TABLE_EXPONENT and exponents.max() < _MAX_TABLE_EXPONENT
     ):
         exponents = residues(exponents, domain.order - 1).view(np.int64)
     return powers.take(modulo(logs[base] * exponents, domain.order - 1))
