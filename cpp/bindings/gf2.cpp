@@ -59,8 +59,10 @@ py::object pack(const py::array& array) {
   require(array.ndim() == 2, "expected two axes");
   const std::optional<uint64_t> one = one_of(array.dtype());
   if (!one) return py::none();
-  const View source = last_matrix(array);
-  const ptrdiff_t step = array.strides(1);
+  // NumPy gathers scattered bytes faster than they are read one by one here.
+  const py::array numbers = array.itemsize() == 1 ? with_contiguous_rows(array) : array;
+  const View source = last_matrix(numbers);
+  const ptrdiff_t step = numbers.strides(1);
   bool valid = true;
   const py::array words =
       computed(source.rows, source.columns, 4 * source.bits,
@@ -234,9 +236,9 @@ py::array solution(const py::array& left, size_t columns, const py::array& right
 
 py::array null_basis(const py::array& words, size_t columns) {
   const View a = packed(words, columns);
-  const Matrix basis = run_released(cubic_cycles(a.rows + columns, columns, a.rows) / 512,
-                                    [&] { return null_space(Field::gf2(), Matrix::copy_of(a)); });
-  return computed(basis.rows, columns, 0, [&](const View& out) { copy(out, basis); });
+  const NullSpace space = run_released(cubic_cycles(a.rows + columns, columns, a.rows) / 512,
+                                       [&] { return NullSpace(Field::gf2(), Matrix::copy_of(a)); });
+  return computed(space.dimension(), columns, 0, [&](const View& out) { space.write(out); });
 }
 
 // Runs `query` on the space and one packed row.

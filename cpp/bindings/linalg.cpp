@@ -206,10 +206,11 @@ py::tuple plu(const Field& field, const py::array& array) {
 py::array null_basis(const Field& field, const py::array& array) {
   const Stack a(field, array);
   require(a.shape().empty(), "expected one matrix");
-  Matrix basis;
-  a.for_each(a.columns(), [&](size_t i) { basis = null_space(field, working_copy(field, a[i])); });
-  const Stack result = new_stack(field, array, a, basis.rows, basis.columns);
-  result.for_each(0, [&](size_t i) { (basis.is_packed() ? unpack_bits : copy)(result[i], basis); });
+  const NullSpace space = run_released(cubic_cycles(a.rows(), a.columns(), a.columns()) / 8,
+                                       [&] { return NullSpace(field, working_copy(field, a[0])); });
+  const Stack result = new_stack(field, array, a, space.dimension(), a.columns());
+  result.for_each(
+      8, [&](size_t i) { fill(field, result[i], [&](const View& basis) { space.write(basis); }); });
   return result.array();
 }
 

@@ -24,8 +24,8 @@ bool for_narrow_bands(const View& bytes, const Body& body) {
 }
 
 // Returns the bits in which any number differs from both 0 and `one`.
-template <class T, class Step>
-T narrow_numbers(uint8_t* bytes, const uint8_t* numbers, Step step, size_t count, T one) {
+template <class T, class Distance>
+T narrow_numbers(uint8_t* bytes, const uint8_t* numbers, Distance step, size_t count, T one) {
   const int shift = std::countr_zero(one);
   T stray = 0;
   for (size_t j = 0; j < count; ++j) {
@@ -81,6 +81,26 @@ void kronecker_narrow(const View& target, const View& a, const View& b) {
       writer.append(spread[bits] * right, smaller(group, a.columns - j) * width);
     }
     writer.finish();
+  });
+}
+
+Matrix row_of_ones(size_t columns) {
+  Matrix row(1, columns, 1);
+  for (size_t j = 0; j < columns; j += word_bits)
+    row.words(0)[j / word_bits] = low_bits(columns - j);
+  return row;
+}
+
+// Each row of the result is a row of `a`, stretched, AND a row of `b`, repeated.
+void kronecker_by_masks(const View& target, const View& a, const View& b) {
+  const Matrix stretched(a.rows, target.columns, 1);
+  const Matrix repeated(b.rows, target.columns, 1);
+  kronecker_narrow(stretched, a, row_of_ones(b.columns));
+  kronecker_narrow(repeated, row_of_ones(a.columns), b);
+  const size_t count = target.row_bytes() / 8;
+  for_rows(target, [&](size_t i) {
+    const uint64_t* mask = stretched.words(i / b.rows);
+    std::transform(mask, mask + count, repeated.words(i % b.rows), target.words(i), std::bit_and{});
   });
 }
 
@@ -192,7 +212,10 @@ void multiply_vector(uint8_t* bytes, const View& matrix, const View& vector) {
 
 void kronecker(const View& target, const View& a, const View& b) {
   if (target.is_empty()) return;
-  if (b.columns <= word_bits) return kronecker_narrow(target, a, b);
+  if (b.columns <= word_bits) {
+    const bool repeats_rows = smaller(a.rows, b.rows) > 2 && a.columns > 8;
+    return (repeats_rows ? kronecker_by_masks : kronecker_narrow)(target, a, b);
+  }
   clear(target);
   const auto cycles = static_cast<double>(b.rows * target.row_bytes());
   parallel_pieces(a.rows, 1, cycles, [&](size_t i, size_t /*count*/) {
@@ -207,13 +230,15 @@ void kronecker(const View& target, const View& a, const View& b) {
 }
 
 void select_columns(const View& target, const View& source, std::span<const size_t> chosen) {
-  // The other two ways move whole words, and transposing also takes 64 rows at once.
-  const size_t rows_at_once = smaller(source.rows, word_bits);
-  if (rows_at_once * chosen.size() <= 2 * (source.columns + chosen.size() + 256)) {
-    return pick_columns(target, source, chosen);
-  }
-  if (std::ranges::adjacent_find(chosen, std::greater_equal{}) == chosen.end()) {
+  // Picking takes a bit at a time, gathering a word, and transposing 64 rows at once.
+  const bool is_increasing =
+      std::ranges::adjacent_find(chosen, std::greater_equal{}) == chosen.end();
+  if (is_increasing && chosen.size() > 2 * ceil_div(source.columns, word_bits)) {
     return gather_columns(target, source, column_set(chosen, source.columns));
+  }
+  if (smaller(source.rows, word_bits) * chosen.size() <=
+      2 * (source.columns + chosen.size() + 256)) {
+    return pick_columns(target, source, chosen);
   }
   // A band of rows at a time is transposed, and its columns are then rows to point at.
   constexpr size_t band = 512;

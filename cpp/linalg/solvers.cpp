@@ -6,7 +6,6 @@
 #include <string>
 
 #include "field/elementwise.hpp"
-#include "linalg/columns.hpp"
 #include "linalg/elimination.hpp"
 
 namespace fewbits {
@@ -84,7 +83,7 @@ void solve(const Field& field, const View& solution, const View& matrix, const V
 }
 
 // With the columns mirrored, the usual basis (one vector per free column) comes out reduced.
-Matrix null_space(const Field& field, const View& matrix) {
+NullSpace::NullSpace(const Field& field, const View& matrix) {
   const size_t columns = matrix.columns;
   const auto check_nullity = [&](size_t rank) {
     check_size(static_cast<double>(columns - rank) * static_cast<double>(columns) * matrix.bits / 8,
@@ -92,30 +91,31 @@ Matrix null_space(const Field& field, const View& matrix) {
   };
   check_nullity(smaller(matrix.rows, columns));
   mirror(matrix);
-  const std::vector<size_t> pivots = row_reduce(field, matrix);
+  std::vector<size_t> pivots = row_reduce(field, matrix);
   const size_t rank = pivots.size();
   const size_t nullity = columns - rank;
   check_nullity(rank);
-  const ColumnSet pivot_set = column_set(pivots, columns);
-  const ColumnSet free_set = complement(pivot_set, columns);
+  const Matrix free = Matrix::zeros(rank, nullity, matrix.bits);
+  gather_columns(free, matrix.row_range(0, rank), complement(column_set(pivots, columns), columns),
+                 pivots);
+  if (!field.is_binary()) {
+    for_rows(free, [&](size_t i) { negate(field, free.row(i), free.row(i), nullity); });
+  }
 
-  const Matrix entries(nullity, rank, matrix.bits);
-  {
-    const Matrix free = Matrix::zeros(rank, nullity, matrix.bits);
-    gather_columns(free, matrix.row_range(0, rank), free_set, pivots);
-    if (!field.is_binary()) {
-      for_rows(free, [&](size_t i) { negate(field, free.row(i), free.row(i), nullity); });
-    }
-    transpose(entries, free);
+  // Undoing the mirror reverses the order of the free columns, and of the pivots.
+  mirror(free);
+  for (size_t i = 0; nullity > 0 && i < rank / 2; ++i) swap_rows(free, i, rank - 1 - i);
+  for (size_t& column : pivots) column = columns - 1 - column;
+  bound_ = column_set(pivots, columns);
+  entries_ = Matrix(nullity, rank, matrix.bits);
+  transpose(entries_, free);
+}
+
+void NullSpace::write(const View& basis) const {
+  scatter_columns(basis, entries_, bound_);
+  for (size_t column = 0, row = 0; column < basis.columns; ++column) {
+    if (read_bits(bound_.data(), column, 1) == 0) set(basis, row++, column, 1);
   }
-  Matrix basis(nullity, columns, matrix.bits);
-  scatter_columns(basis, entries, pivot_set);
-  for (size_t column = 0, row = 0; column < columns; ++column) {
-    if (read_bits(free_set.data(), column, 1) != 0) set(basis, row++, column, 1);
-  }
-  mirror(basis);
-  for (size_t i = 0; i < nullity / 2; ++i) swap_rows(basis, i, nullity - 1 - i);
-  return basis;
 }
 
 void factor_plu(const Field& field, std::span<int64_t> order, const View& lower,

@@ -5,6 +5,7 @@
 #include <stdexcept>
 #include <vector>
 
+#include "linalg/columns.hpp"
 #include "linalg/matrix.hpp"
 
 namespace fewbits {
@@ -19,10 +20,22 @@ uint64_t determinant(const Field& field, const View& matrix);
 std::vector<size_t> row_reduce(const Field& field, const View& matrix, const View& right = {});
 void invert_matrix(const Field& field, const View& inverse, const View& matrix);
 void solve(const Field& field, const View& solution, const View& matrix, const View& right);
-// The reduced basis, as rows.
-Matrix null_space(const Field& field, const View& matrix);
 // Row order[i] of `matrix` was row i of lower times what `matrix` becomes.
 void factor_plu(const Field& field, std::span<int64_t> order, const View& lower,
                 const View& matrix);
+
+// The reduced basis, as rows, held without its columns of the identity until it is written.
+class NullSpace {
+ public:
+  // Overwrites `matrix`.
+  NullSpace(const Field& field, const View& matrix);
+
+  [[nodiscard]] size_t dimension() const { return entries_.rows; }
+  void write(const View& basis) const;
+
+ private:
+  ColumnSet bound_;  // The columns that hold the entries.
+  Matrix entries_;
+};
 
 }  // namespace fewbits

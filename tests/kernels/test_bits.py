@@ -98,8 +98,9 @@ def test_slice():
 
 
 def test_kron():
-    for left, right in itertools.product((0, 1, 3, 64, 70), (0, 1, 3, 8, 9, 21, 33, 64, 65, 130)):
-        a, b = random_bits(2, left), random_bits(3, right)
+    widths = (0, 1, 3, 8, 9, 21, 33, 64, 65, 130)
+    for rows, left, right in itertools.product((2, 4), widths, widths):
+        a, b = random_bits(rows, left), random_bits(3, right)
         product = _core.bits_kron(words_of(a), left, words_of(b), right)
         assert_same(product, words_of(np.kron(a, b)), (left, right))
 
