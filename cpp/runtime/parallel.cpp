@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <exception>
+#include <tuple>
 #include <utility>
 
 #include "runtime/team.hpp"
@@ -26,6 +27,11 @@ struct ThreadState {
 std::atomic<size_t> limit{1};
 thread_local ThreadState state;
 
+// A signal handler may fork between loops. The child would wait for ever for threads it lacks.
+void abandon_if_inherited(std::unique_ptr<Team>& team) {
+  if (team && team->is_inherited()) std::ignore = team.release();
+}
+
 }  // namespace
 
 size_t thread_limit() { return limit.load(std::memory_order_relaxed); }
@@ -38,11 +44,13 @@ Call::Call(std::function<void()> check) : check_(std::move(check)), outer_(state
 }
 
 Call::~Call() {
+  abandon_if_inherited(team_);
   if (outer_ != nullptr && state.stop == nullptr) outer_->team_ = std::move(team_);
   state.call = outer_;
 }
 
 Team& Call::team() {
+  abandon_if_inherited(team_);
   if (!team_) team_ = std::make_unique<Team>();
   return *team_;
 }

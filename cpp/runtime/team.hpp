@@ -1,6 +1,8 @@
 // The helper threads of one call. They wait between its parallel loops, and join when it ends.
 #pragma once
 
+#include <unistd.h>
+
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -24,10 +26,12 @@ class Team {
   void offer(size_t helpers, const std::function<void()>& work);
   // Lets no more threads begin the work, and says whether those that did have finished.
   bool withdraw(std::chrono::milliseconds patience);
+  [[nodiscard]] bool is_inherited() const { return process_ != getpid(); }
 
  private:
   void serve();
 
+  pid_t process_ = getpid();
   std::vector<std::thread> threads_;
   std::mutex mutex_;
   std::condition_variable offered_;
