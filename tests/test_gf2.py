@@ -311,7 +311,7 @@ class TestObject:
         "call",
         [
             lambda: BitMatrix.zeros((10**7, 10**7)),
-            lambda: BitMatrix.zeros((10**30, 0)),
+            lambda: BitMatrix.zeros((10**17, 0)),
             lambda: BitMatrix.identity(10**7),
             lambda: BitMatrix.random((10**7, 10**7)),
             lambda: BitMatrix(np.broadcast_to(1.0, (10**7, 10**7))),
