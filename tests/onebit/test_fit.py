@@ -296,6 +296,31 @@ def test_threads_last_through_the_sweeps_and_end_with_an_interrupted_fit(threads
     assert not left
 
 
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_child_forked_between_sweeps_finishes_the_fit(threads, monkeypatch):
+    """As it would be by a signal handler. It has none of the threads that the fit keeps."""
+
+    def fork_once(*_):
+        if not children:
+            time.sleep(0.02)  # The threads go to sleep.
+            children.append(os.fork())
+            if children == [0]:
+                signal.signal(signal.SIGALRM, signal.SIG_DFL)
+                signal.alarm(20)
+
+    threads(3)
+    cells = Planted((2500, 300), 2).sample(60_000).cells
+    expected, found, children = onebit.fit(cells, rank=8, ridge=3, tol=1e-2).fun, None, []
+    monkeypatch.setattr(Progress, "report", fork_once)
+    try:
+        found = onebit.fit(cells, rank=8, ridge=3, tol=1e-2).fun
+    finally:
+        if children == [0]:
+            os._exit(found != expected)
+    assert os.waitpid(children[0], 0)[1] == 0
+    assert found == expected
+
+
 def test_a_signal_stops_a_pass():
     """One pass over these entries at this rank would take many seconds."""
     index = np.zeros(2_000_000, np.uint32)
