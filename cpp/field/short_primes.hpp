@@ -20,14 +20,20 @@ FEWBITS_INLINE Halves<HalfWords> signed_limbs(HalfWords values) {
 
 // Left rows are `Stride` bytes apart.
 template <size_t Stride, size_t Height>
+FEWBITS_INLINE void add_pairs(Sums<Height, Ints>& sums, const uint8_t* left, Words first,
+                              Words second) {
+  add_step<Stride>(sums, left, first, second, [](Ints sum, Words a, Words b) FEWBITS_LAMBDA {
+    return add_short_products(sum, a, b);
+  });
+}
+
+template <size_t Stride, size_t Height>
 FEWBITS_INLINE void sum_pairs(Sums<Height, Ints>& sums, const uint8_t* left, const Words* panel,
                               size_t pairs) {
   start_sums(sums);
   FEWBITS_UNROLL_TWICE
   for (size_t pair = 0; pair < pairs; ++pair, left += 4, panel += tile_width) {
-    add_step<Stride>(sums, left, panel[0], panel[1], [](Ints sum, Words a, Words b) FEWBITS_LAMBDA {
-      return add_short_products(sum, a, b);
-    });
+    add_pairs<Stride>(sums, left, panel[0], panel[1]);
   }
 }
 
