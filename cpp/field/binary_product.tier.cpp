@@ -1,13 +1,12 @@
 // Matrix products over GF(2^m).
-#include "field/byte_maps.hpp"
+#include "field/element_maps.hpp"
 #include "field/kernels.hpp"
 #include "field/reduction.hpp"
 
 namespace fewbits::FEWBITS_TIER {
 namespace {
 
-// Multiplying by an element is linear over GF(2), so it is Size x Size byte maps between the
-// planes that hold byte 0, byte 1, ... of the other operand's elements.
+// Up to 32 bits: byte maps between planes.
 template <size_t Size>
 struct Planes {
   static constexpr size_t row_step = 1;
@@ -26,66 +25,17 @@ struct Planes {
     return depth * Size * step_vectors * vector_size;
   }
 
-  // The maps from one plane to all planes, as words that add.
-  using MapRow = Vector<uint64_t, smaller(Size * sizeof(ByteMap), vector_size)>;
-  static constexpr size_t element_size = Size * Size * sizeof(ByteMap);
-  // An element's maps are the sum of those of its bytes: [byte][value][from plane][to plane].
-  static constexpr size_t maps_size = Size * 256 * element_size;
+  using Maps = ElementMaps<Size>;
 
   FieldConstants field;
 
-  static void fill_maps(const FieldConstants& field, uint8_t* maps) {
-    uint64_t powers[16 * Size] = {1};  // Of x.
-    for (size_t i = 1; i < 16 * Size; ++i) {
-      const bool overflows = (powers[i - 1] >> (field.degree - 1)) != 0;
-      powers[i] = (powers[i - 1] << 1 & low_bits(field.degree)) ^ (overflows ? field.modulus : 0);
-    }
-    for (size_t byte = 0; byte < Size; ++byte) {
-      uint8_t* table = maps + byte * 256 * element_size;
-      __builtin_memset(table, 0, element_size);
-      for (size_t bit = 0; bit < 8; ++bit) {
-        uint8_t* single = table + (element_size << bit);
-        for (size_t i = 0; i < Size * Size; ++i) {
-          make_map(reinterpret_cast<ByteMap*>(single)[i],
-                   matrix_of(powers + 8 * byte + bit + 8 * (i / Size), i % Size));
-        }
-        for (size_t i = element_size; i < element_size << bit; i += 8) {
-          store(single + i, load<uint64_t>(table + i) ^ load<uint64_t>(single + i % element_size));
-        }
-      }
-    }
-  }
-
-  // The matrix whose columns are one byte of each of eight images.
-  static uint64_t matrix_of(const uint64_t* images, size_t byte) {
-    uint64_t matrix = 0;
-    for (size_t column = 0; column < 8; ++column) {
-      for (size_t row = 0; row < 8; ++row) {
-        const size_t place = has_gfni ? 8 * (7 - row) + column : 8 * column + row;
-        matrix |= (images[column] >> (8 * byte + row) & 1) << place;
-      }
-    }
-    return matrix;
-  }
-
   void pack_left(uint8_t* out, const View& a) const {
-    constexpr size_t row_size = Size * sizeof(ByteMap);
     const uint8_t* const table = field.maps;
     for (size_t i = 0; i < a.rows; ++i) {
       const uint8_t* element = a.row(i);
-      uint8_t* target = out + i * row_size;
-      for (size_t k = a.columns; k > 0; --k, element += Size) {
-        const uint8_t* parts[Size];
-        for (size_t byte = 0; byte < Size; ++byte) {
-          parts[byte] = table + (byte * 256 + element[byte]) * element_size;
-        }
-        for (size_t plane = 0; plane < Size; ++plane, target += rows * row_size) {
-          for (size_t offset = 0; offset < row_size; offset += sizeof(MapRow)) {
-            MapRow sum{};
-            for (const uint8_t* part : parts) sum ^= load<MapRow>(part + plane * row_size + offset);
-            store(target + offset, sum);
-          }
-        }
+      uint8_t* target = out + i * Maps::row_size;
+      for (size_t k = a.columns; k > 0; --k, element += Size, target += rows * Maps::element_size) {
+        Maps::write(target, rows * Maps::row_size, table, element);
       }
     }
   }
@@ -190,7 +140,7 @@ struct Planes {
   }
 
   static constexpr BinaryProduct entry() noexcept {
-    return {kernel_of<Planes>(multiply), maps_size, fill_maps};
+    return {kernel_of<Planes>(multiply), Maps::table_size, Maps::fill_table};
   }
 };
 

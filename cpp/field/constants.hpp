@@ -52,17 +52,27 @@ FEWBITS_INLINE uint64_t montgomery_excess(const FieldConstants& field, uint64_t 
   return static_cast<uint64_t>(uint128_t{multiple} * field.modulus >> 64);
 }
 
-// Division by a precomputed reciprocal (Moller and Granlund), with p shifted to the top of a word.
-FEWBITS_INLINE uint64_t multiply_modulo(const FieldConstants& field, uint64_t a, uint64_t b) {
-  const int shift = __builtin_clzll(field.modulus);
+// Division by a precomputed reciprocal (Moller and Granlund). The dividend is below 2^64 p, and was
+// shifted as far as takes p to the top of a word.
+FEWBITS_INLINE uint64_t reduce_shifted(const FieldConstants& field, uint128_t dividend, int shift) {
   const uint64_t divisor = field.modulus << shift;
-  const uint128_t product = uint128_t{a << shift} * b;
   const uint128_t estimate =
-      uint128_t{field.barrett} * static_cast<uint64_t>(product >> 64) + product;
+      uint128_t{field.barrett} * static_cast<uint64_t>(dividend >> 64) + dividend;
   uint64_t rest =
-      static_cast<uint64_t>(product) - (static_cast<uint64_t>(estimate >> 64) + 1) * divisor;
+      static_cast<uint64_t>(dividend) - (static_cast<uint64_t>(estimate >> 64) + 1) * divisor;
   rest += divisor & -static_cast<uint64_t>(rest > static_cast<uint64_t>(estimate));
   return (rest >= divisor ? rest - divisor : rest) >> shift;
+}
+
+// The value is below 2^64 p.
+FEWBITS_INLINE uint64_t reduce_wide(const FieldConstants& field, uint128_t value) {
+  const int shift = __builtin_clzll(field.modulus);
+  return reduce_shifted(field, value << (shift & 63), shift);
+}
+
+FEWBITS_INLINE uint64_t multiply_modulo(const FieldConstants& field, uint64_t a, uint64_t b) {
+  const int shift = __builtin_clzll(field.modulus);
+  return reduce_shifted(field, uint128_t{a << shift} * b, shift);
 }
 
 }  // namespace fewbits

@@ -4,9 +4,10 @@
 #include <array>
 #include <cmath>
 
-#include "field/elementwise.hpp"
 #include "gf2/kernels.hpp"
 #include "linalg/matrix.hpp"
+#include "linalg/product_sliced.hpp"
+#include "linalg/product_thin.hpp"
 #include "runtime/parallel.hpp"
 
 namespace fewbits {
@@ -16,7 +17,6 @@ namespace {
 constexpr size_t max_row_tiles = 512;
 // Fewer rows than this do not repay packing the right operand again.
 constexpr size_t min_row_tiles = 24;
-constexpr size_t min_dot_length = 128;
 
 std::atomic<size_t> forced_cutoff{0};
 
@@ -70,18 +70,6 @@ void multiply_blocks(const Field::Multiplier& multiplier, const Product& product
                       scratch.data());
       if (update == Update::assign) update = Update::add;
       poll(cycles_of(kernel, c.rows, steps, c.columns));
-    }
-  });
-}
-
-// A single column would fill one lane of each vector.
-void multiply_by_dots(const Field& field, const Product& product) {
-  const Matrix column(1, product.b.rows, product.b.bits);
-  transpose(column, product.b);
-  const auto cycles = static_cast<double>(column.row_bytes());
-  parallel_pieces(product.c.rows, 16, cycles, [&](size_t first, size_t count) {
-    for (size_t i = first; i < first + count; ++i) {
-      set(product.c, i, 0, dot(field, product.a.row(i), column.data, column.columns));
     }
   });
 }
@@ -186,12 +174,22 @@ void multiply_peeled(const Field& field, const Product& product,
   multiply(field, {c.rows_from(rows), a.rows_from(rows), b, update});
 }
 
+bool repays_slicing(const Field& field, const ProductKernel& kernel, const Product& product) {
+  const View& c = product.c;
+  if (!field.is_binary() || c.is_packed() || smaller(c.rows, c.columns) < min_sliced_side) {
+    return false;
+  }
+  return sliced_cycles(field, product) < cycles_of(kernel, c.rows, product.b.rows, c.columns);
+}
+
 // A split saves an eighth of the multiply-adds, and costs passes over memory and more packing.
-bool repays_strassen(const Field& field, const ProductKernel& kernel, const Product& product) {
+bool repays_strassen(const Field& field, const ProductKernel& kernel, const Product& product,
+                     bool slices) {
   const size_t size = std::min({product.c.rows, product.b.rows, product.c.columns});
   const uint32_t bits = product.c.bits;
   if (product.a.skew != 0 || size < (bits == 1 ? 2 * word_bits : 2)) return false;
   if (const size_t forced = forced_cutoff.load(std::memory_order_relaxed)) return size >= forced;
+  if (slices) return size > max_sliced_side;
   const double saved_cycles = kernel.cycles * static_cast<double>(size);
   if (field.is_binary()) return size >= 768 && saved_cycles >= (bits == 1 ? 1.7 : 3.0 * bits);
   return size >= 448 && saved_cycles >= 1.7 * std::max(bits, 16U);
@@ -206,14 +204,15 @@ void multiply_with(const Field& field, const Product& product,
     if (product.update == Update::assign) clear(c);
     return;
   }
-  if (c.columns == 1 && !c.is_packed() && depth >= min_dot_length &&
-      product.update == Update::assign) {
-    return multiply_by_dots(field, product);
-  }
   const Field::Multiplier multiplier = field.multiplier(c.is_packed());
-  if (repays_strassen(field, multiplier.kernel, product)) {
+  if (const ThinProduct thin = choose_thin_product(field, multiplier.kernel, product)) {
+    return thin(field, product);
+  }
+  const bool slices = repays_slicing(field, multiplier.kernel, product);
+  if (repays_strassen(field, multiplier.kernel, product, slices)) {
     return multiply_peeled(field, product, temporaries);
   }
+  if (slices) return multiply_sliced(field, product);
   multiply_blocks(multiplier, product);
 }
 

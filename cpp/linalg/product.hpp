@@ -1,4 +1,4 @@
-// The matrix product over any field: Strassen's method, then blocks and threads, then a kernel.
+// The matrix product over any field: Strassen's method, slices, blocks and threads, then a kernel.
 #pragma once
 
 #include "field/field.hpp"

@@ -14,6 +14,7 @@ from kernels.cases import (
     every_field,
     every_size_of_field,
     layouts,
+    prime,
     seeded,
     typical_fields,
 )
@@ -26,6 +27,11 @@ BOUNDARY_SHAPES = [
     *[(13, 9, columns) for columns in around(2, 8, 16, 32, 48, 64, 128, 256, 512, 1024, 4096)],
     *[(1, 1, 1), (1, 4099, 1), (1, 300, 301), (301, 300, 1), (301, 1, 300), (2, 600, 3)],
     *[(64, 64, 64), (67, 69, 131)],
+]
+THIN_SHAPES = [
+    *[(rows, depth, 1) for rows in (1, 23, 24, 300) for depth in (3, 47, 48, 130, 257)],
+    *[(131, depth, columns) for depth in (2, 5, 33, 300) for columns in (2, 3, 7, 8, 9, 32)],
+    *[(5, 35, 531), (300, 4, 300), (9001, 9, 3), (2, 70_001, 2)],
 ]
 LARGE_SHAPES = [(259, 517, 263), (14, 530, 4100), (1030, 70, 130)]
 
@@ -86,6 +92,38 @@ def test_sizes_around_each_boundary(case):
 @typical_fields
 def test_several_blocks_in_each_direction(case):
     check_shapes(case, [(70, 260, 135)] if case.is_costly else LARGE_SHAPES)
+
+
+@every_size_of_field
+def test_thin_shapes(case):
+    check_shapes(case, THIN_SHAPES)
+
+
+@pytest.mark.parametrize("case", BINARY_CASES, ids=repr)
+def test_binary_fields_large_enough_to_be_sliced(case):
+    check_shapes(case, [(387, 445, 507)])
+
+
+def test_slices_in_several_blocks():
+    check_shapes(BINARY_CASES[2], [(4099, 200, 250), (200, 4099, 250), (200, 250, 4099)])
+
+
+def test_a_row_by_a_column_of_the_largest_residues_below_63_bits():
+    case = prime(2**63 - 25)
+    a = np.full((1, 1003), case.order - 1, case.dtype)
+    assert case.core.matmul(a, a.T).tolist() == [[1003]]
+
+
+def test_every_residue_of_the_fermat_prime():
+    """Two of them, 128 and 2^15, do not fit the kernel's 16-bit lanes."""
+    case = prime(65537)
+    rng = seeded(case)
+    a = case.random(rng, (9, 257))
+    awkward = [128, 2**15, 65537 - 128, 65537 - 2**15, 32640, 65537 - 32640]
+    a[: len(awkward)] = case.array(awkward)[:, None]
+    every = np.resize(np.arange(65537, dtype=case.dtype), (257, 256))
+    for b in (every, rng.choice(case.array(awkward), (257, 40)), np.tile(a.T, 4)):
+        assert_same(case.core.matmul(a, b), (a.astype(np.int64) @ b % 65537).astype(case.dtype))
 
 
 @every_size_of_field

@@ -1,0 +1,21 @@
+// A matrix over GF(2^m) is a polynomial whose coefficients, its slices, are matrices over GF(2).
+// Karatsuba's method multiplies two by about m^1.6 products of packed bits.
+#pragma once
+
+#include "field/field.hpp"
+#include "linalg/product_kernel.hpp"
+
+namespace fewbits {
+
+inline constexpr size_t min_sliced_side = 32;
+// Longer sides are cut into blocks, which bounds the work space.
+inline constexpr size_t max_sliced_side = 4096;
+
+// Roughly what `multiply_sliced` takes.
+double sliced_cycles(const Field& field, const Product& product);
+
+// The field is binary, no operand is packed or empty, and `c` has at least `min_sliced_side`
+// columns.
+void multiply_sliced(const Field& field, const Product& product);
+
+}  // namespace fewbits
