@@ -6,6 +6,7 @@ import mmap
 import pickle
 import tracemalloc
 import types
+from functools import cache
 
 import numpy as np
 import pytest
@@ -82,7 +83,9 @@ class TestRepair:
         rebuilt = ReedSolomon(data, parity).reconstruct(shards, wanted)
         assert as_bytes(rebuilt) == erasure.reconstruct(data, parity, shards, wanted)
 
-    @pytest.mark.parametrize(("data", "parity"), [(65533, 3), (3, 65533), (700, 600)])
+    @pytest.mark.parametrize(
+        ("data", "parity"), [(65533, 3), (3, 65533), (700, 600), (32768, 32768)]
+    )
     def test_the_largest_codes(self, data, parity):
         code, shards = ReedSolomon(data, parity), random_shards(data, 4)
         stripe = np.vstack([shards, code.encode(shards)])
@@ -98,6 +101,38 @@ class TestRepair:
         shards = types.MappingProxyType({np.uint8(i): s for i, s in SURVIVORS.items()})
         for wanted in ([5, 0], (5.0, 0.0), np.array([5, 0], ">u2"), iter([5, 0]), range(5, -1, -5)):
             assert as_bytes(CODE.reconstruct(shards, wanted)) == [SHARDS[5], SHARDS[0]]
+
+
+@cache
+def few_symbols(data, parity):
+    """A codeword by the reference, of three symbols a shard."""
+    size = ReedSolomon(data, parity).symbol_size
+    shards = as_bytes(random_shards(data, 3 * size))
+    joined = b"".join(shards + erasure.encode(shards, parity))
+    return np.frombuffer(joined, f"u{size}").reshape(-1, 3)
+
+
+@pytest.mark.parametrize("symbols", [1, 333, 9001])
+@pytest.mark.parametrize(("data", "parity"), [(20, 10), (16, 240), (100, 80), (249, 7), (37, 230)])
+class TestManyShards:
+    """These go by Fourier transforms, unless their shards are very short."""
+
+    @pytest.fixture
+    def stripe(self, data, parity, symbols, tier):
+        columns = np.random.default_rng(0).integers(3, size=symbols)
+        return few_symbols(data, parity).take(columns, 1).view(np.uint8)
+
+    def test_encoding(self, data, parity, stripe):
+        assert np.array_equal(ReedSolomon(data, parity).encode(stripe[:data]), stripe[data:])
+
+    def test_repair(self, data, parity, stripe):
+        code, rng = ReedSolomon(data, parity), np.random.default_rng(0)
+        total = data + parity
+        for kept in (range(parity, total), rng.permutation(total)[:data]):
+            wanted = rng.integers(total, size=2 * total)
+            assert np.array_equal(
+                code.reconstruct({i: stripe[i] for i in kept}, wanted), stripe[wanted]
+            )
 
 
 FORMS = {

@@ -10,6 +10,8 @@
 #include <stdexcept>
 #include <vector>
 
+#include "erasure/scales.hpp"
+#include "erasure/transform.hpp"
 #include "field/elementwise.hpp"
 #include "linalg/matrix.hpp"
 #include "linalg/product.hpp"
@@ -19,32 +21,63 @@ namespace {
 
 // Coefficients are made in bands of about this many: all of them could take gigabytes.
 constexpr size_t band_entries = size_t{1} << 22;
+// No transform repays fewer known or missing shards than this.
+constexpr size_t least_transformed = 7;
 
-// Writes z + point for each point, or 1 where that is 0.
-void write_distances(const Field& field, uint8_t* row, std::span<const size_t> points, size_t z) {
-  with_element_type(field.element_size(), [=]<class T>(T) {
-    for (size_t i = 0; i < points.size(); ++i) {
-      store(row + i * sizeof(T), static_cast<T>(std::max<size_t>(points[i] ^ z, 1)));
-    }
-  });
+// Shards, and g at their indices, which is absent where it is 1 throughout.
+struct Shards {
+  std::span<const size_t> indices;
+  View rows;
+  View scales;
+};
+
+void rebuild_by_product(const Field& field, const Shards& known, const Shards& missing) {
+  const size_t count = known.rows.rows;
+  const size_t total = missing.rows.rows;
+  const bool is_scaled = !known.scales.is_empty();
+  const Matrix band(smaller(total, ceil_div(band_entries, count)), count, field.element_bits());
+  for (size_t first = 0; first < total; first += band.rows) {
+    const View coefficients = band.row_range(0, smaller(band.rows, total - first));
+    for_rows(coefficients, [&](size_t i) {
+      uint8_t* row = coefficients.row(i);
+      write_distances(field, row, known.indices, missing.indices[first + i]);
+      if (is_scaled) combine(field, Operation::multiply, row, {row}, {known.scales.data}, count);
+      invert(field, row, row, count);
+      if (!is_scaled) return;
+      combine(field, Operation::multiply, row, {missing.scales.columns_from(first + i).data, true},
+              {row}, count);
+    });
+    multiply(field, {missing.rows.row_range(first, coefficients.rows), coefficients, known.rows,
+                     Update::assign});
+  }
 }
 
-// g at each point, as a row.
-Matrix scales_at(const Field& field, std::span<const size_t> points, std::span<const size_t> parity,
-                 std::span<const size_t> lost) {
-  const size_t count = points.size();
-  Matrix rows(3, count, field.element_bits());
-  const auto multiply_out = [&](uint8_t* product, std::span<const size_t> roots) {
-    fill_elements(product, field.element_size(), count, 1);
-    for (const size_t root : roots) {
-      write_distances(field, rows.row(2), points, root);
-      combine(field, Operation::multiply, product, {product}, {rows.row(2)}, count);
-    }
-  };
-  multiply_out(rows.row(0), parity);
-  multiply_out(rows.row(1), lost);
-  combine(field, Operation::divide, rows.row(0), {rows.row(0)}, {rows.row(1)}, count);
-  return rows;
+std::vector<size_t> sorted(std::span<const size_t> indices) {
+  std::vector<size_t> result(indices.begin(), indices.end());
+  std::ranges::sort(result);
+  return result;
+}
+
+// Row i has the bytes that `bytes_at(i)` gives.
+template <class Bytes, class BytesAt>
+std::vector<Placed<Bytes>> placed(const Shards& shards, const BytesAt& bytes_at) {
+  std::vector<Placed<Bytes>> result(shards.indices.size());
+  for (size_t i = 0; i < result.size(); ++i) {
+    const uint64_t scale = shards.scales.is_empty() ? 1 : get(shards.scales, 0, i);
+    result[i] = {shards.indices[i], static_cast<uint16_t>(scale), bytes_at(i)};
+  }
+  std::ranges::sort(result, {}, &Placed<Bytes>::point);
+  return result;
+}
+
+void rebuild_by_transform(const Field& field, TransformShape shape, const Shards& known,
+                          const Shards& missing) {
+  const size_t size = known.rows.row_bytes();
+  auto inputs = placed<Shard>(known, [&](size_t i) { return Shard{known.rows.row(i), size}; });
+  for (auto& input : inputs) input.scale = static_cast<uint16_t>(field.invert(input.scale));
+  const auto outputs =
+      placed<Output>(missing, [&](size_t i) { return Output{missing.rows.row(i), {}}; });
+  run_transform(field, shape, inputs, outputs, size);
 }
 
 }  // namespace
@@ -70,6 +103,7 @@ void rebuild_shards(const Field& field, std::span<const size_t> known, const Vie
   }
   if (missing.empty() || out.is_empty()) return;
   View targets = out;
+  targets.rows = missing.size();
   targets.offsets = offsets.data();
 
   std::vector<size_t> parity;
@@ -78,26 +112,23 @@ void rebuild_shards(const Field& field, std::span<const size_t> known, const Vie
     if (known[i] >= count) parity.push_back(known[i]);
     if (!is_known(i)) lost.push_back(i);
   }
-  const bool is_scaled = !lost.empty();
-  const Matrix known_scales = is_scaled ? scales_at(field, known, parity, lost) : Matrix();
-  const Matrix missing_scales = is_scaled ? scales_at(field, missing, parity, lost) : Matrix();
-
-  const Matrix band(smaller(missing.size(), ceil_div(band_entries, count)), count,
-                    field.element_bits());
-  for (size_t first = 0; first < missing.size(); first += band.rows) {
-    const View coefficients = band.row_range(0, smaller(band.rows, missing.size() - first));
-    for_rows(coefficients, [&](size_t i) {
-      uint8_t* row = coefficients.row(i);
-      write_distances(field, row, known, missing[first + i]);
-      if (is_scaled) combine(field, Operation::multiply, row, {row}, {known_scales.data}, count);
-      invert(field, row, row, count);
-      if (!is_scaled) return;
-      combine(field, Operation::multiply, row, {missing_scales.columns_from(first + i).data, true},
-              {row}, count);
-    });
-    multiply(field,
-             {targets.row_range(first, coefficients.rows), coefficients, shards, Update::assign});
+  Matrix scales;
+  Shards from{known, shards, {}};
+  Shards to{missing, targets, {}};
+  if (!lost.empty()) {
+    std::vector<size_t> points(known.begin(), known.end());
+    points.insert(points.end(), missing.begin(), missing.end());
+    scales = scales_at(field, points, parity, lost);
+    from.scales = scales.column_range(0, count);
+    to.scales = scales.columns_from(count);
   }
+  if (smaller(count, missing.size()) >= least_transformed) {
+    if (const auto shape =
+            choose_transform(field, sorted(known), sorted(missing), out.row_bytes())) {
+      return rebuild_by_transform(field, *shape, from, to);
+    }
+  }
+  rebuild_by_product(field, from, to);
 }
 
 void update_parity(const Field& field, size_t first_data, const View& shards, size_t first_parity,

@@ -1,0 +1,246 @@
+#include "erasure/kernels.hpp"
+
+#include "field/element_maps.hpp"
+
+namespace fewbits::FEWBITS_TIER {
+namespace {
+
+// Shards are too many for the processor to foresee. So every pass over a slot fetches the strip of
+// a shard that comes later, and memory works while the arithmetic does.
+class Forecast {
+ public:
+  FEWBITS_INLINE Forecast(const Transform& transform, size_t offset, size_t width)
+      : visits_(transform.visits),
+        count_(transform.visit_count),
+        offset_(offset),
+        width_(width),
+        // The strip before this one has fetched the first shards.
+        next_(smaller(most_ahead, count_ - 1)),
+        ahead_(next_) {}
+
+  FEWBITS_INLINE void visited(size_t count) { ahead_ -= smaller(ahead_, count); }
+
+  // What to fetch next, or else `idle`. As a number, the address may pass the shard's end.
+  FEWBITS_INLINE uintptr_t take(const void* idle) {
+    if (ahead_ >= most_ahead) return reinterpret_cast<uintptr_t>(idle);
+    const uintptr_t address = reinterpret_cast<uintptr_t>(visits_[next_]) + offset_;
+    ++ahead_;
+    if (++next_ == count_) {
+      next_ = 0;
+      offset_ += width_;
+    }
+    return address;
+  }
+
+ private:
+  // More would evict each other where shards lie a power of two apart.
+  static constexpr size_t most_ahead = 6;
+
+  const uint8_t* const* visits_;
+  size_t count_;
+  size_t offset_;
+  size_t width_;
+  size_t next_;
+  size_t ahead_;
+};
+
+// A vector of symbols, as the planes of their bytes. Slots hold them so.
+template <size_t Size>
+struct Symbols {
+  Words planes[Size];
+
+  // From `offset` bytes into a shard, which holds all of them unless `Clipped`.
+  template <bool Clipped>
+  FEWBITS_INLINE static Symbols read(Shard shard, size_t offset) {
+    Symbols symbols;
+    FEWBITS_UNROLL
+    for (size_t i = 0; i < Size; ++i, offset += vector_size) {
+      symbols.planes[i] =
+          Clipped ? load_clipped(shard.data, offset, shard.size) : load<Words>(shard.data + offset);
+    }
+    transpose_fields<8>(symbols.planes);
+    return symbols;
+  }
+
+  FEWBITS_INLINE static Symbols at(const uint8_t* place) {
+    Symbols symbols;
+    FEWBITS_UNROLL
+    for (size_t i = 0; i < Size; ++i) symbols.planes[i] = load<Words>(place + i * vector_size);
+    return symbols;
+  }
+
+  FEWBITS_INLINE void put(uint8_t* place) const {
+    FEWBITS_UNROLL
+    for (size_t i = 0; i < Size; ++i) store(place + i * vector_size, planes[i]);
+  }
+
+  FEWBITS_INLINE Symbols operator+(const Symbols& other) const {
+    Symbols sum;
+    FEWBITS_UNROLL
+    for (size_t i = 0; i < Size; ++i) sum.planes[i] = planes[i] ^ other.planes[i];
+    return sum;
+  }
+};
+
+template <size_t Size>
+class Factor {
+ public:
+  FEWBITS_INLINE Factor(const uint8_t* table, uint16_t element) {
+    ByteMap maps[Size * Size];
+    ElementMaps<Size>::write(reinterpret_cast<uint8_t*>(maps), ElementMaps<Size>::row_size, table,
+                             reinterpret_cast<const uint8_t*>(&element));
+    FEWBITS_UNROLL
+    for (size_t i = 0; i < Size * Size * digit_count; ++i) {
+      tables_[i] = digit_table(maps[i / digit_count], i % digit_count);
+    }
+  }
+
+  FEWBITS_INLINE Symbols<Size> operator()(const Symbols<Size>& symbols) const {
+    Symbols<Size> product{};
+    FEWBITS_UNROLL
+    for (size_t i = 0; i < Size * Size * digit_count; ++i) {
+      const size_t map = i / digit_count;
+      product.planes[map % Size] ^=
+          look_up(tables_[i], digit_of(symbols.planes[map / Size], i % digit_count));
+    }
+    return product;
+  }
+
+ private:
+  Words tables_[Size * Size * digit_count];
+};
+
+template <size_t Size>
+struct Strip {
+  using S = Symbols<Size>;
+  static constexpr size_t unit = round_up(sizeof(S), cache_line);
+
+  const uint8_t* table;
+  size_t offset;
+  size_t width;
+  uint8_t* slots;
+  Forecast forecast;
+
+  [[nodiscard]] FEWBITS_INLINE uint8_t* slot(size_t index) const { return slots + index * width; }
+
+  // Calls body(bytes into the strip) for each vector of symbols, and fetches so many shards.
+  template <size_t Fetches = 1, class Body>
+  FEWBITS_INLINE void along(const uint8_t* slot, const Body& body) {
+    uintptr_t later[Fetches];
+    for (uintptr_t& address : later) address = forecast.take(slot);
+    for (size_t at = 0; at != width; at += unit) {
+      FEWBITS_UNROLL
+      for (size_t i = 0; i < Fetches * unit / cache_line; ++i) {
+        const uintptr_t address = later[i % Fetches] + at + i / Fetches * cache_line;
+        __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(*-int-to-ptr)
+      }
+      FEWBITS_UNROLL
+      for (size_t i = 0; i < unit; i += sizeof(S)) body(at + i);
+    }
+  }
+
+  // Calls body(place in the target, place in the source) for each vector of symbols.
+  template <class Body>
+  FEWBITS_INLINE void for_pairs(const Step& step, const Body& body) {
+    for (size_t i = 0, count = step.count; i < count; ++i) {
+      uint8_t* target = slot(step.target + i);
+      uint8_t* source = slot(step.source + i);
+      along(target, [&](size_t at) FEWBITS_LAMBDA { body(target + at, source + at); });
+    }
+  }
+
+  template <class Scale>
+  FEWBITS_INLINE void read(Shard input, uint8_t* target, const Scale& scale) {
+    forecast.visited(input.size != 0);
+    const auto run = [&]<bool Clipped>() FEWBITS_LAMBDA {
+      along(target, [&](size_t at) FEWBITS_LAMBDA {
+        scale(S::template read<Clipped>(input, offset + at)).put(target + at);
+      });
+    };
+    if (offset + width <= input.size) return run.template operator()<false>();
+    run.template operator()<true>();
+  }
+
+  template <class Scale>
+  FEWBITS_INLINE void write(Output output, size_t size, const uint8_t* source, const Scale& scale) {
+    const Shard addend = output.addend;
+    forecast.visited(addend.size != 0 ? 2 : 1);
+    const auto run = [&]<bool Adds, bool Clipped>() FEWBITS_LAMBDA {
+      along<Adds ? 2 : 1>(source, [&](size_t at) FEWBITS_LAMBDA {
+        S symbols = scale(S::at(source + at));
+        transpose_fields<8>(symbols.planes);
+        FEWBITS_UNROLL
+        for (size_t i = 0; i < Size; ++i) {
+          const size_t place = offset + at + i * vector_size;
+          const Words bytes = symbols.planes[i];
+          if constexpr (Clipped) {
+            store_clipped(output.data, place, size,
+                          bytes ^ load_clipped(addend.data, place, addend.size));
+          } else {
+            store(output.data + place, Adds ? bytes ^ load<Words>(addend.data + place) : bytes);
+          }
+        }
+      });
+    };
+    if (offset + width <= addend.size) return run.template operator()<true, false>();
+    if (offset + width <= size && addend.size <= offset) {
+      return run.template operator()<false, false>();
+    }
+    run.template operator()<true, true>();
+  }
+
+  FEWBITS_INLINE void take(const Transform& transform, Step step) {
+    const Factor<Size> times(table, step.factor);
+    const auto same = [](const S& symbols) FEWBITS_LAMBDA { return symbols; };
+    switch (step.action) {
+      case Action::clear:
+        return for_pairs(step, [](uint8_t* target, uint8_t*) FEWBITS_LAMBDA { S{}.put(target); });
+      case Action::assign:
+        return for_pairs(step, [&](uint8_t* target, const uint8_t* source)
+                                   FEWBITS_LAMBDA { times(S::at(source)).put(target); });
+      case Action::add:
+        return for_pairs(step, [&](uint8_t* target, const uint8_t* source) FEWBITS_LAMBDA {
+          (S::at(target) + times(S::at(source))).put(target);
+        });
+      case Action::forward:
+        return for_pairs(step, [&](uint8_t* target, uint8_t* source) FEWBITS_LAMBDA {
+          const S high = S::at(source);
+          const S low = S::at(target) + times(high);
+          low.put(target);
+          (low + high).put(source);
+        });
+      case Action::inverse:
+        return for_pairs(step, [&](uint8_t* target, uint8_t* source) FEWBITS_LAMBDA {
+          const S low = S::at(target);
+          const S high = low + S::at(source);
+          high.put(source);
+          (low + times(high)).put(target);
+        });
+      case Action::read:
+        if (step.factor == 1) return read(transform.inputs[step.source], slot(step.target), same);
+        return read(transform.inputs[step.source], slot(step.target), times);
+      case Action::write: {
+        const Output output = transform.outputs[step.target];
+        if (step.factor == 1) return write(output, transform.size, slot(step.source), same);
+        return write(output, transform.size, slot(step.source), times);
+      }
+    }
+  }
+
+  static void run(const FieldConstants& field, const Transform& given, size_t offset, size_t width,
+                  uint8_t* slots) {
+    const Transform transform = given;
+    Strip strip{field.maps, offset, width, slots, {transform, offset, width}};
+    for (size_t i = 0; i < transform.step_count; ++i) strip.take(transform, transform.steps[i]);
+  }
+
+  static constexpr TransformKernel kernel() noexcept {
+    return {run, unit, 1.25 * map_cycles * Size + 0.75 / vector_size};
+  }
+};
+
+}  // namespace
+
+constinit const TransformKernels transform_kernels{{Strip<1>::kernel(), Strip<2>::kernel()}};
+
+}  // namespace fewbits::FEWBITS_TIER
