@@ -77,20 +77,15 @@ class BorrowedMessages {
     run_released(cycles(), [&] { pir::sum_parts(messages_, partition, first, sums); });
   }
 
-  void add_to(size_t first, const py::array& out) const {
-    const View sums = output(out, first, messages_.count);
-    run_released(cycles(), [&] { pir::add_messages(messages_, first, sums); });
-  }
-
-  void write_parity(const Field& field, size_t held, size_t first, const py::array& out) const {
+  void write_coded(const Field& field, size_t held, size_t first, const py::array& out) const {
     const size_t count = messages_.count;
-    require(held > 0 && held < count, "some messages must be held, and not all");
+    require(held < count, "not all messages may be held");
     const View rows = output(out, first, count - held);
     require_code_field(field);
-    require(count - 1 <= field.largest() && rows.columns % field.element_size() == 0,
+    require(held == 0 || (count - 1 <= field.largest() && rows.columns % field.element_size() == 0),
             "the field does not suit the messages");
-    run_released(cubic_cycles(rows.rows, held, rows.columns + 256) / 16,
-                 [&] { pir::write_parity(field, messages_, held, first, rows); });
+    run_released(cubic_cycles(rows.rows, held + 2, rows.columns + 256) / 16,
+                 [&] { pir::write_coded(field, messages_, held, first, rows); });
   }
 
   [[nodiscard]] py::array fingerprints(const Field& field) const {
@@ -176,8 +171,7 @@ void bind_pir(py::module_& module) {
   py::class_<BorrowedMessages>(module, "Messages")
       .def(py::init<const py::object&>())
       .def("sum_parts", &BorrowedMessages::sum_parts)
-      .def("add_to", &BorrowedMessages::add_to)
-      .def("write_parity", &BorrowedMessages::write_parity)
+      .def("write_coded", &BorrowedMessages::write_coded)
       .def("fingerprints", &BorrowedMessages::fingerprints);
 }
 

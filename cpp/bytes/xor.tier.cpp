@@ -39,23 +39,43 @@ void add_bundle(uint8_t* target, const uint8_t* const* sources, size_t count, si
   if constexpr (Width > 1) add_bundle<Width / 2>(target, sources, count, size);
 }
 
+// Does one addition, and fetches for a later one.
+FEWBITS_INLINE void add_one(Addition own, const uint8_t* later_target,
+                            const uint8_t* later_source) {
+  size_t offset = 0;
+  for (; offset + cache_line <= own.size; offset += cache_line) {
+    __builtin_prefetch(later_target + offset, 1);
+    __builtin_prefetch(later_source + offset);
+    add_line<1>(own.target, &own.source, offset);
+  }
+  if (offset == own.size) return;
+  __builtin_prefetch(later_target + offset, 1);
+  add_tail<1>(own.target, &own.source, offset, own.size);
+}
+
 void add_each(const Addition* additions, size_t count, size_t ahead) {
   for (size_t i = 0; i < count; ++i) {
-    const Addition own = additions[i];
     const Addition later = additions[smaller(i + ahead, count - 1)];
-    size_t offset = 0;
-    for (; offset + cache_line <= own.size; offset += cache_line) {
-      __builtin_prefetch(later.target + offset, 1);
-      __builtin_prefetch(later.source + offset);
-      add_line<1>(own.target, &own.source, offset);
-    }
-    __builtin_prefetch(later.target + offset, 1);
-    add_tail<1>(own.target, &own.source, offset, own.size);
+    add_one(additions[i], later.target, later.source);
+  }
+}
+
+void add_rows(const Scatter& given, size_t first, const uint32_t* labels, size_t count,
+              size_t ahead) {
+  const Scatter scatter = given;
+  const uint8_t* row = scatter.table + static_cast<ptrdiff_t>(first) * scatter.table_stride;
+  const ptrdiff_t lead = 2 * static_cast<ptrdiff_t>(ahead) * scatter.table_stride;
+  const auto in_line = [&](uint32_t label)
+                           FEWBITS_LAMBDA { return scatter.sums + label * scatter.sums_stride; };
+  for (size_t i = 0; i < smaller(ahead, count); ++i) __builtin_prefetch(in_line(labels[i]), 1);
+  for (size_t i = 0; i < count; ++i, row += scatter.table_stride) {
+    uint8_t* sum = labels[i] == scatter.last_label ? scatter.last_sum : in_line(labels[i]);
+    add_one({sum, row, scatter.size}, in_line(labels[smaller(i + ahead, count - 1)]), row + lead);
   }
 }
 
 }  // namespace
 
-constinit const XorKernels xor_kernels{add_bundle<>, add_each};
+constinit const XorKernels xor_kernels{add_bundle<>, add_each, add_rows};
 
 }  // namespace fewbits::FEWBITS_TIER

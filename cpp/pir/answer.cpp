@@ -1,6 +1,8 @@
 #include "pir/answer.hpp"
 
 #include <algorithm>
+#include <cstring>
+#include <utility>
 #include <vector>
 
 #include "bytes/xor.hpp"
@@ -33,7 +35,10 @@ void add_long(uint8_t* target, std::span<const Message> sources) {
   }
 }
 
-void clear(const View& out) {
+void clear(View out) {
+  if (out.stride == static_cast<ptrdiff_t>(out.columns)) {
+    out.columns *= std::exchange(out.rows, 1);
+  }
   for (size_t row = 0; row < out.rows; ++row) {
     for (size_t done = 0; done < out.columns; done += bytes_between_polls) {
       const size_t size = smaller(bytes_between_polls, out.columns - done);
@@ -43,11 +48,39 @@ void clear(const View& out) {
   }
 }
 
+size_t messages_ahead(const Messages& messages) {
+  return ceil_div(prefetched_bytes, std::max(messages.longest, cache_line));
+}
+
+// All parts of a table of short messages. The sums, which are visited at random, are made a little
+// way into `out`, where each touches the fewest cache lines, and then moved back.
+void add_table(const Messages& messages, const Partition& partition, const View& out) {
+  const XorKernels& kernels = xor_kernels();
+  const size_t alignment = smaller(cache_line, out.columns & -out.columns);
+  const size_t shift = -reinterpret_cast<uintptr_t>(out.data) % alignment;
+  const auto last = static_cast<uint32_t>(out.rows - 1);
+  uint8_t last_sum[least_bundled_length];
+  std::fill_n(last_sum, out.columns, 0);
+  const Scatter scatter{messages.table,   messages.stride, messages.longest,
+                        out.data + shift, out.stride,      last,
+                        last_sum};
+  partition.scan([&](size_t first, std::span<const uint32_t> labels) {
+    kernels.add_rows(scatter, first, labels.data(), labels.size(), messages_ahead(messages));
+    poll(static_cast<double>(labels.size() * out.columns) / 8);
+  });
+  for (size_t done = 0, size = last * out.columns; done < size; done += bytes_between_polls) {
+    std::memmove(out.data + done, out.data + done + shift,
+                 smaller(bytes_between_polls, size - done));
+    poll(bytes_between_polls / 8.0);
+  }
+  std::copy_n(last_sum, out.columns, out.row(last));
+}
+
 // Short messages are read in order, since fetching them part by part would wait on memory.
 void add_one_by_one(const Messages& messages, const Partition& partition, size_t first_part,
                     const View& out) {
   const XorKernels& kernels = xor_kernels();
-  const size_t ahead = ceil_div(prefetched_bytes, std::max(messages.longest, cache_line));
+  const size_t ahead = messages_ahead(messages);
   Addition additions[Partition::batch];
   partition.scan([&](size_t first, std::span<const uint32_t> labels) {
     const Messages own = messages;
@@ -102,6 +135,8 @@ void sum_parts(const Messages& messages, const Partition& partition, size_t firs
                      static_cast<double>(out.columns);
   const size_t threads = messages.longest < least_shared_length ? 1 : threads_for(bytes / 8);
   const bool is_bundled = messages.longest >= least_bundled_length;
+  const bool is_table = messages.listed == nullptr && out.columns <= least_bundled_length &&
+                        out.stride == static_cast<ptrdiff_t>(out.columns);
   const bool splits_columns =
       is_bundled && out.columns >= threads * least_thread_columns && out.rows < 8 * threads;
   const size_t columns =
@@ -116,6 +151,8 @@ void sum_parts(const Messages& messages, const Partition& partition, size_t firs
     clear(share);
     if (is_bundled) {
       add_in_bundles(messages, partition, first + row, column, share);
+    } else if (is_table && share.rows == partition.parts()) {
+      add_table(messages, partition, share);
     } else {
       add_one_by_one(messages, partition, first + row, share);
     }

@@ -14,9 +14,9 @@ void sum_parts(const Messages& messages, const Partition& partition, size_t firs
 // Adds message `first + i` to row i of `out`.
 void add_messages(const Messages& messages, size_t first, const View& out);
 
-// Row i of `out` becomes parity shard `first + i` of the last `held` messages.
-// The work space stays below a constant plus the padded size of those.
-void write_parity(const Field& field, const Messages& messages, size_t held, size_t first,
-                  const View& out);
+// Row i of `out` becomes message `first + i`, plus parity shard `first + i` of the last `held`
+// messages. The work space stays below the padded size of those, or a constant if that is more.
+void write_coded(const Field& field, const Messages& messages, size_t held, size_t first,
+                 const View& out);
 
 }  // namespace fewbits::pir

@@ -1,9 +1,11 @@
-// The parity is made tile by tile, which bounds the coefficients and the padding held at once.
+// The rows of an MDS answer: each is a message plus a parity shard of the last messages.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <vector>
 
 #include "erasure/cauchy.hpp"
+#include "erasure/transform.hpp"
 #include "linalg/matrix.hpp"
 #include "linalg/product.hpp"
 #include "pir/answer.hpp"
@@ -13,6 +15,7 @@ namespace fewbits::pir {
 namespace {
 
 constexpr size_t least_tile_bytes = size_t{1} << 17;
+constexpr size_t least_transform_bytes = 3 * least_tile_bytes;
 
 void copy_padded(uint8_t* target, size_t size, Message message) {
   for (size_t done = 0; done < size; done += bytes_between_polls) {
@@ -52,11 +55,9 @@ class Tile {
   std::vector<ptrdiff_t> offsets_;
 };
 
-}  // namespace
-
+// Tile by tile, which bounds the coefficients and the padding held at once.
 void write_parity(const Field& field, const Messages& messages, size_t held, size_t first,
                   const View& out) {
-  if (out.is_empty()) return;
   // The coefficients, the padding and Strassen's temporaries each take at most this much.
   const size_t tile_bytes = std::max(least_tile_bytes, held * out.columns / 4);
   const size_t symbol_size = field.element_size();
@@ -86,6 +87,47 @@ void write_parity(const Field& field, const Messages& messages, size_t held, siz
       }
     }
   }
+}
+
+// The transform pads the messages and adds them as it goes.
+void write_by_transform(const Field& field, TransformShape shape, const Messages& messages,
+                        size_t held, size_t first, const View& out) {
+  const auto shard = [&](size_t i) { return Shard{messages[i].data(), messages[i].size()}; };
+  std::vector<Placed<Shard>> inputs(held);
+  for (size_t i = 0; i < held; ++i) inputs[i] = {i, 1, shard(messages.count - held + i)};
+  std::vector<Placed<Output>> outputs(out.rows);
+  for (size_t i = 0; i < out.rows; ++i) {
+    outputs[i] = {held + first + i, 1, {out.row(i), shard(first + i)}};
+  }
+  run_transform(field, shape, inputs, outputs, out.columns);
+}
+
+std::optional<TransformShape> choose_shape(const Field& field, size_t held, size_t first,
+                                           const View& out) {
+  const size_t most_bytes = std::max(least_transform_bytes, held * out.columns);
+  if ((held + out.rows) * sizeof(Placed<Output>) > most_bytes) return std::nullopt;
+  std::vector<size_t> inputs(held);
+  std::iota(inputs.begin(), inputs.end(), 0);
+  std::vector<size_t> outputs(out.rows);
+  std::iota(outputs.begin(), outputs.end(), held + first);
+  return choose_transform(field, inputs, outputs, out.columns, most_bytes);
+}
+
+}  // namespace
+
+void write_coded(const Field& field, const Messages& messages, size_t held, size_t first,
+                 const View& out) {
+  if (out.is_empty()) return;
+  if (held == 0) {
+    return for_messages(out.rows, out.columns, [&](size_t row) {
+      copy_padded(out.row(row), out.columns, messages[first + row]);
+    });
+  }
+  if (const auto shape = choose_shape(field, held, first, out)) {
+    return write_by_transform(field, *shape, messages, held, first, out);
+  }
+  write_parity(field, messages, held, first, out);
+  add_messages(messages, first, out);
 }
 
 }  // namespace fewbits::pir

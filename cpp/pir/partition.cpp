@@ -1,9 +1,11 @@
 #include "pir/partition.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <stdexcept>
 #include <string>
+#include <utility>
 
 #include "runtime/parallel.hpp"
 
@@ -39,6 +41,22 @@ class Packer {
   uint64_t pending_ = 0;
   size_t filled_ = 0;
 };
+
+// Eight labels fill `Width` bytes, so that all shifts are constants. It reads a word past them.
+template <size_t Width>
+void unpack_batch(const uint8_t* bytes, uint32_t* labels) {
+  for (size_t first = 0; first < Partition::batch; first += 8, bytes += Width) {
+#pragma GCC unroll 8
+    for (size_t i = 0; i < 8; ++i) {
+      const auto word = load<uint64_t>(bytes + i * Width / 8);
+      labels[first + i] = static_cast<uint32_t>(word >> i * Width % 8 & low_bits(Width));
+    }
+  }
+}
+
+constexpr auto batch_unpackers = []<size_t... Width>(std::index_sequence<Width...>) {
+  return std::array{unpack_batch<Width>...};
+}(std::make_index_sequence<std::bit_width(most_messages)>{});
 
 // The blocks of the positions that lie outside block `skipped`, in a uniform order.
 std::vector<uint32_t> shuffled_blocks(random::SecureBits& source, size_t count, size_t block_size,
@@ -89,11 +107,8 @@ void Partition::unpack(size_t first, std::span<uint32_t> labels) const {
   const size_t width = width_;
   const uint64_t mask = low_bits(width);
   size_t bit = first * width;
-  if ((bit + labels.size() * width) / 8 + sizeof(uint64_t) <= packed_.size()) {
-    for (uint32_t& label : labels) {
-      label = static_cast<uint32_t>(load<uint64_t>(bytes + bit / 8) >> bit % 8 & mask);
-      bit += width;
-    }
+  if (labels.size() == batch && (bit + batch * width) / 8 + sizeof(uint64_t) <= packed_.size()) {
+    batch_unpackers[width](bytes + bit / 8, labels.data());
   } else {
     for (uint32_t& label : labels) {
       uint64_t word = 0;

@@ -40,6 +40,7 @@ class Partition {
   }
 
  private:
+  // A whole batch starts at a multiple of its size.
   void unpack(size_t first, std::span<uint32_t> labels) const;
 
   std::span<const uint8_t> packed_;

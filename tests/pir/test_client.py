@@ -306,3 +306,8 @@ def test_bad_arguments(changes, error, text):
     arguments = {"plan": pir.Plan(12, 3), "held": GOOD, "manifest": SERVER.manifest()}
     with pytest.raises(error, match=text):
         pir.Client(**arguments | changes)
+
+
+def test_a_path_is_checked_even_where_it_is_not_used():
+    with pytest.raises(TypeError, match="path must be a string or a Path, got 3"):
+        client_of(pir.Plan(3, 1), ragged(3, 5), [0], path=3)

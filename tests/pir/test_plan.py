@@ -270,3 +270,8 @@ def test_held_sets_are_uniform():
     draws = np.array([plan.draw_held(insecure_rng=rng) for _ in range(20_000)])
     sets = reference.Model([1] * 8, 3).held_law(7, "independent")
     assert_has_law(draws, sets)
+
+
+def test_a_bias_needs_a_sequence_of_held_indices():
+    with pytest.raises(TypeError, match="held must be a sequence of indices, got 3"):
+        pir.Plan([4, 2, 2, 1, 1, 1], 2, "conditional", "mix").bias(1, 3)

@@ -67,7 +67,16 @@ def test_any_messages_round_trip(messages, data):
 @pytest.mark.parametrize("count_of_threads", [1, 3])
 @pytest.mark.parametrize(
     ("count", "held", "longest"),
-    [(1500, 6, 1), (1500, 1, 100), (9000, 40, 1000), (999, 14, 9001), (23, 20, 2**20 + 77)],
+    [
+        (1500, 6, 1),
+        (1500, 1, 100),
+        (2100, 2, 64),
+        (700, 699, 96),
+        (1500, 4, 4095),
+        (9000, 40, 1000),
+        (999, 14, 9001),
+        (23, 20, 2**20 + 77),
+    ],
 )
 def test_partition_answers(count, held, longest, count_of_threads, threads, tier):
     threads(count_of_threads)
@@ -238,6 +247,11 @@ def test_threads_share_a_server():
     ("messages", "error", "text"),
     [
         ([], ValueError, "at least 1, got 0"),
+        (
+            np.broadcast_to(np.uint8(1), (2**37, 1)),
+            ValueError,
+            "number of messages must be at most",
+        ),
         (b"bytes", TypeError, "2-D array or a sequence of bytes, got bytes"),
         ({b"a", b"b"}, TypeError, "got set"),
         (None, TypeError, "got NoneType"),

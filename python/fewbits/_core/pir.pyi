@@ -46,10 +46,7 @@ class Messages:
     def sum_parts(self, partition: Partition, first: int, out: _Bytes, /) -> None:
         """Sets row i of `out` to the XOR of part `first + i`."""
 
-    def add_to(self, first: int, out: _Bytes, /) -> None:
-        """XORs message `first + i` into row i of `out`."""
-
-    def write_parity(self, field: Field, held: int, first: int, out: _Bytes, /) -> None:
-        """Sets row i of `out` to parity shard `first + i` of the last `held` messages."""
+    def write_coded(self, field: Field, held: int, first: int, out: _Bytes, /) -> None:
+        """Sets row i of `out` to message `first + i` plus that parity shard of the last `held`."""
 
     def fingerprints(self, field: Field, /) -> NDArray[np.uint64]: ...

@@ -7,7 +7,7 @@ from typing import Any, final
 import numpy as np
 
 from fewbits._byte_rows import Bytes
-from fewbits._files import PathLike
+from fewbits._files import PathLike, as_path
 from fewbits._secure import Uncopyable, byte_source
 from fewbits._simulation import Rng
 from fewbits._validation import as_count
@@ -49,6 +49,7 @@ class Client(Uncopyable):
             raise TypeError(f"plan must be a Plan, got {type(plan).__name__}")
         if not isinstance(one_shot, bool | np.bool_):
             raise TypeError(f"one_shot must be True or False, got {one_shot!r}")
+        file = None if path is None else as_path(path)
         self._plan = plan
         self._is_reusable = plan.scheme == "mds"
         if not self._is_reusable and path is None and not one_shot:
@@ -70,7 +71,7 @@ class Client(Uncopyable):
         self._awaited: set[int] = set()
         self._latest = 0
         self._checked: tuple[bytes, Bytes] | None = None
-        self._ledger = None if path is None or self._is_reusable else Ledger(path)
+        self._ledger = None if file is None or self._is_reusable else Ledger(file)
         self._resume()
 
     @property

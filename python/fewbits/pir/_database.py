@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewbits._byte_rows import UINT8, ByteRows, Bytes
+from fewbits._core import Field
 from fewbits._core import pir as core
 from fewbits._shard_symbols import MAX_SHARDS, symbol_field, symbol_size_for
 from fewbits.erasure import ReedSolomon
@@ -16,6 +17,8 @@ FINGERPRINT_BYTES = 8
 
 # Rows are handed on in blocks that are still in the cache.
 _CACHED_BYTES = 1 << 20
+# But each block of an MDS answer works through all the held messages.
+_LEAST_ROWS_PER_HELD = 32
 
 
 @lru_cache(maxsize=4)
@@ -29,6 +32,10 @@ def _symbol_size(count: int) -> int:
     return symbol_size_for(count) if count <= MAX_SHARDS else 1
 
 
+def _field(count: int) -> Field:
+    return symbol_field(_symbol_size(count))
+
+
 def padded_length(count: int, longest: int) -> int:
     return longest + -longest % _symbol_size(count)
 
@@ -38,7 +45,7 @@ def fingerprints(rows: ByteRows, count: int) -> Bytes:
 
     The fingerprints of an answer's rows are the answer from the database of fingerprints.
     """
-    words = core.Messages(rows).fingerprints(symbol_field(_symbol_size(count)))
+    words = core.Messages(rows).fingerprints(_field(count))
     return words.view(UINT8).reshape(-1, FINGERPRINT_BYTES)
 
 
@@ -62,14 +69,11 @@ class Database:
             self._messages.sum_parts(query.partition, first, out)
             yield out
             return
-        if held := self.count - query.rows:
-            self._messages.write_parity(symbol_field(_symbol_size(self.count)), held, first, out)
-        step = 1 + _CACHED_BYTES // max(self.length, 1)
+        held, field = self.count - query.rows, _field(self.count)
+        step = max(1 + _CACHED_BYTES // max(self.length, 1), _LEAST_ROWS_PER_HELD * held)
         for start in range(0, len(out), step):
             block = out[start : start + step]
-            if not held:
-                block.fill(0)
-            self._messages.add_to(first + start, block)
+            self._messages.write_coded(field, held, first + start, block)
             yield block
 
 

@@ -53,6 +53,8 @@ def as_messages(messages: Any) -> ByteRows:
         messages = np.asarray(messages)
     rows: ByteRows
     if getattr(messages, "ndim", 1) != 1:
+        if messages.ndim == 2:
+            _check_count(messages.shape[0])  # Before the table is copied.
         rows = as_byte_rows(messages, "messages")[0]
     elif isinstance(messages, Iterable) and not isinstance(messages, str | bytes | Set):
         if isinstance(messages, np.ndarray) and messages.dtype.kind != "O":
@@ -65,12 +67,14 @@ def as_messages(messages: Any) -> ByteRows:
         raise TypeError(
             f"messages must be a 2-D array or a sequence of bytes, got {type(messages).__name__}"
         )
-    as_count(len(rows), "the number of messages", minimum=1, maximum=MAX_MESSAGES)
+    _check_count(len(rows))
     return rows
 
 
 def as_held_indices(indices: Iterable[Any], count: int, size: int) -> list[int]:
     """`size` distinct indices below `count`, in the order given."""
+    if not np.iterable(indices):
+        raise TypeError(f"held must be a sequence of indices, got {indices!r}")
     array = as_unsigned(list(indices), "the held indices", count, np.int64)
     if array.shape != (size,):
         raise ValueError(f"held must have the plan's {size} indices, got {array.size}")
@@ -78,6 +82,10 @@ def as_held_indices(indices: Iterable[Any], count: int, size: int) -> list[int]:
     if len(set(found)) != size:
         raise ValueError(f"held must have {size} distinct indices, got {len(set(found))}")
     return found
+
+
+def _check_count(count: int) -> None:
+    as_count(count, "the number of messages", minimum=1, maximum=MAX_MESSAGES)
 
 
 def _as_weights(popularity: Any) -> NDArray[np.float64]:
