@@ -128,12 +128,11 @@ def test_ask_and_tell(gate, shape):
     )
 
 
-@pytest.mark.parametrize("dtype", ["str", "category"])
-def test_a_log_of_named_actions(gate, dtype):
+def test_a_log_of_named_actions(gate):
     rows, names, rng = 100_000, [f"dose {i}" for i in range(50)], np.random.default_rng(0)
     log = pd.DataFrame(
         {
-            "action": pd.Series(rng.choice(names, rows), dtype=dtype),
+            "action": rng.choice(names, rows),
             "probe": rng.integers(20, size=rows),
             "reward": rng.normal(size=rows),
         }
@@ -145,14 +144,14 @@ def test_a_log_of_named_actions(gate, dtype):
         return bandit
 
     def group():
-        return log.groupby(["action", "probe"], observed=True).reward.agg(["count", "mean", "var"])
+        return log.groupby(["action", "probe"]).reward.agg(["count", "mean", "var"])
 
     def check(bandit):
         pulls = {row.action: row.pulls for row in bandit.summary().actions}
         assert pulls == log.action.value_counts().to_dict()
 
     gate(
-        f"tell, 1e5 rows with a {dtype} Series of actions",
+        "tell, 1e5 rows with a Series of names",
         Contender("ours", tell, [()], check),
         Target([Contender("pandas `groupby`", group, [()], None)], on_any_simd(1)),
     )

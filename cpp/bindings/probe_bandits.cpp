@@ -128,7 +128,8 @@ void tell_log(Policy& policy, const Positions& actions, const Positions& probes,
   const auto tell_each = [count, action = actions.data(), probe = probes.data(),
                           reward = rewards.data()](Policy& told, bool polls) {
     for (py::ssize_t i = 0; i < count; ++i) {
-      tell(told, action[i], probe[i], reward[i]);
+      const Pair pair = pair_of(told.state().record, action[i], probe[i]);
+      told.tell(pair, {1, reward[i], 0}, static_cast<double>(count - 1 - i));
       if (polls) poll(told.cycles());
     }
   };

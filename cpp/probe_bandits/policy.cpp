@@ -103,7 +103,7 @@ Lead Policy::bound_lead(Pair pair) const {
           .allowance = -probes_.base() * slopes_[pair.probe]};
 }
 
-void Policy::tell(Pair pair, const Block& rewards) {
+void Policy::tell(const Pair& pair, const Block& rewards, double to_come) {
   Record& record = state_.record;
   if (settings_.rule == Rule::batched && !is_starting()) {
     state_.batch_left = pair == ask() ? batch_size(pair) - rewards.count : 0;
@@ -113,7 +113,11 @@ void Policy::tell(Pair pair, const Block& rewards) {
   record.add(pair, rewards);
   if (was_unknown && is_enough_freedom(record.freedom[pair.probe])) --unknown_probes_;
   if (is_starting() || settings_.rule == Rule::flat_thompson) return;
-  if (rounds_to_refresh(pair.probe) <= 0) return refresh();
+  const bool is_due = rounds_to_refresh(pair.probe) <= 0;
+  if (is_due) schedule_refresh();
+  // A refresh still to come starts from the record alone. Batches ask in every round, though.
+  if (state_.round_due - record.rounds <= to_come && settings_.rule != Rule::batched) return;
+  if (is_due) return refresh();
   state_.estimates.add(pair, rewards.count, rewards.mean);
   index_action(pair.action);
   index_probe(pair.probe);
@@ -141,18 +145,24 @@ double Policy::rounds_to_refresh(size_t probe) const {
                   state_.freedom_due[probe] - state_.record.freedom[probe]);
 }
 
+void Policy::schedule_refresh() {
+  const Record& record = state_.record;
+  state_.round_due = record.rounds + std::ceil(record.rounds / round_growth_divisor);
+  for (size_t probe = 0; probe < record.probes(); ++probe) {
+    state_.freedom_due[probe] = std::ceil(freedom_growth * record.freedom[probe]);
+  }
+}
+
 void Policy::refresh() {
   const Record& record = state_.record;
   const double full_level = level(1);
   const bool is_relative = settings_.rule == Rule::ucb_plus || settings_.rule == Rule::batched;
   state_.estimates.reweigh(record, full_level);
-  state_.round_due = record.rounds + std::ceil(record.rounds / round_growth_divisor);
   for (size_t action = 0; action < record.actions(); ++action) {
     state_.action_levels[action] = is_relative ? level(record.action_pulls[action]) : full_level;
   }
   for (size_t probe = 0; probe < record.probes(); ++probe) {
     state_.probe_levels[probe] = is_relative ? level(record.freedom[probe]) : full_level;
-    state_.freedom_due[probe] = std::ceil(freedom_growth * record.freedom[probe]);
   }
   index_all();
 }

@@ -51,7 +51,9 @@ class Policy {
   // For the pair that `ask` has just returned. Where none can be promised, its rounds are 0.
   [[nodiscard]] Lead lead(Pair pair) const;
   // A block of several rewards must fit in the batch, or the lead must hold before each.
-  void tell(Pair pair, const Block& rewards);
+  // `to_come` more rounds are sure to be told before the policy is used in any other way.
+  // A pair passed by value would be spilled and reloaded as one vector, which stalls.
+  void tell(const Pair& pair, const Block& rewards, double to_come = 0);
 
   [[nodiscard]] const State& state() const { return state_; }
   [[nodiscard]] Rule rule() const { return settings_.rule; }
@@ -68,6 +70,7 @@ class Policy {
   [[nodiscard]] random::Stream round_stream() const;
   [[nodiscard]] FEWBITS_INLINE Lead bound_lead(Pair pair) const;
   FEWBITS_INLINE Pair choose();
+  void schedule_refresh();
   void refresh();
   FEWBITS_INLINE void index_action(size_t action);
   FEWBITS_INLINE void index_probe(size_t probe);

@@ -79,7 +79,7 @@ struct Record {
     freedom[cell.pair.probe] -= 1;
   }
 
-  void add(Pair pair, const Block& rewards) {
+  void add(const Pair& pair, const Block& rewards) {
     double added = rewards.squares;
     if (const uint32_t place = places_[pair.action * probes() + pair.probe]) [[likely]] {
       Cell& cell = cells[place - 1];

@@ -295,6 +295,18 @@ def test_a_series_of_names_is_its_rows(dtype):
     assert [row.mean for row in bandit.summary().actions] == [2, 8, 2.5]
 
 
+@pytest.mark.parametrize("policy", POLICIES)
+def test_a_log_cut_anywhere_leaves_the_state_that_its_rows_do(policy):
+    rng = np.random.default_rng(0)
+    log = rng.integers(4, size=300), rng.integers(3, size=300), rng.normal(size=300)
+    singly = ProbeBandit(4, 3, policy, rng=0)
+    for count, row in enumerate(zip(*log, strict=True), 1):
+        singly.tell(*row)
+        whole = ProbeBandit(4, 3, policy, rng=0)
+        whole.tell(*(column[:count] for column in log))
+        assert (whole.to_json(), whole.ask()) == (singly.to_json(), singly.ask())
+
+
 def test_threads_lose_no_reward():
     bandit, rewards = ProbeBandit(3, 2), np.random.default_rng(0).normal(size=50_000)
 
