@@ -3,9 +3,8 @@
 import os
 from collections.abc import Callable
 from contextlib import closing
-from pathlib import Path
 
-from fewbits._files import LockedFile, PathLike
+from fewbits._files import LockedFile, PathLike, as_path
 from fewbits.kernel_bandits import _memory
 from fewbits.kernel_bandits._memory import Memory
 
@@ -14,7 +13,7 @@ class Custody:
     """Such an agent is copied only through its file, so the file decides which copy is current."""
 
     def __init__(self, path: PathLike | None = None) -> None:
-        self._path = None if path is None else Path(path).resolve()
+        self._path = None if path is None else as_path(path)
         self._process = os.getpid()
 
     def save(self, path: PathLike, data: bytes, memory: Memory) -> None:

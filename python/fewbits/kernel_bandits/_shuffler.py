@@ -2,12 +2,11 @@
 
 import threading
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fewbits._files import PathLike
+from fewbits._files import PathLike, as_path
 from fewbits._pickling import unversioned
 from fewbits._validation import check_size
 from fewbits.kernel_bandits import _records
@@ -37,7 +36,7 @@ class Shuffler:
         self._phase = phase
         self._releases = Releases(
             phase,
-            None if path is None else Path(path).resolve(),
+            None if path is None else as_path(path),
             None if earlier is None else {key for key, _ in as_users(earlier, "earlier")},
         )
         self._users: set[bytes] = set()
