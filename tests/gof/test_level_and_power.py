@@ -99,7 +99,7 @@ def test_four_times_fewer_users_than_unary_encoding():
     p = protocol.compression.hard_alternative(q, 0.1, starts=1, rng=0)
     assert protocol.report_bits == 2
     assert protocol.power(p, q, users, trials=10_000, rng=0) >= 0.8
-    assert 0.7 < unary_power(p, q, 4 * users, 2000, np.random.default_rng(0)) < 0.8
+    assert 0.7 < unary_power(p, q, 4 * users, 12_000, np.random.default_rng(0)) < 0.8
 
 
 @pytest.mark.parametrize(
