@@ -65,7 +65,7 @@ py::object pack(const py::array& array) {
   const ptrdiff_t step = numbers.strides(1);
   bool valid = true;
   const py::array words =
-      computed(source.rows, source.columns, 4 * source.bits,
+      computed(source.rows, source.columns, size_t{4} * source.bits,
                [&](const View& out) { valid = pack_numbers(out, source, step, *one); });
   return valid ? py::object(words) : py::none();
 }
@@ -82,7 +82,7 @@ std::span<PyObject*> items_of(py::handle sequence) {
 
 // Python keeps one 0 and one 1, so their addresses tell them, and no entry is read.
 py::object pack_lists(const py::tuple& rows, size_t columns) {
-  const py::array words = new_matrix<uint64_t>(rows.size(), ceil_div(columns, word_bits));
+  py::array words = new_matrix<uint64_t>(rows.size(), ceil_div(columns, word_bits));
   const View out = packed(words, columns);
   const py::int_ zero(0);
   const py::int_ one(1);

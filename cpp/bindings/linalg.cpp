@@ -118,9 +118,11 @@ py::array matmul(const Field& field, const py::array& left, const py::array& rig
   const Stack b(field, right);
   require(a.shape() == b.shape() && a.columns() == b.rows(), "the shapes do not match");
   const Stack c = new_stack(field, left, a, a.rows(), b.columns());
+  // Packing a single column, or a tiny matrix, costs more than it saves.
+  const bool packs =
+      field.is_gf2() && b.columns() > 1 && cubic_cycles(a.rows(), b.rows(), b.columns()) > 4096;
   c.for_each(b.rows(), [&](size_t i) {
-    // Packing a single column costs more than it saves.
-    if (!field.is_gf2() || b.columns() == 1)
+    if (!packs)
       return multiply(field, {c[i], a[i], b[i], Update::assign});
     fill(field, c[i], [&](const View& product) {
       multiply(field,

@@ -29,7 +29,7 @@ T narrow_numbers(uint8_t* bytes, const uint8_t* numbers, Distance step, size_t c
   const int shift = std::countr_zero(one);
   T stray = 0;
   for (size_t j = 0; j < count; ++j) {
-    const T number = load<T>(numbers + static_cast<ptrdiff_t>(j) * step);
+    const auto number = load<T>(numbers + static_cast<ptrdiff_t>(j) * step);
     const T bit = number >> shift & 1U;
     stray |= number ^ (one & static_cast<T>(-bit));
     bytes[j] = static_cast<uint8_t>(bit);
@@ -198,7 +198,7 @@ void align_bits(const View& target, const View& source) {
     for (size_t j = 0; j < last; ++j) {
       to[j] = from[j] >> source.skew | from[j + 1] << 1 << (word_bits - 1 - source.skew);
     }
-    to[last] = read_bits(from + last, source.skew, source.columns - last * word_bits);
+    to[last] = read_bits(from + last, source.skew, (source.columns - 1) % word_bits + 1);
   });
 }
 

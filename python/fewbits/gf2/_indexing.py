@@ -19,6 +19,8 @@ _ONE = np.ones((), UINT8)
 
 def subscript(words: Words, columns: int, key: Any) -> tuple[Words, int] | Bytes | int:
     """A submatrix as its words and its number of columns, or a vector, or one entry."""
+    row: Index
+    column: Index
     if not isinstance(key, tuple):
         row, column = key, _ALL
     elif len(key) == 2:
@@ -34,7 +36,8 @@ def subscript(words: Words, columns: int, key: Any) -> tuple[Words, int] | Bytes
         if isinstance(column, int):
             return int(words.item(row, column >> 6)) >> (column & 63) & 1
         _check_flat(column)
-        return _core.bits_unpack(*_take_columns(words[row : row + 1], columns, column))[0]
+        bits: Bytes = _core.bits_unpack(*_take_columns(words[row : row + 1], columns, column))[0]
+        return bits
     if isinstance(row, np.ndarray) and isinstance(column, np.ndarray) and _is_mesh(row, column):
         row, column = row[:, 0], column[0]
     elif isinstance(column, int) or not (isinstance(row, slice) or isinstance(column, slice)):

@@ -67,7 +67,8 @@ def words_from_bytes(rows: Any, columns: int) -> Words:
     words = zero_words(len(packed), columns, "rows")
     if words.size:
         if isinstance(packed, list):
-            packed = np.frombuffer(b"".join(packed), UINT8).reshape(-1, length)
+            buffers: list[Any] = packed  # NumPy's stubs hide that an array is one.
+            packed = np.frombuffer(b"".join(buffers), UINT8).reshape(-1, length)
         if columns % 8 and packed[:, -1].max() >> columns % 8:
             raise ValueError(
                 f"rows must have no bit set past their {columns} columns; "
