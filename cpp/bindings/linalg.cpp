@@ -122,8 +122,7 @@ py::array matmul(const Field& field, const py::array& left, const py::array& rig
   const bool packs =
       field.is_gf2() && b.columns() > 1 && cubic_cycles(a.rows(), b.rows(), b.columns()) > 4096;
   c.for_each(b.rows(), [&](size_t i) {
-    if (!packs)
-      return multiply(field, {c[i], a[i], b[i], Update::assign});
+    if (!packs) return multiply(field, {c[i], a[i], b[i], Update::assign});
     fill(field, c[i], [&](const View& product) {
       multiply(field,
                {product, working_copy(field, a[i]), working_copy(field, b[i]), Update::assign});

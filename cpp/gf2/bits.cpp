@@ -127,7 +127,7 @@ bool pack_bits(const View& packed, const View& bytes) {
     std::array<uint64_t, word_bits> flat;
     if (!pack(flat.data(), bytes.row(first), count * band.columns)) valid = false;
     for (size_t i = 0; i < count; ++i) {
-      *band.words(i) = read_bits(flat.data(), i * band.columns, band.columns);
+      *band.words(i) = read_bits(flat.data(), i * band.columns, smaller(band.columns, word_bits));
     }
   });
   if (is_narrow) return valid;
@@ -206,7 +206,10 @@ void multiply_vector(uint8_t* bytes, const View& matrix, const View& vector) {
   const size_t count = matrix.row_bytes() / 8;
   if (count == 0) std::fill_n(bytes, matrix.rows, 0);
   for_rows(matrix, [=, words = vector.words(0)](size_t i) {
-    bytes[i] = dot_bits(matrix.words(i), words, count);
+    const uint64_t* row = matrix.words(i);
+    uint64_t shared = 0;
+    for (size_t j = 0; j < count; ++j) shared ^= row[j] & words[j];
+    bytes[i] = __builtin_parityll(shared);
   });
 }
 

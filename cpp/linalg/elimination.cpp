@@ -5,7 +5,6 @@
 #include <bit>
 #include <thread>
 
-#include "linalg/bit_steps.hpp"
 #include "linalg/crout.hpp"
 #include "linalg/product.hpp"
 
@@ -14,7 +13,6 @@ namespace {
 
 // Looking ahead visits each pair of blocks.
 constexpr size_t max_blocks = 256;
-constexpr size_t max_dotted_columns = 4;
 
 Stretch::Widths widths_for(const Field& field, const View& matrix, Elimination::Purpose purpose) {
   const size_t leaf_panels = field.is_binary() ? 4 : 1;
@@ -180,9 +178,6 @@ void Elimination::gather_pivot_columns(std::span<const size_t> pivots) const {
 void Elimination::solve_backward(const View& target, bool is_staircase) const {
   if (target.is_empty()) return;
   if (by_dots_) return substitute_crout(field_, matrix_.block(0, 0, rank(), rank()), target);
-  if (target.is_packed() && target.columns <= max_dotted_columns) {
-    return substitute_bits(matrix_.block(0, 0, rank(), rank()), target);
-  }
   solve_panels_backward(0, panel_ends_.size(), target, is_staircase);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "bytes/transpose.hpp"
 #include "gf2/kernels.hpp"
 #include "runtime/parallel.hpp"
 
@@ -132,13 +133,7 @@ void transpose(const View& target, const View& source) {
     const View from = source.row_range(first, count);
     const View to = target.column_range(first, count);
     if (from.is_packed()) return bit_kernels().transpose(to, from);
-    with_element_type(from.bits / 8, [=]<class T>(T) {
-      for (size_t j = 0; j < from.columns; ++j) {
-        for (size_t i = 0; i < count; ++i) {
-          store(to.row(j) + i * sizeof(T), load<T>(from.row(i) + j * sizeof(T)));
-        }
-      }
-    });
+    transpose_elements(to, from);
   });
 }
 

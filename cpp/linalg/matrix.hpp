@@ -63,13 +63,6 @@ inline void set(const View& view, size_t row, size_t column, uint64_t value) {
   store_element(view.row(row) + column * (view.bits / 8), view.bits / 8, value);
 }
 
-// The dot product over GF(2) of two rows of `count` words.
-inline uint64_t dot_bits(const uint64_t* a, const uint64_t* b, size_t count) {
-  uint64_t sum = 0;
-  for (size_t i = 0; i < count; ++i) sum ^= a[i] & b[i];
-  return __builtin_parityll(sum);
-}
-
 // These four take packed rows by whole words.
 inline void copy_row(const View& target, size_t to, const View& source, size_t from) {
   const size_t size = source.row_bytes();

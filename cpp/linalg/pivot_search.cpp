@@ -4,7 +4,7 @@
 #include <cstring>
 #include <limits>
 
-#include "linalg/bit_steps.hpp"
+#include "linalg/bit_search.hpp"
 #include "linalg/product.hpp"
 
 namespace fewbits {

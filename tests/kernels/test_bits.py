@@ -235,7 +235,7 @@ def test_elimination_of_many_panels(kind, cutoff, strassen_cutoff):
         check_row_reduce(kind, *shape)
 
 
-@pytest.mark.parametrize("count", [1, 2, 4, 5])
+@pytest.mark.parametrize("count", [1, 2, 8, 9])
 def test_solving_for_a_few_columns(count):
     a, x = to_words(matrix("invertible", 1100, 1100), 1100), words_of(random_bits(1100, count))
     assert_same(_core.bits_solve(a, 1100, _core.bits_matmul(a, x, count), count), x)

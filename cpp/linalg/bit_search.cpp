@@ -1,11 +1,10 @@
-#include "linalg/bit_steps.hpp"
+#include "linalg/bit_search.hpp"
 
 #include <algorithm>
 #include <array>
 #include <bit>
 
 #include "gf2/kernels.hpp"
-#include "linalg/matrix.hpp"
 
 namespace fewbits {
 namespace {
@@ -70,34 +69,6 @@ uint64_t find_bit_pivots(const View& panel, std::span<uint64_t> square, std::spa
     wasted = 0;
   }
   return all ^ open;
-}
-
-void substitute_bits(const View& triangle, const View& target) {
-  // Transposed, and zero where it is not yet known.
-  const Matrix solution = Matrix::zeros(target.columns, triangle.rows, 1);
-  // Adds to a row what it takes from the solution's words in [first, end).
-  const auto update = [&](size_t row, size_t first, size_t end) {
-    for (size_t j = 0; j < target.columns; ++j) {
-      *target.words(row) ^=
-          dot_bits(triangle.words(row) + first, solution.words(j) + first, end - first) << j;
-    }
-  };
-  constexpr size_t band = 8 * cache_line;
-  const size_t words = solution.row_bytes() / 8;
-  for (size_t end = triangle.rows; end > 0;) {
-    const size_t top = (end - 1) / band * band;
-    const size_t known = ceil_div(end, word_bits);
-    // Nearly all the work is here, where rows do not wait for each other.
-    const auto cycles = static_cast<double>((words - known) * target.columns);
-    parallel_pieces(end - top, word_bits, 2 * cycles, [&](size_t first, size_t count) {
-      for (size_t row = top + first; row < top + first + count; ++row) update(row, known, words);
-    });
-    while (end > top) {
-      --end;
-      update(end, end / word_bits, known);
-      for (size_t j = 0; j < target.columns; ++j) set(solution, j, end, get(target, end, j));
-    }
-  }
 }
 
 }  // namespace fewbits

@@ -1,4 +1,4 @@
-// The steps of elimination on packed bits in which a row is one word: too narrow for products.
+// PivotSearch's work on packed bits, where a row of the panel is one word.
 #pragma once
 
 #include <span>
@@ -10,8 +10,5 @@ namespace fewbits {
 // Returns the pivot columns of a panel that lies within one word. `square` has a word for each
 // column; it and `sources` are filled as PivotSearch describes.
 uint64_t find_bit_pivots(const View& panel, std::span<uint64_t> square, std::span<size_t> sources);
-
-// Back-substitution in the first rows of a few columns. Only entries above the diagonal count.
-void substitute_bits(const View& triangle, const View& target);
 
 }  // namespace fewbits
