@@ -4,13 +4,12 @@ import math
 import struct
 from collections.abc import Iterator
 from contextlib import closing
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from fewbits._envelope import Format
-from fewbits._files import LockedFile, PathLike
+from fewbits._files import LockedFile, PathLike, as_path
 from fewbits.pir._schemes import Indices
 from fewbits.pir._wire import unpack_fields
 
@@ -37,7 +36,7 @@ class Ledger:
     """The file is locked only while it is used, so any number of clients may name it."""
 
     def __init__(self, path: PathLike) -> None:
-        self._path = Path(path).resolve()
+        self._path = as_path(path)
 
     def find(self, held: Indices, messages: int) -> Retrieval | None:
         """The retrieval that spent this sorted set on a database of this many messages."""
