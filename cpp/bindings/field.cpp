@@ -86,8 +86,7 @@ py::object produce(const std::array<py::array, Count>& arrays, py::handle out, J
   // divisors are tested piece by piece, while they are in the cache.
   const bool in_place =
       is_dense && plan.is_safe_target(bytes_of(*target)) && (!job.divides || plan.is_flat());
-  const py::array result =
-      in_place ? *target : new_with_strides(model, shape, plan.result_strides());
+  py::array result = in_place ? *target : new_with_strides(model, shape, plan.result_strides());
   const double cycles = job.cycles * static_cast<double>(model.itemsize());
   run_released((cycles + 1) * static_cast<double>(plan.count()), [&, data = bytes_of(result)] {
     plan.run(data, job.divides && !in_place, cycles, work);

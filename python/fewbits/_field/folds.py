@@ -191,7 +191,7 @@ def _side_by_side(blocks: Array) -> Array:
 
 
 def _all_below(indices: Array, length: int) -> bool:
-    return not indices.size or (
+    return not indices.size or bool(
         indices.item(indices.argmin()) >= 0 and indices.item(indices.argmax()) < length
     )
 

@@ -193,7 +193,8 @@ def _call(
     elif target.shape != shape:
         raise ValueError(f"the output must have shape {shape}, got {target.shape}")
     if ufunc in _CLOSED:
-        ufunc(*operands, out=target, where=True if where is None else where, casting="unsafe")
+        first, second = operands
+        ufunc(first, second, out=target, where=True if where is None else where, casting="unsafe")
     elif where is None:
         target[...] = compute(domain, *operands)
     elif ufunc in _TOTAL:
