@@ -1,9 +1,11 @@
 """Exact rank-1 completion against SciPy's lsqr, and `predict` against NumPy."""
 
+import functools
+
 import numpy as np
 import pytest
 
-from fewbits.tensor import complete
+from fewbits.tensor import complete, fill
 from harness import (
     Contender,
     MissingPeerError,
@@ -127,25 +129,86 @@ def test_large_completion(gate, length, modes, tmp_path):
     judge_peak(gate, problem.work, peak, "2 GB", 2e9)
 
 
-@pytest.mark.parametrize(("length", "modes"), [(1000, 3), (10**5, 3), (10**4, 4)])
-def test_predict(gate, length, modes):
-    problem = Problem(length, modes)
-    fit = complete(problem.shape, problem.indices, problem.values)
-    queries = random_indices(
-        problem.shape, 10**7 if gate.timed else 10**5, np.random.default_rng(0)
-    )
-    expected = entries(problem.factors, queries)
+def race_predict(gate, work, fit, factors, answers_of):
+    queries = random_indices(fit.shape, 10**7 if gate.timed else 10**5, np.random.default_rng(0))
 
-    def check(answers):
-        assert np.abs(answers / expected - 1).max() < 1e-12
+    def check_against(expected):
+        is_open = np.isnan(expected)
 
-    ours = Contender("fewbits", fit.predict, [(queries,)], check)
+        def check(answers):
+            assert np.array_equal(np.isnan(answers), is_open)
+            assert np.abs(answers / expected - 1).max(initial=0, where=~is_open) < 1e-12
+
+        return check
+
+    ours = Contender("fewbits", fit.predict, [(queries,)], check_against(answers_of(queries)))
+    check = check_against(entries(factors, queries))
     rivals = [
-        Contender(name, function, [(problem.factors, queries)], check)
+        Contender(name, function, [(factors, queries)], check)
         for name, function in [
             ("NumPy, take", completion.gather_and_multiply),
             ("NumPy, indexing", entries),
         ]
     ]
-    work = f"predict, 1e7 queries, d = {length:,}, {modes} modes"
+    work = f"predict, 1e7 queries, d = {fit.shape[0]:,}, {len(fit.shape)} modes{work}"
     gate(work, ours, Target(rivals, on_any_simd(2)))
+
+
+@pytest.mark.parametrize(("length", "modes"), [(1000, 3), (10**5, 3), (10**4, 4)])
+def test_predict(gate, length, modes):
+    problem = Problem(length, modes)
+    fit = complete(problem.shape, problem.indices, problem.values)
+    race_predict(gate, "", fit, problem.factors, lambda rows: entries(problem.factors, rows))
+
+
+@pytest.mark.parametrize(("length", "modes"), [(1000, 3), (10**5, 3), (10**4, 4)])
+def test_predict_with_open_entries(gate, length, modes):
+    """A tenth of the slices form a block that no observation ties to the rest.
+
+    NumPy only multiplies: it does not tell which entries are open.
+    """
+    small = length // 10
+    blocks = Problem(small, modes), Problem(length - small, modes)
+    factors = [np.concatenate(pair) for pair in zip(*(b.factors for b in blocks), strict=True)]
+    indices = np.vstack([blocks[0].indices, blocks[1].indices + small])
+    fit = complete((length,) * modes, indices, entries(factors, indices))
+
+    def answers_of(rows):
+        in_one_block = (rows < small).all(axis=1) | (rows >= small).all(axis=1)
+        return np.where(in_one_block, entries(factors, rows), np.nan)
+
+    race_predict(gate, ", two blocks", fit, factors, answers_of)
+
+
+def test_to_dense(gate):
+    problem = Problem(200, 3)
+    fit = complete(problem.shape, problem.indices, problem.values)
+
+    def check(dense):
+        problem.check(dense[tuple(problem.queries.T)])
+
+    ours = Contender("fewbits", fit.to_dense, [()], check)
+    outer = Contender("NumPy", functools.reduce, [(np.multiply.outer, problem.factors)], check)
+    gate("to_dense, d = 200, 3 modes", ours, Target([outer], on_any_simd(1)))
+
+
+def test_claims_triangle(gate):
+    years, rng = 300, np.random.default_rng(0)
+    totals = rng.gamma(2, size=(years, years)).cumsum(axis=1)
+    totals[np.add.outer(range(years), range(years)) >= years] = np.nan
+    expected = fill(totals, "poisson", cumulative=True, tolerance=1e-10)
+
+    def chain_ladder(table):
+        table = table.copy()
+        for age in range(1, years):
+            known = years - age
+            growth = table[:known, age].sum() / table[:known, age - 1].sum()
+            table[known:, age] = growth * table[known:, age - 1]
+        return table
+
+    def check(filled):
+        np.testing.assert_allclose(filled, expected, rtol=1e-8)
+
+    ours = Contender("fewbits", fill, [(totals, "poisson", True)], check)
+    rival = Contender("NumPy chain ladder", chain_ladder, [(totals,)], check)
+    gate(f"fill, a claims triangle of {years} years", ours, Target([rival], on_any_simd(1)))

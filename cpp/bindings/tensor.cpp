@@ -106,9 +106,11 @@ py::tuple least_squares(const Plain<uint32_t>& coordinates, size_t size,
 Predictor make_predictor(const std::vector<size_t>& shape, const Plain<double>& mantissas,
                          const Plain<int64_t>& exponents, const Plain<uint64_t>& sign_words,
                          const Plain<uint64_t>& residues, uint64_t prime,
-                         const Plain<double>& drifts, bool is_certain) {
-  require(std::ranges::all_of(shape, [](size_t length) { return length < UINT32_MAX; }),
-          "the tensor is past the size limits");
+                         const Plain<double>& drifts, double largest_drift, double tolerance) {
+  const auto is_allowed = [](size_t length) { return 0 < length && length < UINT32_MAX; };
+  require(!shape.empty() && std::ranges::all_of(shape, is_allowed),
+          "the tensor is empty, or past the size limits");
+  require(prime % 2 == 1, "the prime must be odd");
   const size_t size = std::reduce(shape.begin(), shape.end());
   const auto mantissa = as_span(mantissas, size);
   const auto exponent = as_span(exponents, size);
@@ -119,13 +121,13 @@ Predictor make_predictor(const std::vector<size_t>& shape, const Plain<double>& 
   for (size_t j = 0; j < size; ++j) {
     coordinates[j] = {mantissa[j], exponent[j], sign_word[j], residue[j], drift[j]};
   }
-  return {shape, std::move(coordinates), prime, is_certain};
+  return {shape, std::move(coordinates), prime, {largest_drift, tolerance}};
 }
 
 py::tuple predict(const Predictor& predictor, const py::array& indices) {
   const py::dtype dtype = indices.dtype();
   require((dtype.kind() == 'i' || dtype.kind() == 'u') && dtype.byteorder() != '>' &&
-              indices.ndim() == 2 && static_cast<size_t>(indices.shape(1)) == predictor.modes(),
+              indices.ndim() == 2 && indices.shape(1) == std::ssize(predictor.shape()),
           "expected native integers, with one column per mode");
   const tensor::Queries queries{
       bytes_of(indices),  static_cast<size_t>(indices.shape(0)), indices.strides(0),
@@ -136,6 +138,16 @@ py::tuple predict(const Predictor& predictor, const py::array& indices) {
       run_released(4.0 * static_cast<double>(indices.size()),
                    [&, out = entries.mutable_data()] { return predictor.predict(out, queries); });
   return py::make_tuple(entries, outcome.drift, outcome.are_inside);
+}
+
+py::tuple dense(const Predictor& predictor) {
+  const std::vector<size_t>& shape = predictor.shape();
+  const double size = std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies<double>{});
+  check_size(size * sizeof(double), "the dense tensor");
+  py::array_t<double> entries(shape);
+  const double drift = run_released(
+      size, [&, out = entries.mutable_data()] { return predictor.fill_dense(out).drift; });
+  return py::make_tuple(entries, drift);
 }
 
 }  // namespace
@@ -153,8 +165,9 @@ void bind_tensor(py::module_& module) {
   py::class_<Predictor>(module, "Predictor", py::is_final())
       .def(py::init(&make_predictor), "shape"_a, "mantissas"_a.noconvert(),
            "exponents"_a.noconvert(), "sign_words"_a.noconvert(), "residues"_a.noconvert(),
-           "prime"_a, "drifts"_a.noconvert(), "is_certain"_a)
-      .def("predict", &predict, "indices"_a);
+           "prime"_a, "drifts"_a.noconvert(), "largest_drift"_a, "tolerance"_a)
+      .def("predict", &predict, "indices"_a)
+      .def("dense", &dense);
   module.def("tensor_least_squares", &least_squares, "coordinates"_a.noconvert(), "size"_a,
              "targets"_a.noconvert(), "weights"_a.noconvert(), "reduction"_a, "max_iterations"_a);
 }

@@ -27,30 +27,47 @@ class Predictor {
     double drift;
   };
 
+  // A factor, and one word for both of its tests. The tag is the residue over the prime, modulo
+  // 2^64, plus the drift in units of a fraction of the tolerance. A determined entry's residues sum
+  // to a small multiple of the prime, so if it is accurate its tags sum to almost zero. Those of an
+  // undetermined entry sum to a random word.
+  struct Tagged {
+    double factor;
+    uint64_t tag;
+  };
+
+  struct Accuracy {
+    double largest_drift;  // Over all entries of known factors.
+    double tolerance;      // A smaller drift need not be reported.
+  };
+
   struct Outcome {
     double drift = 0;  // The largest among the determined entries.
     bool are_inside = true;
+    bool are_settled = true;  // False if tags could not tell an inaccurate entry from an open one.
   };
 
-  // With `is_certain`, null vectors and drifts need not be summed.
+  // A prime of 1 says that known factors determine their entry.
   Predictor(std::vector<size_t> shape, Table<Coordinate> coordinates, uint64_t prime,
-            bool is_certain);
+            Accuracy accuracy);
 
-  [[nodiscard]] size_t modes() const { return shape_.size(); }
+  [[nodiscard]] const std::vector<size_t>& shape() const { return shape_; }
   Outcome predict(double* entries, const Queries& queries) const;
+  // All entries, in C order.
+  Outcome fill_dense(double* entries) const;
 
  private:
-  [[nodiscard]] bool are_products_safe() const;
-  template <class Index>
-  Outcome predict_piece(double* entries, const Queries& queries) const;
-  template <class Index, class T, class Add, class Body>
-  bool fold(const Queries& queries, const T* table, const T& start, const Add& add,
-            const Body& body) const;
+  template <class Piece>
+  Outcome in_pieces(size_t entries, const Piece& piece) const;
 
   std::vector<size_t> shape_;
   Table<Coordinate> coordinates_;
   uint64_t prime_;
-  Table<double> plain_factors_;  // If their product is all that an entry needs.
+  // At most one of these is filled, if it serves this fit.
+  Table<double> plain_;
+  Table<Tagged> tagged_;
+  uint64_t tag_reach_ = 0;  // A power of two, beyond what the tags of a determined entry sum to.
+  bool has_zeros_ = false;
 };
 
 }  // namespace fewbits::tensor

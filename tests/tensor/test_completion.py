@@ -97,7 +97,7 @@ class TestInput:
             ({"positive": True}, NotRankOneError, "observation 1.* although positive=True"),
             ({"tolerance": 0}, ValueError, "tolerance must be positive and finite, got 0"),
             ({"tolerance": np.nan}, ValueError, "tolerance must be positive and finite"),
-            ({"tolerance": "1"}, TypeError, "tolerance must be a number"),
+            ({"tolerance": "1"}, TypeError, "tolerance must be one number"),
             ({"max_iterations": 0}, ValueError, "max_iterations must be at least 1"),
             ({"core_limit": -1}, ValueError, "core_limit must be at least 0"),
         ],
@@ -159,7 +159,7 @@ class TestLabels:
             complete(SHAPE, self.FRAME, self.SERIES.rename({"d": "e"}))
         with pytest.raises(ValueError, match="unique row labels"):
             complete(SHAPE, self.FRAME, self.SERIES.rename({"d": "a"}))
-        with pytest.raises(ValueError, match="indices must have the columns"):
+        with pytest.raises(ValueError, match="columns of indices must have every label"):
             complete(SHAPE, self.FRAME, VALUES).predict(self.FRAME.rename(columns={"row": "r"}))
 
 
@@ -213,7 +213,7 @@ class TestResult:
 def test_one_labelled_entry_is_matched_by_name():
     fit = complete(SHAPE, pd.DataFrame(INDICES, columns=["row", "column"]), VALUES)
     assert fit.predict(pd.Series({"column": 0, "row": 1})) == pytest.approx(-8)
-    with pytest.raises(ValueError, match="must have the columns"):
+    with pytest.raises(ValueError, match="columns of indices must have every label"):
         fit.predict(pd.Series({"column": 0, "line": 1}))
 
 
@@ -224,3 +224,22 @@ def test_one_array_per_mode_is_not_mistaken_for_rows():
     with pytest.raises(ValueError, match="column_stack"):
         complete(SHAPE, INDICES, VALUES).predict(per_mode)
     assert complete(SHAPE, INDICES, VALUES).predict(((1, 1), (0, 1))) == pytest.approx([12, -3])
+
+
+@pytest.mark.parametrize("spread", [1, 1e120])
+@pytest.mark.parametrize("count", [60, 150, 700])
+@pytest.mark.parametrize("zeros", [0, 0.3])
+def test_to_dense_is_predict_at_every_entry(zeros, count, spread):
+    """The tensor is cut into several pieces, in the middle of its fibres."""
+    rng, shape = np.random.default_rng(count), (23, 1, 31, 29)
+    factors = [rng.normal(size=size) * (rng.random(size) >= zeros * (size > 1)) for size in shape]
+    factors[0][::2] *= spread**2
+    factors[2][::2] /= spread**2
+    indices = rng.integers(shape, size=(count, 4))
+    truth = np.einsum("i,j,k,l", *factors)
+    fit = complete(shape, indices, truth[tuple(indices.T)])
+    dense = fit.to_dense()
+    np.testing.assert_array_equal(dense, fit.predict(np.moveaxis(np.indices(shape), 0, -1)))
+    known = ~np.isnan(dense)
+    assert known[tuple(indices.T)].all()
+    np.testing.assert_allclose(dense[known], truth[known], rtol=1e-9)

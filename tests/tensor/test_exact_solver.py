@@ -6,10 +6,10 @@ import signal
 import numpy as np
 import pytest
 
-from fewbits import GF
+from fewbits import GF, _core
 from fewbits.gf2 import BitMatrix, RowSpace
 from fewbits.tensor import AccuracyWarning, NotRankOneError, complete
-from fewbits.tensor._design import Design, solve_logs
+from fewbits.tensor._design import Design
 from fewbits.tensor._observations import observe
 from reference.tensor import full_rank
 from tensor.planted import (
@@ -254,6 +254,13 @@ class TestConditioning:
         with pytest.warns(AccuracyWarning, match="ill-conditioned"):
             fit.to_dense()
 
+    def test_loose_entries_are_told_from_open_ones(self, rng):
+        indices = np.vstack([amplifying_chain(120), [[120] * 3]])
+        fit, _ = planted((121,) * 3, indices, rng)
+        queries = random_indices((121,) * 3, 20_000, rng)
+        assert np.array_equal(fit.determined(queries), (queries < 120).all(axis=1))
+        assert np.isnan(fit.predict([[3, 4, 5], [3, 4, 120]])).tolist() == [False, True]
+
     def test_redundant_rows_tame_an_amplifying_chain(self, rng):
         shape, t = (300,) * 3, np.arange(300)
         indices = np.vstack([amplifying_chain(300), np.c_[t, t, t], np.c_[t, t, t // 2]])
@@ -296,7 +303,10 @@ def test_weighted_least_squares_against_lapack(rng):
     shape = (9, 7, 8)
     indices = random_indices(shape, 100, rng)
     targets, weights, matrix = rng.normal(size=100), rng.random(100), incidence(shape, indices)
-    x, _, has_converged = solve_logs(observe(shape, indices, targets), targets, weights)
+    coordinates = observe(shape, indices, targets).coordinates
+    x, _, has_converged = _core.tensor_least_squares(
+        coordinates, sum(shape), targets, weights, 1e-10, 1000
+    )
     best = np.linalg.lstsq(matrix * np.sqrt(weights)[:, None], targets * np.sqrt(weights))[0]
     assert has_converged
     np.testing.assert_allclose(matrix @ x, matrix @ best, atol=1e-8)

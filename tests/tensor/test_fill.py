@@ -1,5 +1,7 @@
 """Filling whole tables."""
 
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,6 +17,8 @@ NAN = np.nan
 LOSSES = ["exact", "squared", "poisson"]
 HOLED = np.array([[2, 3, NAN], [8, NAN, 20]])
 WHOLE = np.array([[2, 3, 5], [8, 12, 20]])
+# Any keyword sets the closed form aside for the general solver.
+both_solvers = pytest.mark.parametrize("settings", [{}, {"tolerance": 1e-10}])
 
 
 def padded(rows):
@@ -94,13 +98,14 @@ def test_repeated_columns_and_series():
     pd.testing.assert_series_equal(fill(series), series)
 
 
+@both_solvers
 @given(st.integers(2, 12), st.integers(0, 3), st.integers(0, 2**32))
-def test_poisson_on_a_triangle_is_the_chain_ladder(years, older, seed):
+def test_poisson_on_a_triangle_is_the_chain_ladder(settings, years, older, seed):
     rng = np.random.default_rng(seed)
     increments = rng.poisson(rng.lognormal(0, 3, years), (years + older, years))
     increments[:, 0] += 1
     rows = [row[: years + older - i].tolist() for i, row in enumerate(increments.cumsum(axis=1))]
-    assert_allclose(fill(padded(rows), "poisson", True), chain_ladder(rows), rtol=1e-9)
+    assert_allclose(fill(padded(rows), "poisson", True, **settings), chain_ladder(rows), rtol=1e-9)
 
 
 @pytest.mark.parametrize(
@@ -112,8 +117,9 @@ def test_poisson_on_a_triangle_is_the_chain_ladder(years, older, seed):
         [[10, 30, 35, 35], [12, 25, 29], [9, 22], [0]],  # Slices of zeros.
     ],
 )
-def test_awkward_triangles(rows):
-    assert_allclose(fill(padded(rows), "poisson", True), chain_ladder(rows), rtol=1e-10)
+@both_solvers
+def test_awkward_triangles(rows, settings):
+    assert_allclose(fill(padded(rows), "poisson", True, **settings), chain_ladder(rows), rtol=1e-10)
 
 
 def test_an_unknown_increment_leaves_later_totals_unknown():
@@ -174,3 +180,29 @@ def test_a_stacked_table_is_not_taken_for_a_vector():
     levels = pd.MultiIndex.from_product([["x", "y"], ["a", "b"]])
     with pytest.raises(ValueError, match="unstack"):
         fill(pd.Series([1, 2, 3, NAN], levels))
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        ([[0, 1], [1, None]], r"mean at \(2001, 'a'\) goes to zero"),
+        ([[5, -3], [4, 1]], "index 'b' of mode 1 sums to -2"),
+        ([[1, -1], [None, 3]], "index 'a' of mode 1 has a positive sum"),
+    ],
+)
+def test_poisson_errors_name_labels(cells, message):
+    table = pd.DataFrame(cells, [2001, 2002], ["a", "b"]).reindex([2000, 2001, 2002])
+    with pytest.raises(ValueError, match=message):
+        fill(table, "poisson")
+
+
+def test_decimal_cells():
+    table = [[Decimal("0.1"), Decimal("0.3")], [Decimal("0.7"), None]]
+    assert_allclose(fill(table), [[0.1, 0.3], [0.7, 2.1]])
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, pd.DataFrame])
+@pytest.mark.parametrize(("dtype", "size"), [("f2", 2.0**9), ("f2", 2.0**-14), ("f4", 2.0**100)])
+def test_a_dtype_too_narrow_for_a_filled_cell_is_widened(dtype, size, wrap):
+    filled = fill(wrap(np.array([[1, size], [size, NAN]], dtype)))
+    assert_allclose(filled, [[1, size], [size, size**2]], rtol=1e-12)

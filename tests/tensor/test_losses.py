@@ -10,10 +10,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import optimize
 
 from fewbits.tensor import AccuracyWarning, _overshoot, _squared, complete, fill
 from fewbits.tensor._design import Design
 from reference import tensor_losses as reference
+from tensor.planted import incidence
 
 NAN = np.nan
 LOSSES = ["squared", "poisson"]
@@ -104,17 +106,49 @@ def barely_enough_noisy_entries(runs):
     return map(np.array, zip(*outcomes, strict=True))
 
 
-def test_a_fit_that_is_far_off_does_not_claim_success():
+def test_a_fit_that_would_be_far_off_is_shrunken_and_does_not_claim_success():
     errors, successes, warned = barely_enough_noisy_entries(30)
     assert_array_equal(warned, ~successes)
-    assert errors[successes].max() < 3 < errors.max() < 1000
-    assert successes[errors < 1].all()
+    assert errors.max() < 1.1
+    assert np.median(errors[warned]) < 0.6
+    assert successes.any()
 
 
 def test_without_the_check_of_its_size_it_does(monkeypatch):
-    monkeypatch.setattr(_overshoot, "SUSPECT_RATIO", math.inf)
+    monkeypatch.setattr(_overshoot, "COMPARED_RATIO", math.inf)
     errors, successes, _ = barely_enough_noisy_entries(10)
     assert errors[successes].max() > 3
+
+
+def test_a_shrunken_fit_reports_its_own_loss():
+    _, indices, values = sample(np.random.default_rng(0), (60,) * 3, "gaussian", 0.4, 1)
+    with pytest.warns(AccuracyWarning, match="shrunken") as caught:
+        fit = complete((60,) * 3, indices, values, "squared")
+    assert [warning.filename for warning in caught] == [__file__]
+    assert fit.convergence.fun == pytest.approx(np.sum((fit.predict(indices) - values) ** 2))
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@given(st.lists(st.integers(1, 4), min_size=1, max_size=3), st.integers(0, 2**32))
+def test_unobserved_slices_are_left_open_and_change_nothing_else(loss, shape, seed):
+    rng = np.random.default_rng(seed)
+    factors = [rng.integers(4, size=size) for size in shape]
+    indices = rng.integers(shape, size=(rng.integers(1, 2 * sum(shape)), len(shape)))
+    values, wide = entries(factors, indices), [300 * size for size in shape]
+    fit = complete(wide, 299 * indices + 1, values, loss)
+    expected = complete(wide, 299 * indices + 1, values, positive=loss == "poisson")
+    queries = 299 * np.argwhere(np.ones(shape)) + 1
+    queries = np.vstack([queries, queries - rng.integers(2, size=queries.shape)])
+    assert_allclose(fit.predict(queries), expected.predict(queries), rtol=1e-9)
+    assert_array_equal(fit.suggest(), expected.suggest())
+
+
+def test_a_few_noisy_entries_of_a_huge_tensor():
+    indices = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]) * 10**5 + 7
+    fit = complete((10**6,) * 2, indices, [1, 3, 2, 2], "poisson")
+    assert_allclose(fit.predict([*indices, [7, 8]]), [1.5, 2.5, 1.5, 2.5, NAN])
+    with pytest.raises(ValueError, match=r"\(7, 7\) goes to zero"):
+        complete((10**6,) * 2, indices[:3], [0, 1, 1], "poisson")
 
 
 @pytest.mark.parametrize("unlinked", [0, 5])
@@ -277,6 +311,40 @@ def test_poisson_maximum_exists_exactly_when_a_matrix_is_strongly_connected():
             with pytest.raises(ValueError, match="no maximum"):
                 fill(table, "poisson")
     assert outcomes == {False, True}
+
+
+def has_positive_table(shape, indices, values):
+    """Whether a linear programme finds one with the same slice sums, outside slices of zeros."""
+    matrix = incidence(shape, indices).astype(float)
+    sums = values @ matrix
+    cells = matrix[~matrix[:, sums == 0].any(axis=1)].T
+    floor = np.eye(cells.shape[1] + 1)[-1]
+    best = optimize.linprog(-floor, A_eq=np.c_[cells, cells.sum(axis=1)], b_eq=sums)
+    return not sums.any() or (best.success and -best.fun > 1e-8)
+
+
+@pytest.mark.parametrize(("shape", "least"), [((4, 4, 4), 0), ((3,) * 4, 0), ((4, 5), -1)])
+def test_poisson_maximum_exists_exactly_when_a_positive_table_does(shape, least):
+    rng, outcomes = np.random.default_rng(9), set()
+    for _ in range(60):
+        indices = rng.integers(shape, size=(16, len(shape)))
+        values = rng.choice([least, 0, 1, 2, 50], 16)
+        if (values @ incidence(shape, indices) < 0).any():
+            continue
+        outcomes.add(exists := has_positive_table(shape, indices, values))
+        # Without negative values, only the pattern of zeros matters.
+        values = values * (1 if least else 10.0 ** rng.integers(-4, 4, 16))
+        if exists:
+            assert complete(shape, indices, values, "poisson").convergence.success
+        else:
+            with pytest.raises(ValueError, match="no maximum"):
+                complete(shape, indices, values, "poisson")
+    assert outcomes == {False, True}
+
+
+def test_a_loose_tolerance_does_not_hide_that_there_is_no_maximum():
+    with pytest.raises(ValueError, match="no maximum"):
+        fill([[0, 1], [1, None]], "poisson", tolerance=0.01)
 
 
 def test_poisson_refuses_large_sparse_counts_without_a_maximum():

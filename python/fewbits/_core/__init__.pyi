@@ -55,7 +55,6 @@ class Field:
 
     @staticmethod
     def prime(order: int) -> Field: ...
-
     def read(self, values: object, array_type: type, /) -> _Array | None:
         """A new plain array from nested lists and tuples; None unless all is as expected.
 
@@ -260,7 +259,7 @@ class Peeling:
 
 @final
 class Predictor:
-    """Factors and null vectors, by coordinate. With `is_certain`, live entries need no test."""
+    """Factors and null vectors, by coordinate. A drift within `tolerance` may go unreported."""
 
     def __init__(
         self,
@@ -271,8 +270,12 @@ class Predictor:
         residues: NDArray[np.uint64],
         prime: int,
         drifts: NDArray[np.float64],
-        is_certain: bool,
+        largest_drift: float,
+        tolerance: float,
     ) -> None: ...
+    def dense(self) -> tuple[NDArray[np.float64], float]:
+        """All entries, and the largest drift of a determined one."""
+
     def predict(self, indices: NDArray[Any]) -> tuple[NDArray[np.float64], float, bool]:
         """The entries, their largest drift, and whether all indices were in range."""
 

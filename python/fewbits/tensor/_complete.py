@@ -1,18 +1,16 @@
 """The entry point, which chooses the solver for a loss."""
 
-import math
-import numbers
 import sys
 from collections.abc import Sequence
 from typing import Literal
 
 from numpy.typing import ArrayLike
 
-from fewbits._validation import as_count
+from fewbits._validation import as_choice, as_count, as_flag, as_positive
 from fewbits.tensor._design import CORE_LIMIT
 from fewbits.tensor._exact import fit_exact
-from fewbits.tensor._fit import Completion, Settings
-from fewbits.tensor._observations import observe
+from fewbits.tensor._fit import Completion, Settings, enlarge
+from fewbits.tensor._observations import Observations, observe
 from fewbits.tensor._poisson import fit_poisson
 from fewbits.tensor._squared import fit_squared
 
@@ -53,21 +51,32 @@ def complete(
     >>> fit.predict([[1, 1], [1, 2]])
     array([12., nan])
     """
-    if not isinstance(loss, str) or loss not in _SOLVERS:
-        raise ValueError(f'loss must be "exact", "squared" or "poisson", got {loss!r}')
-    if positive not in (True, False):
-        raise TypeError(f"positive must be True or False, got {positive!r}")
-    if tolerance is not None:
-        if isinstance(tolerance, bool) or not isinstance(tolerance, numbers.Real):
-            raise TypeError(f"tolerance must be a number, got {tolerance!r}")
-        if not 0 < float(tolerance) < math.inf:
-            raise ValueError(f"tolerance must be positive and finite, got {tolerance}")
+    settings = as_settings(loss, positive, tolerance, max_iterations, core_limit)
+    return solve(observe(shape, indices, values), settings)
+
+
+def as_settings(
+    loss: Loss,
+    positive: bool = False,
+    tolerance: float | None = None,
+    max_iterations: int | None = None,
+    core_limit: int = CORE_LIMIT,
+) -> Settings:
     if max_iterations is not None:
         max_iterations = as_count(max_iterations, "max_iterations", minimum=1, maximum=sys.maxsize)
-    settings = Settings(
-        bool(positive),
-        None if tolerance is None else float(tolerance),
+    return Settings(
+        as_choice(loss, "loss", _SOLVERS),
+        as_flag(positive, "positive"),
+        None if tolerance is None else as_positive(tolerance, "tolerance"),
         max_iterations,
         as_count(core_limit, "core_limit"),
     )
-    return _SOLVERS[loss](observe(shape, indices, values), settings)
+
+
+def solve(observations: Observations, settings: Settings) -> Completion:
+    if settings.loss == "exact":
+        return fit_exact(observations, settings)
+    # Every iteration of a descent would pass over the unobserved slices.
+    observed, used = observations.without_unobserved_slices()
+    fit = _SOLVERS[settings.loss](observed, settings)
+    return fit if observed is observations else enlarge(fit, observations.layout, used)

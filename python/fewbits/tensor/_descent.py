@@ -1,17 +1,17 @@
 """What the iterative losses share. Factors are one vector, by coordinate."""
 
 import dataclasses
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fewbits import _core
 from fewbits.tensor._design import Design
-from fewbits.tensor._errors import AccuracyWarning
 from fewbits.tensor._exact import fit_exact
 from fewbits.tensor._fit import Completion, Convergence, Settings
+from fewbits.tensor._magnitudes import Magnitudes
 from fewbits.tensor._observations import Floats, Observations
 
 TOLERANCE = 1e-10
@@ -20,10 +20,11 @@ MAX_ITERATIONS = 500
 LEAST_DAMPING = 1e-10
 _EXACT_MISFIT = 1e-13
 _EXACT_ITERATIONS = 5000
+_SAMPLE_PER_COORDINATE = 3
 
 
 def fit_if_exact(
-    observations: Observations, settings: Settings, loss: str, loss_there: Callable[[], float]
+    observations: Observations, settings: Settings, loss_there: Callable[[], float]
 ) -> Completion | None:
     """The fit of data that are rank 1 up to rounding, which minimises every loss.
 
@@ -31,20 +32,34 @@ def fit_if_exact(
     """
     values = observations.values
     nonzero, zeros = observations.subset(values != 0), observations.subset(values == 0)
-    if settings.positive and (values < 0).any():
+    if (settings.positive and (values < 0).any()) or _has_noisy_sample(nonzero):
         return None
     design = Design(nonzero, settings.core_limit)
-    if design.peeling.live[zeros.coordinates].all(axis=1).any() or len(design.signs.contradicted):
+    if design.holds_slices_of(zeros).any() or len(design.signs.contradicted):
         return None
     # Asking the exact solver at once would have it search noisy data for a culprit.
-    _, _, _, misfit, *_ = design.peeling.solve_magnitudes(
-        nonzero.values, observations.rounding, _EXACT_MISFIT, _EXACT_ITERATIONS
-    )
-    if not misfit <= _EXACT_MISFIT:
+    if not _try_magnitudes(design.peeling, nonzero).misfit <= _EXACT_MISFIT:
         return None
-    fit = fit_exact(observations, Settings(settings.positive, core_limit=settings.core_limit))
+    fit = fit_exact(
+        observations, dataclasses.replace(settings, tolerance=None, max_iterations=None)
+    )
     convergence = dataclasses.replace(fit.convergence, fun=loss_there())
-    return dataclasses.replace(fit, loss=loss, convergence=convergence)
+    return dataclasses.replace(fit, loss=settings.loss, convergence=convergence)
+
+
+def _has_noisy_sample(nonzero: Observations) -> bool:
+    """Whether a small part of ample data already shows that they are not rank 1."""
+    count = _SAMPLE_PER_COORDINATE * nonzero.layout.size
+    if len(nonzero.values) < 4 * count:
+        return False
+    sample = nonzero.subset(np.random.default_rng(0).integers(len(nonzero.values), size=count))
+    found = _try_magnitudes(_core.Peeling(sample.coordinates, sample.layout.size), sample)
+    return found.has_converged and found.misfit > 1e3 * _EXACT_MISFIT
+
+
+def _try_magnitudes(peeling: _core.Peeling, nonzero: Observations) -> Magnitudes:
+    limits = nonzero.rounding, _EXACT_MISFIT, _EXACT_ITERATIONS
+    return Magnitudes(*peeling.solve_magnitudes(nonzero.values, *limits))
 
 
 def rescale(observations: Observations, power: float) -> tuple[Observations, int]:
@@ -78,9 +93,8 @@ def per_slice(observations: Observations, terms: Floats) -> Floats:
 
 
 def report(success: bool, iterations: int, loss: float, advice: str) -> Convergence:
-    """How a descent ended. If it did not converge, the caller of `complete` is warned."""
+    """How a descent ended."""
     if success:
         return Convergence(True, "the factors converged", iterations, loss)
     message = f"the factors did not converge in {iterations} iterations: {advice}"
-    warnings.warn(message, AccuracyWarning, stacklevel=4)
     return Convergence(False, message, iterations, loss)

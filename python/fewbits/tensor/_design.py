@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fewbits import _core
 from fewbits._field.primes import is_prime
-from fewbits.tensor._observations import Flags, Floats, Observations
+from fewbits.tensor._observations import Flags, Observations
 
 CORE_LIMIT = 60_000
 # A residue takes 64 times the memory of a bit, so the same memory holds an eighth of the unknowns.
@@ -61,6 +61,10 @@ class Design:
             candidate += 2
         return candidate
 
+    def holds_slices_of(self, others: Observations) -> Flags:
+        """For each of `others`, whether this design has an entry in every one of its slices."""
+        return np.asarray(self.peeling.live[others.coordinates].all(axis=1))
+
     def rational_null_space(self) -> NullSpace:
         """The null space of the magnitudes, modulo `prime`."""
         # Full rank over GF(2) implies full rank over the rationals.
@@ -78,26 +82,3 @@ class Design:
                 f"shrink the core; core_limit={size * share} accepts it, at "
                 f"{(size * share) ** 2 / 8e9:.2g} GB and a time that grows with its cube"
             )
-
-
-def solve_logs(
-    observations: Observations,
-    targets: Floats,
-    weights: Floats | None = None,
-    *,
-    reduction: float = 1e-10,
-    max_iterations: int = 1000,
-) -> tuple[Floats, int, bool]:
-    """The x that minimises sum(weights * (x[coordinates].sum(axis=1) - targets) ** 2).
-
-    Conjugate gradients run until the gradient has shrunk by `reduction`. Returns x, which is 0 at
-    unobserved coordinates, the number of iterations, and whether that was reached.
-    """
-    return _core.tensor_least_squares(
-        observations.coordinates,
-        observations.layout.size,
-        targets,
-        weights,
-        reduction,
-        max_iterations,
-    )

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewbits.tensor._design import Design
-from fewbits.tensor._observations import Coordinates, Flags, Layout, Observations
+from fewbits.tensor._observations import Coordinates, Flags, Floats, Layout, Observations
 
 Words = NDArray[np.uint64]
 
@@ -33,7 +33,7 @@ class Determinacy:
     anchor: Coordinates | None
     """A nonzero entry."""
     sign_words: Words
-    """64 random null vectors over GF(2)."""
+    """64 random null vectors over GF(2), or zeros if they would add nothing to `residues`."""
     residues: Words
     """A random null vector modulo `prime`."""
     prime: int
@@ -48,9 +48,42 @@ class Determinacy:
         """Which entries hold a whole set of suspects."""
         found = np.zeros(len(coordinates), dtype=np.bool_)
         for modes, sets in self.suspects:
-            keys = _as_keys(coordinates[:, modes])
-            found |= sets[np.searchsorted(sets, keys) % len(sets)] == keys
+            parts = coordinates[:, modes]
+            rows = np.flatnonzero(~self.live[parts].any(axis=1))
+            keys = _as_keys(parts[rows])
+            found[rows] |= sets[np.searchsorted(sets, keys) % len(sets)] == keys
         return found
+
+    def zero_suspects(self, dense: Floats) -> None:
+        """Set to zero the entries that hold a whole set of suspects."""
+        for modes, sets in self.suspects:
+            indices = iter((_as_rows(sets) - self.layout.offsets[modes]).T)
+            dense[tuple(next(indices) if is_held else slice(None) for is_held in modes)] = 0
+
+    def largest_sum(self, terms: Floats) -> float:
+        """The largest magnitude that `terms` sum to over an entry of live coordinates."""
+        if self.anchor is None:
+            return 0.0
+        split = self.layout.split
+        used = [mode[live] for mode, live in zip(split(terms), split(self.live), strict=True)]
+        return float(max(sum(mode.max() for mode in used), -sum(mode.min() for mode in used)))
+
+    def within(self, layout: Layout, used: Coordinates) -> "Determinacy":
+        """The same in a larger tensor, of which this one has the `used` coordinates."""
+        unobserved = np.random.default_rng(0).bit_generator.random_raw(layout.size)
+        return Determinacy(
+            layout,
+            layout.spread(self.live, used),
+            layout.spread(self.zero, used),
+            tuple(
+                (modes, np.sort(_as_keys(used[_as_rows(sets)]))) for modes, sets in self.suspects
+            ),
+            layout.spread(self.free, used),
+            None if self.anchor is None else used[self.anchor],
+            layout.spread(self.sign_words, used, unobserved),
+            layout.spread(self.residues, used),
+            self.prime,
+        )
 
     def suggest(self) -> NDArray[np.int64]:
         """Entries that differ from a nonzero one in one open coordinate each."""
@@ -69,7 +102,7 @@ class Determinacy:
         """The distinct entries that were observed, given that none is nonzero."""
         if not self.suspects:
             return np.flatnonzero(self.zero)[:, None]
-        return self.suspects[0][1].view(np.uint32).reshape(-1, len(self.layout.shape))
+        return _as_rows(self.suspects[0][1])
 
     def _unobserved_entry(self) -> Coordinates:
         offsets = self.layout.offsets
@@ -94,7 +127,10 @@ def find_determinacy(
     if np.count_nonzero(free & live) >= len(layout.shape):
         (residues, rational_free), prime = design.rational_null_space(), design.prime
         if positive:
-            sign_words, free = np.zeros_like(sign_words), rational_free
+            free = rational_free
+        # With equal ranks, a combination of rows over the rationals is one over GF(2) too.
+        if rational_free.sum() == free.sum():
+            sign_words = np.zeros_like(sign_words)
     free = free & live
     if anchor is not None:
         free[anchor] = False
@@ -127,3 +163,8 @@ def _blame_zeros(
 def _as_keys(rows: NDArray[Any]) -> NDArray[np.void]:
     """Each row as one sortable item."""
     return np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}").ravel()
+
+
+def _as_rows(keys: NDArray[np.void]) -> Coordinates:
+    """The inverse of `_as_keys`, for coordinates."""
+    return keys.view(np.uint32).reshape(len(keys), -1)

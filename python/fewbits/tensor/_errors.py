@@ -1,5 +1,6 @@
 """What a completion raises and warns of."""
 
+import warnings
 from typing import Any, Literal
 
 Kind = Literal["zero", "sign", "magnitude"]
@@ -7,6 +8,11 @@ Kind = Literal["zero", "sign", "magnitude"]
 
 class AccuracyWarning(RuntimeWarning):
     """A fit did not converge, or its observations fix some entries only loosely."""
+
+
+def warn_caller(message: str) -> None:
+    """Warn the caller of `complete` or `fill`, from the solver of a loss."""
+    warnings.warn(message, AccuracyWarning, stacklevel=5)
 
 
 class NotRankOneError(ValueError):

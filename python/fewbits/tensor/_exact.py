@@ -1,13 +1,12 @@
 """Completion of data that are rank 1 up to rounding."""
 
 import math
-import warnings
 
 import numpy as np
 
 from fewbits.tensor._design import Design
 from fewbits.tensor._determinacy import Determinacy, find_determinacy
-from fewbits.tensor._errors import AccuracyWarning, Kind, NotRankOneError
+from fewbits.tensor._errors import Kind, NotRankOneError, warn_caller
 from fewbits.tensor._fit import Completion, Convergence, Settings, make_fit
 from fewbits.tensor._magnitudes import solve_magnitudes
 from fewbits.tensor._observations import Flags, Floats, Observations
@@ -27,7 +26,7 @@ def fit_exact(observations: Observations, settings: Settings) -> Completion:
         return _contradiction(observations, kind, int(np.flatnonzero(among)[row]), reason)
 
     design = Design(nonzero, settings.core_limit)
-    unexplained = design.peeling.live[zeros.coordinates].all(axis=1)
+    unexplained = design.holds_slices_of(zeros)
     if unexplained.any():
         reason = "is zero, although each of its slices holds a nonzero observation"
         raise blame("zero", ~is_nonzero, int(unexplained.argmax()), reason)
@@ -52,7 +51,7 @@ def fit_exact(observations: Observations, settings: Settings) -> Completion:
         )
     convergence = _report(iterations, misfit, _largest_error(determinacy, drifts), tolerance)
     if not convergence.success:
-        warnings.warn(convergence.message, AccuracyWarning, stacklevel=3)
+        warn_caller(convergence.message)
     return make_fit(
         determinacy,
         np.where(design.signs.negative, -mantissas, mantissas),
@@ -94,9 +93,7 @@ def _default_tolerance(rounding: float) -> float:
 def _largest_error(determinacy: Determinacy, drifts: Floats) -> float:
     if determinacy.free.any() or determinacy.anchor is None:
         return math.nan
-    split = determinacy.layout.split
-    used = [mode[live] for mode, live in zip(split(drifts), split(determinacy.live), strict=True)]
-    return float(max(sum(mode.max() for mode in used), -sum(mode.min() for mode in used)))
+    return determinacy.largest_sum(drifts)
 
 
 def _report(iterations: int, misfit: float, error: float, tolerance: float) -> Convergence:

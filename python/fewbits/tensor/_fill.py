@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbits._tables import coarsest_dtype, like_table, name_cell, read_table
-from fewbits.tensor._complete import Loss, complete
+from fewbits._labels import is_labelled
+from fewbits._tables import coarsest_dtype, like_table, name_cell, narrowed, read_table
+from fewbits._validation import as_flag
+from fewbits.tensor._complete import Loss, as_settings, solve
 from fewbits.tensor._errors import NotRankOneError
-from fewbits.tensor._observations import Flags
+from fewbits.tensor._observations import Flags, observe
 
 
 def fill(table: Any, loss: Loss = "exact", cumulative: bool = False, **settings: Any) -> Any:
@@ -30,8 +32,7 @@ def fill(table: Any, loss: Loss = "exact", cumulative: bool = False, **settings:
     array([[ 2.,  3.],
            [ 8., 12.]])
     """
-    if cumulative not in (True, False):
-        raise TypeError(f"cumulative must be True or False, got {cumulative!r}")
+    options, cumulative = as_settings(loss, **settings), as_flag(cumulative, "cumulative")
     cells = read_table(table)
     if cells.ndim == 0 or cells.size == 0:
         raise ValueError(f"table must have at least one mode and one cell, got shape {cells.shape}")
@@ -44,17 +45,50 @@ def fill(table: Any, loss: Loss = "exact", cumulative: bool = False, **settings:
     by_increments = cumulative and loss in ("squared", "poisson")
     if by_increments:
         _refuse_gaps(table, holes, loss)
+        if loss == "poisson" and not settings:
+            totals = _chain_ladder(cells, holes)
+            if totals is not None:
+                return _with_estimates(table, cells, holes, totals)
         data = np.diff(cells.astype(np.float64), prepend=0.0)
     else:
         data = cells.astype(coarsest_dtype(table, cells) if loss == "exact" else np.float64)
+    axes = tuple(axis.tolist() for axis in table.axes) if is_labelled(table) else None
     try:
-        fit = complete(cells.shape, np.argwhere(~holes), data[~holes], loss, **settings)
+        fit = solve(observe(cells.shape, _indices_of(~holes), data[~holes], axes), options)
     except NotRankOneError as error:
         error.add_note(f"That is the table's cell {name_cell(table, np.array(error.index))}.")
         raise
-    estimates = fit.predict(np.argwhere(holes))
-    cells[holes] = _continue_totals(cells, holes, estimates) if by_increments else estimates
-    return like_table(table, cells)
+    estimates = fit.predict(_indices_of(holes))
+    if by_increments:
+        estimates = _continue_totals(cells, holes, estimates)
+    return _with_estimates(table, cells, holes, estimates)
+
+
+def _indices_of(flags: Flags) -> NDArray[np.intp]:
+    """np.argwhere, in less time."""
+    return np.stack(np.unravel_index(np.flatnonzero(flags), flags.shape)).T
+
+
+def _chain_ladder(totals: NDArray[Any], holes: Flags) -> NDArray[Any] | None:
+    """The totals in the holes under the Poisson loss, if no slice needs the general solver."""
+    if totals.ndim != 2 or holes[:, 0].any():
+        return None
+    known = np.where(holes, 0, totals).astype(np.float64, copy=False)
+    lasts = np.count_nonzero(~holes, axis=1) - 1
+    latest = known[np.arange(len(known)), lasts]
+    earlier = known[:, :-1].sum(axis=0, where=~holes[:, 1:])
+    with np.errstate(all="ignore"):
+        growths = known[:, 1:].sum(axis=0) / earlier
+        pattern = np.append(1.0, growths.cumprod())
+        estimates: NDArray[Any] = np.outer(latest / pattern[lasts], pattern)[holes]
+    is_regular = (latest > 0).all() and (earlier > 0).all() and (growths >= 1).all()
+    return estimates if is_regular and ((estimates > 0) & (estimates < np.inf)).all() else None
+
+
+def _with_estimates(table: Any, cells: NDArray[Any], holes: Flags, estimates: NDArray[Any]) -> Any:
+    filled = cells.astype(np.result_type(cells, estimates), copy=False)
+    filled[holes] = estimates
+    return like_table(table, narrowed(filled, cells.dtype))
 
 
 def _refuse_gaps(table: Any, holes: Flags, loss: Loss) -> None:

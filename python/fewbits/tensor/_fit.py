@@ -16,16 +16,16 @@ from fewbits._validation import check_size
 from fewbits.tensor._design import CORE_LIMIT
 from fewbits.tensor._determinacy import Determinacy
 from fewbits.tensor._errors import AccuracyWarning
-from fewbits.tensor._observations import Flags, Floats
+from fewbits.tensor._observations import Coordinates, Flags, Floats, Layout
 
 _PICKLE_VERSION = 1
-_DENSE_PIECE = 1 << 18
 
 
 @dataclasses.dataclass(frozen=True)
 class Settings:
     """The checked keywords of `complete`. None leaves the choice to the solver."""
 
+    loss: str = "exact"
     positive: bool = False
     tolerance: float | None = None
     max_iterations: int | None = None
@@ -81,7 +81,8 @@ class Completion:
             known.residues,
             known.prime,
             self._drifts,
-            not known.free.any() and not self.convergence.error > self._tolerance,
+            known.largest_sum(self._drifts),
+            self._tolerance,
         )
         self._predictor: _core.Predictor
         object.__setattr__(self, "_predictor", predictor)
@@ -128,14 +129,9 @@ class Completion:
     def to_dense(self) -> Floats:
         """The whole tensor, with NaN where it is undetermined."""
         check_size(self.shape, 8, "the dense tensor")
-        dense = np.empty(self.shape)
-        flat, worst = dense.reshape(-1), 0.0
-        for start in range(0, flat.size, _DENSE_PIECE):
-            stop = min(start + _DENSE_PIECE, flat.size)
-            indices = np.column_stack(np.unravel_index(np.arange(start, stop), self.shape))
-            flat[start:stop], error = self._evaluate(indices)
-            worst = max(worst, error)
-        self._warn_of(worst)
+        dense, error = self._predictor.dense()
+        self._determinacy.zero_suspects(dense)
+        self._warn_of(error)
         return dense
 
     def suggest(self) -> Any:
@@ -204,6 +200,17 @@ def make_fit(
     if drifts is None:
         drifts = np.zeros(layout.size)
     return Completion(loss, convergence, determinacy, mantissas, powers, drifts, tolerance)
+
+
+def enlarge(fit: Completion, layout: Layout, used: Coordinates) -> Completion:
+    """`fit` in a larger tensor, of which it has the `used` coordinates."""
+    return dataclasses.replace(
+        fit,
+        _determinacy=fit._determinacy.within(layout, used),
+        _mantissas=layout.spread(fit._mantissas, used, np.nan),
+        _exponents=layout.spread(fit._exponents, used),
+        _drifts=layout.spread(fit._drifts, used),
+    )
 
 
 def _balance(exponents: tuple[NDArray[np.int64], ...], live: tuple[Flags, ...]) -> None:

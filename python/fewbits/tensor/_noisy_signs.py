@@ -23,6 +23,8 @@ def merge_repeats(observations: Observations) -> Observations:
     """Each entry once, with the mean of its values. Entries are told apart by a 64-bit hash."""
     words = np.random.default_rng(0).bit_generator.random_raw(observations.layout.size)
     hashes = per_entry(observations, np.add, words)
+    if np.diff(np.sort(hashes)).all():
+        return observations
     _, firsts, entries = np.unique(hashes, return_index=True, return_inverse=True)
     means = np.bincount(entries, observations.values) / np.bincount(entries)
     return dataclasses.replace(observations.subset(firsts), values=means)
@@ -32,6 +34,8 @@ def estimate_signs(
     observations: Observations, trust: Floats, core_limit: int
 ) -> tuple[Flags, bool]:
     """Which factor elements are negative, and whether every observation agrees with that."""
+    if (observations.values > 0).all():
+        return np.zeros(observations.layout.size, np.bool_), True
     ranked = observations.subset(order := np.argsort(-trust))
     length, signs = _agreeing_run(ranked, core_limit)
     if length == len(order):

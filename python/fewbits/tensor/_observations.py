@@ -2,13 +2,13 @@
 
 import dataclasses
 import itertools
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbits._labels import is_pandas, rows_by_label
+from fewbits._labels import is_pandas, positions, rows_by_label
 from fewbits._validation import as_array, as_count, as_integers, as_reals, as_unsigned
 
 MAX_MODES = 1000
@@ -18,6 +18,7 @@ MAX_OBSERVATIONS = (1 << 32) - 1
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 Coordinates = NDArray[np.uint32]
+Axes = tuple[Sequence[Any], ...]
 _Scalar = TypeVar("_Scalar", bound=np.generic)
 
 
@@ -40,7 +41,14 @@ class Layout:
 
     def split(self, vector: NDArray[_Scalar]) -> tuple[NDArray[_Scalar], ...]:
         """One value per coordinate, as a view for each mode."""
-        return tuple(np.split(vector, self.offsets[1:].tolist()))
+        edges = itertools.accumulate(self.shape, initial=0)
+        return tuple(vector[start:stop] for start, stop in itertools.pairwise(edges))
+
+    def spread(self, vector: NDArray[Any], used: Coordinates, rest: Any = 0) -> NDArray[Any]:
+        """By coordinate: `vector` at the `used` ones, and `rest` elsewhere."""
+        whole = np.full(self.size, rest, vector.dtype)
+        whole[used] = vector
+        return whole
 
     def as_rows(self, indices: Any) -> NDArray[Any]:
         """`indices` as integers with the modes along the last axis. Their range is unchecked."""
@@ -87,16 +95,49 @@ class Observations:
     """It may be the caller's own array: do not write to it, or keep it."""
     rounding: float = float(np.finfo(np.float64).eps)
     """The machine epsilon of the dtype that the values came in."""
+    axes: Axes | None = None
+    """For messages: what the user calls each index of each mode, if not by its position."""
 
     def index(self, observation: int) -> tuple[int, ...]:
         return tuple((self.coordinates[observation] - self.layout.offsets).tolist())
 
+    def name_entry(self, observation: int) -> str:
+        return str(tuple(itertools.starmap(self._label, enumerate(self.index(observation)))))
+
+    def name_slice(self, coordinate: int) -> str:
+        offsets, names = self.layout.offsets, self.layout.names
+        mode = int(np.searchsorted(offsets, coordinate, side="right")) - 1
+        label = self._label(mode, coordinate - int(offsets[mode]))
+        return f"index {label!r} of mode {mode if names is None else names[mode]!r}"
+
     def subset(self, rows: Flags | NDArray[np.intp]) -> "Observations":
-        if rows.dtype == np.bool_ and rows.all():
-            return self
+        if rows.dtype == np.bool_:
+            if rows.all():
+                return self
+            rows = np.flatnonzero(rows)
         return dataclasses.replace(
-            self, coordinates=self.coordinates[rows], values=self.values[rows]
+            self, coordinates=self.coordinates.take(rows, axis=0), values=self.values.take(rows)
         )
+
+    def without_unobserved_slices(self) -> tuple["Observations", Coordinates]:
+        """The same data in the tensor of the observed slices, and their coordinates in this one."""
+        is_used = np.zeros(self.layout.size, np.bool_)
+        is_used[self.coordinates.ravel()] = True
+        used = np.flatnonzero(is_used).astype(np.uint32)
+        if len(used) in (0, len(is_used)):
+            return self, used
+        kept = [np.flatnonzero(flags).tolist() for flags in self.layout.split(is_used)]
+        renumbered = np.empty(len(is_used), np.uint32)
+        renumbered[used] = np.arange(len(used))
+        return dataclasses.replace(
+            self,
+            layout=Layout(tuple(map(len, kept)), self.layout.names),
+            coordinates=renumbered[self.coordinates],
+            axes=tuple([self._label(mode, i) for i in part] for mode, part in enumerate(kept)),
+        ), used
+
+    def _label(self, mode: int, index: int) -> Any:
+        return index if self.axes is None else self.axes[mode][index]
 
 
 def as_shape(shape: Any) -> tuple[int, ...]:
@@ -111,7 +152,7 @@ def as_shape(shape: Any) -> tuple[int, ...]:
     return lengths
 
 
-def observe(shape: object, indices: Any, values: Any) -> Observations:
+def observe(shape: object, indices: Any, values: Any, axes: Axes | None = None) -> Observations:
     """The arguments of `complete`, checked."""
     names = None
     if is_pandas(indices, "DataFrame"):
@@ -138,12 +179,8 @@ def observe(shape: object, indices: Any, values: Any) -> Observations:
         )
     is_short = given.dtype.kind == "f" and given.itemsize < reals.itemsize
     rounding = float(np.finfo(given.dtype if is_short else reals.dtype).eps)
-    return Observations(layout, layout.coordinates(rows), reals, rounding)
+    return Observations(layout, layout.coordinates(rows), reals, rounding, axes)
 
 
 def _columns_by_label(frame: Any, names: tuple[Hashable, ...]) -> Any:
-    if not frame.columns.is_unique or set(frame.columns) != set(names):
-        raise ValueError(
-            f"indices must have the columns {list(names)}, each once, got {list(frame.columns)}"
-        )
-    return frame[list(names)]
+    return frame.iloc[:, positions(frame.columns.tolist(), "the columns of indices", names)]

@@ -1,7 +1,8 @@
 """Least-squares fits that are far larger in the unobserved entries than in the observed ones.
 
 With few noisy observations, a tiny element of one factor can pair with a huge one of another at
-little cost in the loss. The observed entries then fit well, and the rest are wrong.
+little cost in the loss. The observed entries then fit well, and the rest are wrong. Shrunken
+factors, which fit the observations almost as well, are then far nearer the truth.
 """
 
 import dataclasses
@@ -16,9 +17,16 @@ from fewbits.tensor._observations import Floats, Observations
 
 # The ratio of root mean squares, of all entries to the observed ones, that is suspect.
 SUSPECT_RATIO = 2.0
+# From this ratio on, the fit is compared with shrunken factors.
+COMPARED_RATIO = 1.1
 _LOOSE_ERROR = 0.25
 _LEAST_PROBES = 1 << 14
 _SHRINKING_SWEEPS = 40
+
+
+def squared_error(observations: Observations, factors: Floats) -> float:
+    residuals = observations.values - per_entry(observations, np.multiply, factors)
+    return float(residuals @ residuals)
 
 
 def log_ratio(observations: Observations, factors: Floats) -> float:
@@ -28,8 +36,8 @@ def log_ratio(observations: Observations, factors: Floats) -> float:
         return float(np.log(squares).sum() - np.log(np.mean(observations.values**2))) / 2
 
 
-def shrink(observations: Observations, factors: Floats, loss: float) -> Floats:
-    """A start with the signs of `factors`, and with no large element that the data do not demand.
+def shrink(observations: Observations, signs: Floats, loss: float, *, positive: bool) -> Floats:
+    """Factors near these `signs`, with no large element that the data do not demand.
 
     These are mean-field sweeps under a normal prior, in which an element that is poorly known
     carries its variance into the others' equations.
@@ -37,37 +45,53 @@ def shrink(observations: Observations, factors: Floats, loss: float) -> Floats:
     layout = observations.layout
     unit = np.sqrt(np.mean(observations.values**2))
     values, noise = observations.values / unit, _noise(observations, loss) / unit**2
-    means, squares = np.sign(factors), np.ones(layout.size)
+    means, squares = signs.copy(), np.ones(layout.size)
+    columns = np.ascontiguousarray(observations.coordinates.T, np.intp)
+    owns = columns - layout.offsets[:, None]
+    modes = list(enumerate(zip(owns, layout.split(means), layout.split(squares), strict=True)))
     for _ in range(_SHRINKING_SWEEPS):
-        for column, length, offset in zip(
-            observations.coordinates.T, layout.shape, layout.offsets, strict=True
-        ):
-            mode = slice(offset, offset + length)
-            means[mode] = squares[mode] = 1
-            pulls = values * per_entry(observations, np.multiply, means)
-            weights = per_entry(observations, np.multiply, squares)
-            precisions = np.bincount(column - offset, weights, length) + noise
-            means[mode] = np.bincount(column - offset, pulls, length) / precisions
-            squares[mode] = means[mode] ** 2 + noise / precisions
+        for mode, (own, mean, square) in modes:
+            others = np.concatenate([columns[:mode], columns[mode + 1 :]])
+            pulls = np.bincount(own, values * means[others].prod(axis=0), len(mean))
+            precisions = np.bincount(own, squares[others].prod(axis=0), len(mean)) + noise
+            mean[:] = (np.maximum(pulls, 0) if positive else pulls) / precisions
+            square[:] = mean**2 + noise / precisions
     means[: layout.shape[0]] *= unit
     return means
 
 
+def probe(fit: Completion, observations: Observations) -> Observations:
+    """A uniform sample of the entries that `fit` determines. Its values mean nothing."""
+    layout, count = observations.layout, max(len(observations.values), _LEAST_PROBES)
+    indices = np.random.default_rng(0).integers(layout.shape, size=(count, len(layout.shape)))
+    return dataclasses.replace(
+        observations, coordinates=layout.coordinates(indices[fit.determined(indices)])
+    )
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def is_swamped(
+    observations: Observations, probes: Observations, factors: Floats, loss: float, shrunken: Floats
+) -> bool:
+    """Whether `shrunken` fits as well as the truth would, and differs by more than its own size."""
+    # Least squares undercuts the truth's loss by the noise's variance for each unknown.
+    if not squared_error(observations, shrunken) <= _noise(observations, loss) * len(
+        observations.values
+    ):
+        return False
+    modest = per_entry(probes, np.multiply, shrunken)
+    gaps = per_entry(probes, np.multiply, factors) - modest
+    return not gaps @ gaps <= modest @ modest
+
+
 @np.errstate(over="ignore", invalid="ignore")  # An infinite ratio is reported like any other.
 def loose_ratio(
-    observations: Observations, factors: Floats, loss: float, fit: Completion
+    observations: Observations, probes: Observations, factors: Floats, loss: float
 ) -> float | None:
-    """The ratio over the entries that `fit` determines, if it is suspect and noise can explain it.
+    """The ratio over the `probes`, if it is suspect and noise can explain it.
 
     A large ratio alone is no fault: the entries that were observed may be the small ones.
     """
-    if not log_ratio(observations, factors) > math.log(SUSPECT_RATIO):
-        return None
-    layout, count = observations.layout, max(len(observations.values), _LEAST_PROBES)
-    indices = np.random.default_rng(0).integers(layout.shape, size=(count, len(layout.shape)))
-    probes = dataclasses.replace(
-        observations, coordinates=layout.coordinates(indices[fit.determined(indices)])
-    )
     squares = per_entry(probes, np.multiply, factors) ** 2
     if not squares.any():
         return None
@@ -89,6 +113,5 @@ def loose_ratio(
 
 def _noise(observations: Observations, loss: float) -> float:
     """An estimate of the variance of the noise."""
-    layout = observations.layout
-    seen = np.count_nonzero(np.bincount(observations.coordinates.ravel()))
-    return loss / max(len(observations.values) - int(seen) + len(layout.shape) - 1, 1)
+    unknowns = observations.layout.size - len(observations.layout.shape) + 1
+    return loss / max(len(observations.values) - unknowns, 1)

@@ -9,15 +9,15 @@ from fewbits.tensor import _descent
 from fewbits.tensor._descent import per_entry, per_slice
 from fewbits.tensor._design import Design
 from fewbits.tensor._determinacy import find_determinacy
+from fewbits.tensor._errors import warn_caller
 from fewbits.tensor._fit import Completion, Settings, make_fit
-from fewbits.tensor._observations import Flags, Floats, Observations
+from fewbits.tensor._observations import Floats, Observations
+from fewbits.tensor._poisson_maximum import no_maximum, require_maximum, shares, shows_maximum
 
 _SWEEPS_TO_START = 2
 _LARGEST_LOG_STEP = 4.0
 # A mean that falls to this share of its smallest slice sum may be on its way to zero.
 _VANISHING = 1e-7
-_STILL = 1e-6
-_SEARCH_SECONDS = 20
 # Increments carry the rounding errors of the far larger totals that they were taken from.
 _CANCELLED = 1e-9
 
@@ -25,7 +25,7 @@ _CANCELLED = 1e-9
 def fit_poisson(observations: Observations, settings: Settings) -> Completion:
     positive = dataclasses.replace(settings, positive=True)
     if exact := _descent.fit_if_exact(
-        observations, positive, "poisson", lambda: _least_loss(observations.values)
+        observations, positive, lambda: _least_loss(observations.values)
     ):
         return exact
     scaled, exponent = _descent.rescale(observations, 0.5)  # Sums stay finite.
@@ -36,24 +36,21 @@ def fit_poisson(observations: Observations, settings: Settings) -> Completion:
     design = Design(cells, settings.core_limit)
     stranded = (sums > 0) & ~design.peeling.live
     if stranded.any():
-        raise _no_maximum(
-            f"{_name_slice(scaled, int(stranded.argmax()))} has a positive sum, but each of its "
+        raise no_maximum(
+            f"{scaled.name_slice(int(stranded.argmax()))} has a positive sum, but each of its "
             "observations lies in another slice that sums to zero"
         )
     determinacy = find_determinacy(design, scaled.subset(~is_open), positive=True)
 
-    # Without negative values, whether there is a maximum depends only on where the zeros are.
-    pinned = cells.values > 0 if (scaled.values >= 0).all() else None
-    logs, iterations, success = _match_sums(cells, sums, pinned, settings)
+    logs, iterations, success = _match_sums(cells, sums, bool((scaled.values < 0).any()), settings)
     means = np.exp(per_entry(cells, np.add, logs))
-    is_suspect = not success or (means < _VANISHING * per_entry(cells, np.minimum, sums)).any()
-    if is_suspect and (pinned is None or not _pins_all(design, pinned, settings)):
-        _refuse_if_unbounded(cells, sums, pinned)
     with np.errstate(over="ignore"):
         loss = means.sum() - sums @ logs - cells.values.sum() * exponent * np.log(2)
         loss = np.ldexp(loss, exponent)
     advice = "the slice sums are not matched yet. Raise max_iterations"
     convergence = _descent.report(success, iterations, float(loss), advice)
+    if not success:
+        warn_caller(convergence.message)
     powers = np.rint(logs / np.log(2)).astype(np.int64)
     return make_fit(
         determinacy,
@@ -85,14 +82,14 @@ def _slice_sums(scaled: Observations, exponent: int) -> Floats:
         worst = int(sums.argmin())
         raise ValueError(
             'loss="poisson" allows negative values only while no slice sums below zero, but '
-            f"{_name_slice(scaled, worst)} sums to {np.ldexp(sums[worst], exponent):g}. "
+            f"{scaled.name_slice(worst)} sums to {np.ldexp(sums[worst], exponent):g}. "
             'Use loss="squared" for data of either sign'
         )
     return sums
 
 
 def _match_sums(
-    cells: Observations, sums: Floats, pinned: Flags | None, settings: Settings
+    cells: Observations, sums: Floats, has_negatives: bool, settings: Settings
 ) -> tuple[Floats, int, bool]:
     """The logarithms of the factors by Newton's method, its iterations, and its success."""
     live = sums > 0
@@ -101,10 +98,16 @@ def _match_sums(
         return logs, 0, True
     tolerance = settings.tolerance or _descent.TOLERANCE
     limit = settings.max_iterations or _descent.MAX_ITERATIONS
+    has_maximum = not has_negatives and bool(cells.values.all())
     for _ in range(_SWEEPS_TO_START):
         _rescale_slices(cells, sums, logs)
-    for iteration in range(1, limit + 1):
+    iterations, misfit = 0, np.inf
+    while iterations < limit and not misfit <= tolerance:
+        iterations += 1
         means = np.exp(per_entry(cells, np.add, logs))
+        if not has_maximum and shares(cells, sums, means).min() < _VANISHING:
+            require_maximum(cells, sums, has_negatives=has_negatives)
+            has_maximum = True
         fitted = per_slice(cells, means)
         shortfall = sums - fitted
         misfit = float(np.abs(shortfall[live] / sums[live]).max())
@@ -112,9 +115,6 @@ def _match_sums(
             cells.coordinates, means, fitted, shortfall, _descent.LEAST_DAMPING, min(0.1, misfit)
         )
         changes = per_entry(cells, np.add, step)
-        # Where there is no maximum, the steps line up with a direction that shows it.
-        if pinned is not None and max(changes.max(), -changes[pinned].min()) < _STILL:
-            _refuse_falls(cells, changes)
         share = min(1.0, _LARGEST_LOG_STEP / max(np.abs(changes).max(), 1.0))
         slope = shortfall @ step
         # Halve the step until the likelihood gains enough of what its slope promises.
@@ -125,11 +125,11 @@ def _match_sums(
         logs += share * step
         # Newton's method hardly weighs a slice that is far smaller than the rest.
         _rescale_slices(cells, sums, logs)
-        if misfit <= tolerance:
-            return logs, iteration, True
         if np.abs(logs).max() > 2000 or not means.all():
             break
-    return logs, iteration, False
+    if not (has_maximum or shows_maximum(cells, sums, np.exp(per_entry(cells, np.add, logs)))):
+        require_maximum(cells, sums, has_negatives=has_negatives)
+    return logs, iterations, misfit <= tolerance
 
 
 def _rescale_slices(cells: Observations, sums: Floats, logs: Floats) -> None:
@@ -140,63 +140,3 @@ def _rescale_slices(cells: Observations, sums: Floats, logs: Floats) -> None:
         ratios = np.divide(sums, fitted, out=np.ones(len(sums)), where=fitted > 0)
         logs += np.log(ratios)
         means *= ratios.take(column)
-
-
-def _pins_all(design: Design, pinned: Flags, settings: Settings) -> bool:
-    """Whether no mean can change while the `pinned` ones stay."""
-    part = Design(design.observations.subset(pinned), settings.core_limit)
-    return bool(part.rational_null_space().free.sum() == design.rational_null_space().free.sum())
-
-
-def _refuse_if_unbounded(cells: Observations, sums: Floats, pinned: Flags | None) -> None:
-    """Look for a change to the logarithms that lowers some means, raises none, and costs nothing.
-
-    The maximum exists exactly when there is none. Each mean may fall by at most 1, so that the
-    linear programme's optimum is either 0 or at most -1.
-    """
-    from scipy import optimize, sparse
-
-    rows, modes = cells.coordinates.shape
-    design = sparse.csr_array(
-        (np.ones(rows * modes), cells.coordinates.ravel(), np.arange(rows + 1) * modes),
-        shape=(rows, len(sums)),
-    )
-    if pinned is not None:
-        constraints = [optimize.LinearConstraint(design, np.where(pinned, 0, -1), 0)]
-    else:
-        constraints = [
-            optimize.LinearConstraint(design, -1, 0),
-            optimize.LinearConstraint(sums / sums[sums > 0].min(), 0, np.inf),
-        ]
-    result = optimize.milp(
-        design.sum(axis=0),
-        constraints=constraints,
-        bounds=optimize.Bounds(-np.inf, np.inf),
-        options={"time_limit": _SEARCH_SECONDS},
-    )
-    if not result.success:
-        raise np.linalg.LinAlgError(
-            f"could not tell whether the Poisson likelihood has a maximum: {result.message}"
-        )
-    _refuse_falls(cells, design @ result.x)
-
-
-def _refuse_falls(cells: Observations, changes: Floats) -> None:
-    if changes.min() < -0.5:
-        raise _no_maximum(
-            f"it keeps growing as the mean at {cells.index(int(changes.argmin()))} goes to zero, "
-            "although none of that cell's slices sums to zero"
-        )
-
-
-def _no_maximum(reason: str) -> ValueError:
-    return ValueError(
-        f"the Poisson likelihood of these observations has no maximum: {reason}. Observe more "
-        "entries, or merge sparse slices"
-    )
-
-
-def _name_slice(observations: Observations, coordinate: int) -> str:
-    offsets = observations.layout.offsets
-    mode = int(np.searchsorted(offsets, coordinate, side="right")) - 1
-    return f"index {coordinate - int(offsets[mode])} of mode {mode}"
