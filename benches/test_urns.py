@@ -5,6 +5,7 @@ import random
 
 import numpy as np
 import pytest
+from scipy import integrate, stats
 
 import urn_rivals
 from fewbits.urns import Collector, Polya
@@ -129,6 +130,51 @@ def test_long_collector_run(gate):
         "NumPy inversion, table given", urn_rivals.numpy_inversion, TYPES, table
     )
     gate(problem.work, problem.ours(), Target([rival], lead(gate, 3, avx2=1.5)))
+
+
+def test_moments_of_many_weights(gate):
+    chances = 1 / np.arange(1, 10**5 + 1) / np.sum(1 / np.arange(1, 10**5 + 1))
+
+    def quadrature():
+        def waiting(time):
+            return -np.expm1(np.log1p(-np.exp(-chances * time)).sum())
+
+        return integrate.quad(waiting, 0, 60 / chances[-1])[0]
+
+    expected = quadrature()
+
+    def check(mean):
+        assert mean == pytest.approx(expected, rel=1e-8)
+
+    ours = Contender("ours", lambda: Collector(chances).mean(), [()], check)
+    rival = Contender("SciPy's quad", quadrature, [()], check)
+    gate("collector's mean, 1e5 Zipf weights", ours, Target([rival], on_any_simd(1)))
+
+
+@pytest.mark.parametrize("name", ["beta-binomial", "hypergeometric"])
+def test_urns_that_scipy_has(gate, name):
+    model, peer = {
+        "beta-binomial": (
+            lambda: Polya([2, 3], np.eye(2), 3000).marginal(),
+            lambda: stats.betabinom(3000, 2, 3, loc=2),
+        ),
+        "hypergeometric": (
+            lambda: Polya([5000, 7000], -np.eye(2), 2000).marginal(),
+            lambda: stats.hypergeom(12_000, 5000, 10_000),
+        ),
+    }[name]
+    levels = [0.05, 0.5, 0.95]
+    expected = peer().ppf(levels).tolist()
+
+    def check(quantiles):
+        assert quantiles.tolist() == expected
+
+    ours = Contender("ours", lambda: model().ppf(levels), [()], check)
+    rival = Contender("SciPy", lambda: peer().ppf(levels), [()], check)
+    gate(f"a new {name} urn and 3 quantiles", ours, Target([rival], on_any_simd(1)))
+    problem = Problem(f"{name} urn", model(), *peer().stats())
+    rival = problem.contender("SciPy", lambda rng, n: peer().rvs(n, random_state=rng))
+    gate(problem.work, problem.ours(), Target([rival], on_any_simd(1)))
 
 
 def test_collector_threads(gate):

@@ -57,6 +57,13 @@ def test_simulation_meets_the_law(model, ax):
     assert np.abs(heights(ax) - exact).sum() < 0.06
 
 
+def test_a_flat_law_has_no_dip_in_its_last_bin(ax):
+    # No width divides its 1009 values.
+    plot.distribution(Polya([1, 1], np.eye(2), 1008), np.arange(1, 1010), ax=ax)
+    assert_allclose(heights(ax), heights(ax)[0])
+    assert_allclose(ax.lines[0].get_ydata(), heights(ax)[0])
+
+
 def test_draws_of_another_model_do_not(ax):
     plot.distribution(Collector(1000), Collector(950).rvs(20_000, rng=0), ax=ax)
     assert np.abs(heights(ax) - ax.lines[0].get_ydata()).sum() > 0.06

@@ -132,11 +132,9 @@ py::array_t<double> sample_reals(const std::string& law, double shape, const py:
   require(law == "vector exponential", "no such law");
   return sample<double>(batch, {}, [](Replicates& replicates, double* rows) {
     replicates.for_each_block(30, [&](random::StreamBlock& streams, size_t first, size_t count) {
-      RaceBlock block{};
-      const double probability = 1;
-      const int64_t copies = 1;
-      urn_kernels().race(streams, count, block, &probability, &copies, 1);
-      std::copy_n(block.sum, count, rows + first);
+      double draws[random::block_lanes];
+      urn_kernels().exponentials(streams, draws, random::block_lanes);
+      std::copy_n(draws, count, rows + first);
     });
   });
 }

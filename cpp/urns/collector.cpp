@@ -126,36 +126,82 @@ class LastArrival {
   std::vector<size_t> chosen_;  // Ascending.
 };
 
+// It reorders `values`. Its partitions have no branch to mispredict, which makes it quicker than
+// std::nth_element.
+double value_of_rank(std::span<double> values, size_t rank) {
+  while (values.size() > 16) {
+    double sample[]{values.front(), values[values.size() / 2], values.back()};
+    std::ranges::sort(sample);
+    const double pivot = sample[1];
+    size_t below = 0;
+    for (double& place : values) {
+      const double value = place;
+      place = values[below];
+      values[below] = value;
+      below += static_cast<size_t>(value < pivot);
+    }
+    poll(static_cast<double>(values.size()));
+    if (below == 0) break;  // Ties, as among the types that start complete.
+    values = rank < below ? values.first(below) : values.subspan(below);
+    if (rank >= below) rank -= below;
+  }
+  std::ranges::nth_element(values, values.begin() + static_cast<ptrdiff_t>(rank));
+  return values[rank];
+}
+
 // Any goal, from the clocks of all the types.
 class Race {
  public:
-  Race(Probabilities probabilities, Copies copies, int64_t distinct)
-      : probabilities_(probabilities), copies_(copies), distinct_(distinct) {}
+  Race(Probabilities probabilities, Copies copies, int64_t distinct, bool is_single)
+      : probabilities_(probabilities),
+        copies_(copies),
+        distinct_(distinct),
+        is_single_(is_single) {}
 
   int64_t operator()(Stream& stream) {
-    times_.resize(copies_.size());
-    for_each_type([&](size_t type) {
-      times_[type] = random::gamma(stream, real(copies_[type])) / probabilities_[type];
-    });
+    draw_times(stream);
     ranked_ = times_;
-    const auto last = ranked_.begin() + (distinct_ - 1);
-    std::ranges::nth_element(ranked_, last);
+    const double last = value_of_rank(ranked_, static_cast<size_t>(distinct_ - 1));
 
     int64_t draws = 0;
     double spare_time = 0;
     for_each_type([&](size_t type) {
-      if (times_[type] <= *last) {
-        draws = checked_sum(draws, copies_[type]);
-        spare_time += probabilities_[type] * (*last - times_[type]);
-      } else if (copies_[type] > 1) {
+      const auto is_complete = static_cast<int64_t>(times_[type] <= last);
+      draws = checked_sum(draws, is_complete * copies_[type]);
+      spare_time += probabilities_[type] * (last - std::min(times_[type], last));
+      if (copies_[type] > 1 && is_complete == 0) {
         draws =
-            checked_sum(draws, random::binomial(stream, copies_[type] - 1, *last / times_[type]));
+            checked_sum(draws, random::binomial(stream, copies_[type] - 1, last / times_[type]));
       }
     });
     return checked_sum(draws, random::poisson(stream, spare_time));
   }
 
  private:
+  static constexpr size_t least_vector_types = 32;
+
+  void draw_times(Stream& stream) {
+    const size_t types = copies_.size();
+    times_.resize(round_up(types, random::block_lanes));
+    if (is_single_ && types >= least_vector_types) {
+      random::StreamBlock streams;
+      const random::Key key{stream.bits(), stream.bits(), stream.bits(), stream.bits()};
+      for (size_t lane = 0; lane < random::block_lanes; ++lane) {
+        Stream(key, lane).save(streams, lane);
+      }
+      for (size_t first = 0; first < types; first += types_between_polls) {
+        const size_t count = smaller(types_between_polls, times_.size() - first);
+        urn_kernels().exponentials(streams, &times_[first], count);
+        poll(8.0 * static_cast<double>(count));
+      }
+    } else {
+      for_each_type(
+          [&](size_t type) { times_[type] = random::gamma(stream, real(copies_[type])); });
+    }
+    times_.resize(types);
+    std::ranges::transform(times_, probabilities_, times_.begin(), std::divides{});
+  }
+
   template <class Body>
   void for_each_type(const Body& body) const {
     for (size_t type = 0; type < copies_.size(); ++type) {
@@ -167,6 +213,7 @@ class Race {
   Probabilities probabilities_;
   Copies copies_;
   int64_t distinct_;
+  bool is_single_;
   std::vector<double> times_;
   std::vector<double> ranked_;
 };
@@ -272,7 +319,7 @@ void sample_equal_collector(Replicates& replicates, int64_t* rows, int64_t types
   Replicates early = replicates.take_before(static_cast<uint64_t>(table_cost / real(goal.urns)));
   sample_without_table(early, rows, types, goal);
   if (replicates.count() == 0) return;
-  const HazardTable table(types, goal.distinct);
+  const HazardTable table = collector_table(types, goal.distinct);
   sample_slowest(replicates, rows + early.count(), goal.urns, cycles_per_variate, std::cref(table));
 }
 
@@ -304,7 +351,7 @@ void sample_collector(Replicates& replicates, int64_t* rows, Probabilities proba
       });
     }
   }
-  run(real(types), Race(probabilities, copies, goal.distinct));
+  run(real(types), Race(probabilities, copies, goal.distinct, is_single));
 }
 
 void sample_group_collector(Replicates& replicates, int64_t* rows, const std::vector<Level>& levels,

@@ -14,7 +14,7 @@ using random::real;
 
 // Smaller probabilities would soon be subnormal.
 constexpr double underflow = 1e-290;
-// The guide's cells cover exponentials up to this.
+// The guide's cells, about one for each mass, cover exponentials up to this.
 constexpr double guided_range = 8;
 
 // P(T = t) for t = 0, 1, ..., by the occupancy recurrence; and last, the rest of the mass. It stops
@@ -51,10 +51,15 @@ std::vector<double> masses_of(int64_t types, size_t distinct) {
 
 }  // namespace
 
-HazardTable::HazardTable(int64_t types, int64_t distinct)
-    : hazards_(masses_of(types, static_cast<size_t>(distinct))),
-      cells_per_unit_(2 * real(distinct)),
-      last_chance_(real(types - distinct + 1) / real(types)) {
+HazardTable collector_table(int64_t types, int64_t distinct) {
+  return {masses_of(types, static_cast<size_t>(distinct)),
+          real(types - distinct + 1) / real(types)};
+}
+
+HazardTable::HazardTable(std::vector<double> masses, double last_chance)
+    : hazards_(std::move(masses)),
+      cells_per_unit_(std::ceil(static_cast<double>(hazards_.size()) / guided_range)),
+      last_chance_(last_chance) {
   double later = hazards_.back();
   hazards_.pop_back();
   for (size_t t = hazards_.size(); t-- > 0;) {

@@ -35,6 +35,8 @@ struct UrnBlock {
 struct UrnKernels {
   void (*race)(random::StreamBlock& streams, size_t rows, RaceBlock& block,
                const double* probabilities, const int64_t* copies, size_t types);
+  // Unit exponentials, from each lane in turn: `count` is a multiple of the block's lanes.
+  void (*exponentials)(random::StreamBlock& streams, double* draws, size_t count);
   // A word of the stream serves two steps, its low half first. Only a last call may have odd steps.
   void (*replace)(random::StreamBlock& streams, size_t rows, UrnBlock& block, const UrnRule& rule,
                   size_t steps);

@@ -24,6 +24,16 @@ void race(random::StreamBlock& streams, size_t rows, RaceBlock& block, const dou
   }
 }
 
+void exponentials(random::StreamBlock& streams, double* draws, size_t count) {
+  for (size_t first = 0; first < random::block_lanes; first += word_lanes) {
+    VectorStream stream(streams, first);
+    for (size_t i = first; i < count; i += random::block_lanes) {
+      store(draws + i, stream.exponential());
+    }
+    stream.save();
+  }
+}
+
 // The words are unsigned so that a lane in doubt may wrap. All bounds but the last, which is the
 // total, are shifted up to compare with a product.
 template <size_t Colours, bool Balanced, bool Removes>
@@ -118,6 +128,6 @@ void replace(random::StreamBlock& streams, size_t rows, UrnBlock& block, const U
 
 }  // namespace
 
-constinit const UrnKernels urn_kernels{race, replace<>};
+constinit const UrnKernels urn_kernels{race, exponentials, replace<>};
 
 }  // namespace fewbits::FEWBITS_TIER

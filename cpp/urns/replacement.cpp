@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "random/samplers.hpp"
+#include "urns/hazard_table.hpp"
 #include "urns/kernels.hpp"
 
 namespace fewbits::urns {
@@ -19,6 +20,8 @@ using Counts = std::span<const int64_t>;
 using Wide = __int128_t;
 
 constexpr int64_t steps_between_polls = 1 << 14;
+// Each task of an executor builds its own table, so larger ones would not pay.
+constexpr int64_t most_tabulated_steps = 1 << 16;
 constexpr int64_t most_balls = std::numeric_limits<int64_t>::max();
 
 [[noreturn]] void throw_empty(int64_t steps_taken) {
@@ -49,9 +52,7 @@ class Urn {
     const auto colours = static_cast<double>(colours_);
     if (has_direct_law()) {
       check_direct_horizon();
-      replicates.for_each(300 * colours, [&](Stream& stream, size_t replicate) {
-        sample_directly(stream, rows + replicate * colours_);
-      });
+      sample_direct_law(replicates, rows);
     } else if (fits_in_lanes()) {
       sample_in_lanes(replicates, rows);
     } else {
@@ -81,30 +82,79 @@ class Urn {
     if (final_total < 0) throw_empty(-(total_ / matrix_[0]));
   }
 
-  // The draws of each colour against all later ones are beta-binomial, or hypergeometric.
-  void sample_directly(Stream& stream, int64_t* counts) const {
+  // A table for the first colour takes over once the earlier replicates have cost as much as it.
+  void sample_direct_law(random::Replicates& replicates, int64_t* rows) const {
+    const auto run = [&](random::Replicates& part, const auto& draw_first) {
+      part.for_each(300 * static_cast<double>(colours_), [&](Stream& stream, size_t replicate) {
+        sample_directly(stream, draw_first(stream), rows + replicate * colours_);
+      });
+      rows += part.count() * colours_;
+    };
+    const int64_t own = start_[0];
+    const int64_t others = total_ - own;
+    const bool can_tabulate =
+        matrix_[0] != 0 && own > 0 && others > 0 && steps_ <= most_tabulated_steps;
+    random::Replicates early = replicates.take_before(can_tabulate ? 16 + steps_ / 4 : UINT64_MAX);
+    run(early, [&](Stream& stream) { return draws_of(stream, own, others, steps_); });
+    if (replicates.count() == 0) return;
+    const auto tabulated = masses_of_draws(own, others);
+    const HazardTable table(tabulated.second, 1);
+    run(replicates, [&](Stream& stream) { return tabulated.first + table(stream); });
+  }
+
+  // The fewest draws of a colour, and the masses of that number and later ones, on any scale.
+  // Those that are lost to underflow are left off.
+  [[nodiscard]] std::pair<int64_t, std::vector<double>> masses_of_draws(int64_t own,
+                                                                        int64_t others) const {
+    constexpr double underflow = 1e-280;
     const int64_t added = matrix_[0];
+    const int64_t fewest = added < 0 ? std::max<int64_t>(steps_ + others / added, 0) : 0;
+    const int64_t most = added < 0 ? std::min(steps_, -(own / added)) : steps_;
+    const auto ratio_to_next = [&](int64_t k) {
+      return real(steps_ - k) * real(own + added * k) /
+             (real(k + 1) * real(others + added * (steps_ - k - 1)));
+    };
+    int64_t mode = fewest;
+    while (mode < most && ratio_to_next(mode) > 1) ++mode;
+    std::vector<double> masses{1};
+    int64_t first = mode;
+    while (first > fewest && masses.back() > underflow) {
+      masses.push_back(masses.back() / ratio_to_next(--first));
+    }
+    std::ranges::reverse(masses);
+    for (int64_t k = mode; k < most && masses.back() > underflow; ++k) {
+      masses.push_back(masses.back() * ratio_to_next(k));
+    }
+    return {first, masses};
+  }
+
+  // The draws of a colour against others are beta-binomial, or hypergeometric.
+  int64_t draws_of(Stream& stream, int64_t own, int64_t others, int64_t steps) const {
+    const int64_t added = matrix_[0];
+    if (added == 0 || own == 0 || steps == 0) return 0;
+    if (others == 0) return steps;
+    if (added < 0) return random::hypergeometric(stream, -(own / added), -(others / added), steps);
+    const double own_shape = real(own) / real(added);
+    const double other_shape = real(others) / real(added);
+    if (std::min(own, others) >= added) {
+      const double success = random::gamma(stream, own_shape);
+      return random::binomial_by_odds(stream, steps, success, random::gamma(stream, other_shape));
+    }
+    double log_odds = random::log_of_gamma(stream, own_shape);
+    log_odds -= random::log_of_gamma(stream, other_shape);
+    const int64_t fewer = random::binomial_by_odds(stream, steps, std::exp(-std::abs(log_odds)), 1);
+    return log_odds < 0 ? fewer : steps - fewer;
+  }
+
+  void sample_directly(Stream& stream, int64_t first_draws, int64_t* counts) const {
     int64_t later = total_;
-    int64_t steps = added == 0 ? 0 : steps_;
+    int64_t steps = steps_;
     for (size_t colour = 0; colour < colours_; ++colour) {
       const int64_t own = start_[colour];
       later -= own;
-      int64_t drawn = 0;
-      if (own == 0 || steps == 0) {
-        drawn = 0;
-      } else if (later == 0) {
-        drawn = steps;
-      } else if (added < 0) {
-        drawn = random::hypergeometric(stream, -(own / added), -(later / added), steps);
-      } else {
-        double log_odds = random::log_of_gamma(stream, real(own) / real(added));
-        log_odds -= random::log_of_gamma(stream, real(later) / real(added));
-        const int64_t fewer =
-            random::binomial_by_odds(stream, steps, std::exp(-std::abs(log_odds)), 1);
-        drawn = log_odds < 0 ? fewer : steps - fewer;
-      }
+      const int64_t drawn = colour == 0 ? first_draws : draws_of(stream, own, later, steps);
       steps -= drawn;
-      counts[colour] = own + added * drawn;
+      counts[colour] = own + matrix_[0] * drawn;
     }
   }
 

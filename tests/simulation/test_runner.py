@@ -22,18 +22,26 @@ from fewbits import _core
 from fewbits._simulation import Batch, draw_key, run_task, simulate
 from fewbits.urns import _sampling
 
+
+def collector(types, copies, distinct, group, urns, size, **options):
+    prepared = _sampling.prepare_collector(types, copies, distinct, group, urns)
+    return simulate(*prepared, size, **options)
+
+
 ZIPF = 1 / np.arange(1, 301)
 FRIEDMAN = (np.array([1, 2]), np.array([[0, 1], [1, 0]]))
 # One model for each of the core's methods.
 MODELS = {
-    "few types": partial(_sampling.collector, 20, 1, 20, 1, 3),
-    "table": partial(_sampling.collector, 30, 1, 25, 1, 20),
-    "equal types": partial(_sampling.collector, 1000, 1, 1000, 1, 1),
-    "weights": partial(_sampling.collector, ZIPF, 1, 300, 1, 2),
-    "copies": partial(_sampling.collector, ZIPF, 2, 300, 1, 1),
-    "some weights": partial(_sampling.collector, ZIPF, 2, 100, 1, 1),
-    "a few weights": partial(_sampling.collector, ZIPF, 1, 9, 1, 1),
-    "groups": partial(_sampling.collector, 30, 2, 30, 4, 1),
+    "few types": partial(collector, 20, 1, 20, 1, 3),
+    "table": partial(collector, 30, 1, 25, 1, 20),
+    "equal types": partial(collector, 1000, 1, 1000, 1, 1),
+    "weights": partial(collector, ZIPF, 1, 300, 1, 2),
+    "copies": partial(collector, ZIPF, 2, 300, 1, 1),
+    "some weights": partial(collector, ZIPF, 2, 100, 1, 1),
+    "half the weights": partial(collector, ZIPF, 1, 150, 1, 2),
+    "tabulated urn": partial(_sampling.polya, np.arange(1, 4), np.eye(3, dtype=int), 50),
+    "a few weights": partial(collector, ZIPF, 1, 9, 1, 1),
+    "groups": partial(collector, 30, 2, 30, 4, 1),
     "occupancy": partial(_sampling.occupancy, 1000, 900),
     "birthday": partial(_sampling.birthday, 365),
     "urn": partial(_sampling.polya, *FRIEDMAN, 1001),
@@ -224,10 +232,10 @@ class TestCtrlC:
     @pytest.mark.parametrize(
         "endless",
         [
-            partial(_sampling.collector, 20, 2, 20, 1, 10**15),
-            partial(_sampling.collector, 10**6, 1, 10**6, 1, 10**15),
-            partial(_sampling.collector, ZIPF, 2, 100, 1, 10**15),
-            partial(_sampling.collector, 10**15, 1, 10**15, 2, 1),
+            partial(collector, 20, 2, 20, 1, 10**15),
+            partial(collector, 10**6, 1, 10**6, 1, 10**15),
+            partial(collector, ZIPF, 2, 100, 1, 10**15),
+            partial(collector, 10**15, 1, 10**15, 2, 1),
             partial(_sampling.polya, FRIEDMAN[0], np.array([[-1, 1], [1, -1]]), 10**15),
             partial(_sampling.polya, *FRIEDMAN, 10**15),
         ],

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 from fewbits import _core
-from fewbits._simulation import Batch, draw_key
-from fewbits.urns import _sampling
+from fewbits._simulation import Batch, draw_key, simulate
+from fewbits.urns import Collector, _sampling
 from reference import urns as reference
 from simulation.goodness import assert_follows, assert_has_law
 from simulation.words import words_of
@@ -24,15 +24,14 @@ EHRENFEST = [[-1, 1], [1, -1]]
 
 def collector(types, copies=1, distinct=None, group=1, urns=1, size=SIZE):
     count = types if isinstance(types, int) else len(types)
-    return _sampling.collector(
+    prepared = _sampling.prepare_collector(
         types if isinstance(types, int) else np.array(types, float),
         copies if isinstance(copies, int) else np.array(copies),
         count if distinct is None else distinct,
         group,
         urns,
-        size,
-        **OPTIONS,
     )
+    return simulate(*prepared, size, **OPTIONS)
 
 
 def polya(start, replacement, steps, size=SIZE):
@@ -155,6 +154,10 @@ class TestCollector:
         margin = 3 * draws.std() / len(draws) ** 0.5
         assert abs(error) < margin < 1 - abs(error)
 
+    def test_most_of_many_weighted_types(self):
+        weights = 1 / np.arange(1, 44)
+        assert_follows(collector(weights, distinct=30), Collector(weights, distinct=30).cdf)
+
     def test_a_few_of_many_weighted_types(self):
         draws = collector(np.r_[1000, np.ones(999)], distinct=2)
         common, rare = 1000 / 1999, 1 / 1999
@@ -198,7 +201,6 @@ class TestCollector:
         ("model", "message"),
         [
             ({"types": [1, 0]}, "distinct must be at most"),
-            ({"types": [1, 2], "group": 2}, "group must be 1"),
             ({"types": 10**12, "copies": 2}, "types must be at most"),
         ],
     )

@@ -19,7 +19,10 @@ DISTRIBUTIONS = [
     Collector(300, distinct=250),
     Collector([5, 0, 1, 2], distinct=3),
     Collector([5, 1, 2, 2], copies=[1, 0, 1, 1], distinct=3),
+    Collector([1, 99], copies=[1, 0]),
     Collector(30, group=4, urns=3),
+    Polya([1, 2], 3 * np.eye(2), 40).marginal(),
+    Polya([900, 4000, 100], -np.eye(3), 4500).marginal(),
     Occupancy(200, 150),
     Birthday(5000),
     Polya([2, 1], [[3, 0], [1, 1]], 30).marginal(1),
@@ -40,6 +43,18 @@ def test_arrays_give_what_numbers_give(model):
         assert function(np.empty((0, 2))).shape == (0, 2)
     assert model.median() == x[0, 2]
     assert model.interval(0.8) == (model.ppf(0.1), x[1, 1])
+
+
+@every_distribution
+def test_quantiles_are_the_least_values_that_reach_their_level(model):
+    levels = np.linspace(0.001, 0.999, 7)
+    x, y = model.ppf(levels), model.isf(levels)
+    assert (model.cdf(x - 1) < levels).all()
+    assert (levels <= model.cdf(x)).all()
+    assert (model.sf(y) <= levels).all()
+    assert (levels < model.sf(y - 1)).all()
+    assert_array_equal(model.ppf(model.cdf(x)), x)
+    assert_array_equal(model.isf(model.sf(y)), y)
 
 
 @every_distribution

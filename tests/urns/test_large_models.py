@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from mpmath import mpf
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import integrate, special, stats
 
 from fewbits.urns import Birthday, Collector, Occupancy, Polya
 
@@ -216,3 +217,58 @@ def test_long_runs_of_urns():
     # One colour of many is Beta-binomial.
     many = Polya([1] * 10, np.eye(10), steps)
     assert_allclose(many.cdf(1, colour=7), 9 / (steps + 9), rtol=1e-12)
+
+
+@pytest.mark.parametrize("copies", [1, 4, np.arange(20_000) % 3 + 1], ids=["1", "4", "mixed"])
+def test_moments_of_many_different_weights(copies):
+    chances = np.random.default_rng(0).uniform(1, 3, 20_000)
+    chances /= chances.sum()
+    unit = 1 / chances.min()
+
+    def waiting(time):
+        tail = -np.expm1(np.log1p(-special.gammaincc(copies, chances * unit * time)).sum())
+        return np.array([tail, 2 * time * tail])
+
+    # Before 3 units the collection is incomplete, to within rounding.
+    mean, square = integrate.fixed_quad(
+        lambda times: np.transpose([waiting(3 + time**2) * 2 * time for time in times]), 0, 7, n=160
+    )[0] + np.array([3, 9])
+    collector = Collector(chances, copies)
+    assert_allclose(collector.mean(), mean * unit, rtol=1e-12)
+    assert_allclose(collector.var(), (square - mean**2) * unit**2 - mean * unit, rtol=1e-10)
+
+
+def test_the_slowest_of_waits_past_exact_floats():
+    # The number of rounds is Gumbel, and the larger of two is later by ln 2 of its scale.
+    types = 2**62
+    expected = types / 2 * (math.log(2 * types) + np.euler_gamma)
+    assert_allclose(Collector(types, group=2, urns=2).mean(), expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("urn", "peer"),
+    [
+        (Polya([2, 3], np.eye(2), 10**5), stats.betabinom(10**5, 2, 3, loc=2)),
+        (Polya([5000, 1000, 6000], -np.eye(3), 2000), stats.hypergeom(12_000, 5000, 10_000)),
+    ],
+    ids=["beta-binomial", "hypergeometric"],
+)
+def test_reinforced_marginals_match_scipy(urn, peer):
+    levels = [0.001, 0.3, 0.99]
+    x = urn.ppf(levels)
+    assert_array_equal(x, peer.ppf(levels))
+    assert_allclose(functions(urn.marginal(), x), functions(peer, x), rtol=1e-6)
+
+
+def test_the_joint_law_of_many_reinforced_colours():
+    start, steps = np.arange(1, 9), 5000
+    urn = Polya(start, 2 * np.eye(8), steps)
+    counts = urn.rvs(rng=0)
+    with mpmath.workdps(40):
+        draws = ((counts - start) // 2).tolist()
+        ways = [mpmath.binomial(a / 2 + k - 1, k) for a, k in zip(start, draws, strict=True)]
+        exact = mpmath.fprod(ways) / mpmath.binomial(start.sum() / 2 + steps - 1, steps)
+    assert_allclose(urn.pmf(counts), float(exact), rtol=1e-12)
+    one = np.eye(8, dtype=int)
+    off = [counts + one[0] - one[1], counts + 2 * one[0], -counts, [2**70] * 8]
+    assert_array_equal(urn.pmf(np.array(off, object)), 0)

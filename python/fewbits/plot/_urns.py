@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fewbits._simulation import Rng
-from fewbits._validation import as_count, as_counts
+from fewbits._validation import as_count, as_unsigned
 from fewbits.plot._canvas import (
     axes,
     finish,
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 _MOST_BARS = 60
 _TAIL = 0.001
+# The edge past the largest draw must fit in int64 too.
+_LARGEST_DRAW = 2**62
 
 
 def distribution(
@@ -43,32 +45,35 @@ def distribution(
     """
     if not isinstance(model, Distribution | Polya):
         raise TypeError(f"model must be a model from fewbits.urns, got {model!r}")
+    count = as_count(size, "size", minimum=1)
     if draws is None:
-        count = as_count(size, "size", minimum=1)
         draws = model.rvs(count, rng=rng, executor=executor, progress=progress)
-    values = as_counts(draws, "draws")
+    values = as_unsigned(draws, "draws", _LARGEST_DRAW, np.int64)
     if isinstance(model, Polya):
         values = values[:, 0] if values.shape[1:] == model.start.shape else values
         model = model.marginal(model.colours[0] if model.colours else 0)
     require_vector(values, "draws")
 
-    edges, spacing = _bins(values)
-    width = int(edges[1] - edges[0])
-    centres = edges[:-1] + (width - spacing) / 2
-    counts = np.diff(np.searchsorted(np.sort(values), edges))
-    exact = _if_exact(lambda: np.diff(model.cdf(edges - 1)))
+    edges, width, spacing = _bins(values)
+    widths = np.diff(edges)
+    centres = edges[:-1] + (widths - spacing) / 2
+    # The last bin may be narrower, and would then look like a dip.
+    stretch = width / widths
+    shares = stretch * np.diff(np.searchsorted(np.sort(values), edges)) / len(values)
+    exact = _if_exact(lambda: stretch * np.diff(model.cdf(edges - 1)))
     mean = _if_exact(model.mean) if exact is None else None
 
     ax = axes(ax)
     label = f"simulated, {len(values):,} runs"
-    ax.bar(centres, counts / len(values), 0.9 * width, color="C0", alpha=0.5, label=label)
+    ax.bar(centres, shares, 0.9 * widths, color="C0", alpha=0.5, label=label)
     if exact is not None:
         ax.plot(centres, exact, "o-", color="C3", ms=3.5, lw=0.8, clip_on=False, label="exact")
     elif mean is not None:
         ax.axvline(mean, color="C3", linestyle="--", label=f"exact mean, {number(mean)}")
     ax.set_xlabel(model.quantity)
     ax.set_ylabel("probability" if width == spacing else f"probability per bin of {width:,}")
-    ax.set_xlim(centres[0] - 1.5 * width, centres[-1] + 1.5 * width)
+    margin = max(1.5 * width, 1e-12 * centres[-1])  # Past 2**53, a width can be lost to rounding.
+    ax.set_xlim(centres[0] - margin, centres[-1] + margin)
     ax.set_ylim(0, 1.15 * ax.get_ylim()[1])
     integer_ticks(ax)
     finish(ax, repr(model), legend="best")
@@ -82,10 +87,10 @@ def _if_exact(compute: Callable[[], Any]) -> Any:
         return None
 
 
-def _bins(values: NDArray[np.int64]) -> tuple[NDArray[np.int64], int]:
-    """Edges that leave out only the far tails, and the spacing of the values' lattice.
+def _bins(values: NDArray[np.int64]) -> tuple[NDArray[np.int64], int, int]:
+    """Edges that leave out only the far tails, the bins' width, and the values' spacing.
 
-    Every bin holds equally many points of the lattice, or the bars would be ragged.
+    Every bin but the last holds equally many points of their lattice, or the bars would be ragged.
     """
     spacing = max(int(np.gcd.reduce(values - values[0])), 1)
     low, high = int(values.min()), int(values.max())
@@ -94,7 +99,7 @@ def _bins(values: NDArray[np.int64]) -> tuple[NDArray[np.int64], int]:
         high = int(np.quantile(values, 1 - _TAIL, method="higher"))
     bars = min(_MOST_BARS, max(2 * math.isqrt(len(values)), 10))
     points = (high - low) // spacing + 1
-    # A last bin that overhangs the end of the support would look like a dip.
+    # The nearer the last bin is to a whole one, the less noisy it is.
     widths = [-(-points // count) for count in range(bars, bars * 2 // 3, -1)]
     width = spacing * (1 if points <= bars else min(widths, key=lambda w: -points % w / w))
-    return np.arange(low, high + width + 1, width), spacing
+    return np.append(np.arange(low, high + 1, width), high + spacing), width, spacing

@@ -1,14 +1,14 @@
 """The coupon collector: its parameters, and the choice of an exact method."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, Unpack, final
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fewbits._labels import positions, require_unique, split_labels
-from fewbits._simulation import Size
+from fewbits._labels import is_pandas, positions, require_unique, split_labels
+from fewbits._simulation import Size, simulate
 from fewbits._validation import MAX_COUNT, as_count, as_counts, as_reals
 from fewbits.urns import _sampling
 from fewbits.urns._distribution import Distribution
@@ -23,19 +23,13 @@ from fewbits.urns._weighted import Geometric, WeightedCollector
 class Collector(Distribution):
     """The number of draws, with replacement, that complete a collection.
 
-    Parameters
-    ----------
-    types
-        The number of equally likely types, or their weights on any scale.
-    copies
-        How many of a type complete it: one count, or one for each type. If `types` has labels (a
-        pandas Series or a mapping), so must these. A type with 0 is complete from the start.
-    distinct
-        How many types must be complete, whichever they are. The default is all.
-    group
-        How many different types each draw gives, like the stickers in a packet.
-    urns
-        How many independent collections, each drawn from once a round, must all be complete.
+    Args:
+        types: The number of equally likely types, or their weights on any scale.
+        copies: How many of a type complete it: one count, or one for each type. If `types` has
+            labels (a pandas Series or a mapping), so must these. A type with 0 starts complete.
+        distinct: How many types must be complete, whichever they are. The default is all.
+        group: How many different types each draw gives, like the stickers in a packet.
+        urns: How many independent collections, each drawn from once a round, must all be complete.
 
     >>> die = Collector(6)
     >>> round(die.mean(), 1), die.ppf(0.95)
@@ -87,21 +81,24 @@ class Collector(Distribution):
         """The weights, unless they are all equal."""
         return None if isinstance(self.types, int) or np.ptp(self.types) == 0 else self.types
 
-    def _require_reachable(self, labels: list[Hashable] | None) -> None:
+    def _require_reachable(self, labels: Sequence[Hashable] | None) -> None:
         if self._weights is None:
             return
         never = np.flatnonzero((self._weights == 0) & (self.copies > 0))
         if self._goal > (reachable := self._count - len(never)):
-            name = int(never[0]) if labels is None else labels[never[0]]
+            name = int(never[0]) if labels is None else list(labels)[never[0]]
             raise ValueError(
                 f"the goal of {self._goal} types is unreachable: type {name!r} has weight 0, and "
                 f"only {reachable} can be completed; pass distinct={reachable} or fewer"
             )
 
     def _sample(self, size: Size, **options: Unpack[_sampling.Options]) -> NDArray[np.int64]:
+        return simulate(*self._sampler, size, **options)
+
+    @cached_property
+    def _sampler(self) -> _sampling.Prepared:
         types = self._count if self._weights is None else self._weights
-        parameters = (types, self.copies, self._goal, self.group, self.urns)
-        return _sampling.collector(*parameters, size, **options)
+        return _sampling.prepare_collector(types, self.copies, self._goal, self.group, self.urns)
 
     @cached_property
     def _law(self) -> Law:
@@ -144,23 +141,27 @@ class Collector(Distribution):
                 np.array([self._count]),
             )
         weights = np.ones(self._count) if self._weights is None else self._weights
-        with np.errstate(under="ignore"):
-            rates = weights / weights.max()  # The sum of huge weights would overflow.
-            rates = np.where(weights > 0, np.maximum(rates / rates.sum(), 1e-300), 0)
+        rates = _sampling.as_chances(weights)
+        if isinstance(self.copies, int):
+            rates, counts = np.unique(rates, return_counts=True)
+            return rates, np.full(len(rates), float(self.copies)), counts
         pairs, counts = np.unique(rates + 1j * self.copies, return_counts=True)
         return pairs.real, pairs.imag, counts
 
 
-def _as_types(types: Any) -> tuple[list[Hashable] | None, int | Floats]:
-    labels, values = split_labels(types)
+def _as_types(types: Any) -> tuple[Sequence[Hashable] | None, int | Floats]:
+    # Listing a long index would take far longer than the rest.
+    has_sound_index = is_pandas(types, "Series") and types.index.is_unique
+    labels, values = (types.index, types) if has_sound_index else split_labels(types)
     weights = as_reals(values, "types")
     if weights.ndim == 0:
         return None, as_count(types, "types", minimum=1, maximum=MAX_COUNT)
     if weights.ndim > 1 or not weights.size:
         raise ValueError(f"types must be a count or a vector of weights, got shape {weights.shape}")
-    require_unique(labels or [], "types")
+    if labels is not None and not has_sound_index:
+        require_unique(labels, "types")
     if (bad := np.flatnonzero(~np.isfinite(weights) | (weights < 0))).size:
-        name = int(bad[0]) if labels is None else labels[bad[0]]
+        name = int(bad[0]) if labels is None else list(labels)[bad[0]]
         raise ValueError(
             f"the weights in types must be finite and not negative, got {weights[bad[0]]} "
             f"for type {name!r}"
@@ -170,7 +171,9 @@ def _as_types(types: Any) -> tuple[list[Hashable] | None, int | Floats]:
     return labels, weights.copy()
 
 
-def _as_copies(copies: Any, count: int, labels: list[Hashable] | None) -> int | NDArray[np.int64]:
+def _as_copies(
+    copies: Any, count: int, labels: Sequence[Hashable] | None
+) -> int | NDArray[np.int64]:
     own_labels, values = split_labels(copies)
     needs = as_counts(values, "copies")
     if needs.ndim == 0:

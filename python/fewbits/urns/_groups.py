@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fewbits.urns._law import Floats, Law, Tails, from_smaller, require_at_most
+from fewbits.urns._law import Floats, Law, Tails, chunks, from_smaller, require_at_most
 
 MAX_TRANSITIONS = 2 * 10**7
 """The largest (distinct - group) * group for which the moments are solved."""
@@ -62,9 +62,15 @@ class GroupCollector(Law):
         """For each state, the hypergeometric chances of 0, ..., group new types."""
         size = self._states * self._group
         require_at_most(size, MAX_TRANSITIONS, "moments", "(distinct - group) * group")
-        state, new = np.arange(float(self._states))[:, None], np.arange(float(self._group))
+        states, moves = np.arange(float(self._states)), np.empty((self._states, self._group + 1))
+        for chunk in chunks(*moves.shape):
+            moves[chunk] = self._moves_from(states[chunk, None])
+        return moves
+
+    def _moves_from(self, state: Floats) -> Floats:
+        new = np.arange(float(self._group))
         unseen = np.maximum(float(self._types - self._group) - state - new, 0)
-        logs = np.zeros((self._states, self._group + 1))
+        logs = np.zeros((len(state), self._group + 1))
         with np.errstate(divide="ignore", under="ignore"):
             ratios = np.log(unseen * (self._group - new) / ((new + 1) * (state + new + 1)))
             # Summing outward from the mode keeps the likely terms precise.

@@ -35,6 +35,8 @@ class Law:
 
     slack = 2.0**-45
     """A probability this close, relatively, to a step of the cdf is taken to be on it."""
+    is_cheap = False
+    """Whether evaluating a value again takes less time than finding that it repeats."""
 
     @cached_property
     def moments(self) -> tuple[float, float]:
@@ -54,14 +56,23 @@ class Law:
         """P(X <= value) and P(X > value), for integers in the support but for the greatest."""
         raise NotImplementedError
 
+    def _quantiles(self, levels: Floats, upper: bool) -> Floats:
+        """The least integers that reach `levels`, which lie strictly between 0 and 1."""
+
+        def reached(values: Floats) -> NDArray[np.bool_]:
+            below, above = self.tails(values)
+            return above <= levels if upper else below >= levels
+
+        return _least_integer(reached, np.full(levels.shape, float(self.support[0])))
+
     def mass(self, x: Floats) -> Floats:
         low, high = self.support
         result = np.where(np.isnan(x), np.nan, 0.0)
         inside = (low <= x) & (x <= high) & (x == np.floor(x)) & np.isfinite(x)
         if inside.any():
-            values, places = np.unique(x[inside], return_inverse=True)
+            values, places = self._different(x[inside])
             with np.errstate(divide="ignore", under="ignore", over="ignore"):
-                result[inside] = np.clip(self._mass(values), 0, 1)[places]
+                result[inside] = self._mass(values).clip(0, 1)[places]
         return result
 
     def tails(self, x: Floats) -> Tails:
@@ -70,9 +81,10 @@ class Law:
         above = np.asarray(1 - below)
         inside = (low <= x) & (x < high)
         if inside.any():
-            values, places = np.unique(np.floor(x[inside]), return_inverse=True)
+            values, places = self._different(np.floor(x[inside]))
             with np.errstate(divide="ignore", under="ignore", over="ignore"):
-                below[inside], above[inside] = np.clip(self._tails(values), 0, 1)[:, places]
+                for whole, part in zip((below, above), self._tails(values), strict=True):
+                    whole[inside] = part.clip(0, 1)[places]
         return below, above
 
     def quantile(self, q: Floats, *, upper: bool = False) -> Floats:
@@ -82,17 +94,20 @@ class Law:
         inside = (q > 0) & (q < 1)
         levels = q[inside]
         slack = self.slack * np.minimum(levels, 1 - levels)
-
-        def reached(values: Floats) -> NDArray[np.bool_]:
-            below, above = self.tails(values)
-            return above <= levels + slack if upper else below >= levels - slack
-
-        result[inside] = _least_integer(reached, np.full(levels.shape, float(low)))
+        result[inside] = self._quantiles(levels + slack if upper else levels - slack, upper)
         return result
+
+    def _different(self, values: Floats) -> tuple[Floats, slice | NDArray[np.intp]]:
+        """The values to evaluate, and where each of `values` stands among them."""
+        if self.is_cheap or len(values) == 1:
+            return values, slice(None)
+        return np.unique(values, return_inverse=True)
 
 
 class Table(Law):
     """A law listed value by value, in ascending order."""
+
+    is_cheap = True
 
     def __init__(self, values: Floats, masses: Floats) -> None:
         self._values, self._masses = values, masses
@@ -112,6 +127,11 @@ class Table(Law):
     def _tails(self, values: Floats) -> Tails:
         rows = np.searchsorted(self._values, values, side="right") - 1
         return self._below[rows], self._above[rows]
+
+    def _quantiles(self, levels: Floats, upper: bool) -> Floats:
+        if upper:
+            return self._values[-1 - np.searchsorted(self._above[:-1][::-1], levels, side="right")]
+        return self._values[np.searchsorted(self._below[:-1], levels)]
 
 
 def constant(value: float) -> Law:

@@ -7,12 +7,13 @@ from typing import Any, ClassVar, Unpack, final
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fewbits._labels import is_labelled, positions, require_unique, split_labels
+from fewbits._labels import import_pandas, is_labelled, positions, require_unique, split_labels
 from fewbits._simulation import Size
 from fewbits._validation import MAX_COUNT, as_count, as_counts, as_integers
 from fewbits.urns import _sampling
 from fewbits.urns._distribution import Distribution, Model, Reals, unwrapped
-from fewbits.urns._law import Floats, Law, Table
+from fewbits.urns._law import Floats, Law, Table, constant
+from fewbits.urns._reinforced import ReinforcedLaw
 from fewbits.urns._replacement import Integers, Urn, merged
 
 
@@ -85,11 +86,14 @@ class Polya(Model):
                 f"counts must have a last axis of {len(self.start)} colours, got shape "
                 f"{rows.shape}; for one colour use marginal(colour).pmf"
             )
-        masses = self._masses
-        listed = rows.reshape(-1, len(self.start)).tolist()
-        return unwrapped(
-            np.reshape([masses.get(tuple(row), 0.0) for row in listed], rows.shape[:-1])
-        )
+        listed = rows.reshape(-1, len(self.start))
+        if self._reinforced is None:
+            masses = np.array([self._masses.get(tuple(row), 0.0) for row in listed.tolist()])
+        else:
+            is_count = (listed >= 0) & (listed <= MAX_COUNT)
+            masses = self._reinforced.mass(np.where(is_count, listed, 0).astype(np.int64))
+            masses *= is_count.all(axis=1)
+        return unwrapped(masses.reshape(rows.shape[:-1]))
 
     def marginal(self, colour: Hashable = None) -> Distribution:
         """The final count of one colour, by its label; without labels, by default the first."""
@@ -120,6 +124,11 @@ class Polya(Model):
         return {}
 
     @cached_property
+    def _reinforced(self) -> ReinforcedLaw | None:
+        c = self._urn.reinforcement
+        return ReinforcedLaw(self.start, c, self.steps) if c else None
+
+    @cached_property
     def _masses(self) -> dict[tuple[int, ...], float]:
         counts, masses = self._urn.law
         return dict(zip(map(tuple, counts.tolist()), masses.tolist(), strict=True))
@@ -127,8 +136,7 @@ class Polya(Model):
     def _labelled(self, values: Floats) -> Any:
         if self.colours is None:
             return values.copy()
-        import pandas as pd  # type: ignore[import-untyped,unused-ignore]
-
+        pd = import_pandas()
         index = pd.Index(self.colours)
         if values.ndim == 1:
             return pd.Series(values, index, copy=True)
@@ -164,10 +172,13 @@ class Marginal(Distribution):
     @cached_property
     def _law(self) -> Law:
         urn, index = self.urn._urn, self.index
-        if urn.colours > 2 and (c := urn.reinforcement) is not None:
-            # The other colours then act as one.
-            own = urn.start[index]
-            urn, index = Urn(np.array([own, urn.start.sum() - own]), np.diag([c, c]), urn.steps), 0
+        own = urn.start[index]
+        if urn.reinforcement == 0:
+            return constant(own)
+        if urn.reinforcement:
+            # The other colours act as one.
+            pair = np.array([own, urn.start.sum() - own])
+            return ReinforcedLaw(pair, urn.reinforcement, urn.steps).first_of_two()
         counts, masses = urn.law
         values, masses = merged(counts[:, [index]], masses)
         return Table(values[:, 0].astype(float), masses)

@@ -50,7 +50,7 @@ class Urn:
 
     @cached_property
     def _is_plainly_tenable(self) -> bool:
-        if self._total + (self.steps - 1) * min(*self._growths, 0) <= 0:
+        if self._total + (self.steps - 1) * min([*self._growths, 0]) <= 0:
             return False
         for colour, (count, changes) in enumerate(
             zip(self.start.tolist(), self._rows.T, strict=True)
@@ -118,16 +118,17 @@ class Urn:
 
     @cached_property
     def reinforcement(self) -> int | None:
-        """The c of a replacement matrix c I, or None."""
+        """The c of a replacement matrix c I under which no run can fail, or None."""
         c = int(self.replacement[self._live, self._live][0]) if self._live.any() else 0
-        return c if np.array_equal(self.replacement, np.diag(c * self._live)) else None
+        is_multiple = np.array_equal(self.replacement, np.diag(c * self._live))
+        return c if is_multiple and self._is_plainly_tenable else None
 
     @cached_property
     def moments(self) -> tuple[Floats, Floats]:
         """The mean and the covariance matrix of the final counts."""
         if not self.steps:
             return self.start.astype(float), np.zeros((self.colours, self.colours))
-        if self.reinforcement is not None and self._is_plainly_tenable:
+        if self.reinforcement is not None:
             return self._reinforced_moments(self.reinforcement)
         if len(set(self._growths)) == 1 and self._is_plainly_tenable:
             return self._balanced_moments(self._growths[0])

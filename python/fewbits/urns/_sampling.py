@@ -1,19 +1,24 @@
 """Exact samplers of the urn models, on parameters that the distributions have validated.
 
-Each returns int64 draws of shape `size`, where None is the shape ().
+Draws are int64, of shape `size`, where None is the shape ().
 """
 
 from concurrent.futures import Executor
-from typing import TypedDict, Unpack
+from typing import Any, TypeAlias, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fewbits import _core
-from fewbits._simulation import Rng, Size, simulate
+from fewbits._simulation import Rng, Sampler, Size, simulate
 
 MAX_LISTED_TYPES = 10**8
 """The most equally likely types of which several copies can be collected."""
+
+_LEAST_CHANCE = 1e-290
+
+Prepared: TypeAlias = tuple[Sampler, tuple[Any, ...]]
+"""A sampler and its parameters, for `simulate`."""
 
 
 class Options(TypedDict):
@@ -22,15 +27,13 @@ class Options(TypedDict):
     progress: bool | None
 
 
-def collector(
+def prepare_collector(
     types: int | NDArray[np.float64],
     copies: int | NDArray[np.int64],
     distinct: int,
     group: int,
     urns: int,
-    size: Size,
-    **options: Unpack[Options],
-) -> NDArray[np.int64]:
+) -> Prepared:
     """Rounds until each of `urns` collectors holds `copies` of `distinct` types.
 
     `types` is a count, or weights of any scale, zeros allowed. `copies` is one count or one per
@@ -42,19 +45,26 @@ def collector(
             needs, counts = np.unique(copies, return_counts=True)
             counts = counts if np.ndim(copies) else np.array([types])
             parameters = (needs.astype(np.int64), counts.astype(np.int64), distinct, group, urns)
-            return simulate(_core.sample_group_collector, parameters, size, **options)
+            return _core.sample_group_collector, parameters
         if np.all(copies == 1):
-            return simulate(_core.sample_equal_collector, (types, distinct, urns), size, **options)
+            return _core.sample_equal_collector, (types, distinct, urns)
         if types > MAX_LISTED_TYPES:
             raise ValueError(
                 f"types must be at most {MAX_LISTED_TYPES} to sample several copies, got {types}"
             )
         types = np.ones(types)
-    elif group > 1:
-        raise ValueError(f"group must be 1 when types are weighted, got {group}")
-    return simulate(
-        _core.sample_collector, (*_rarest_first(types, copies, distinct), urns), size, **options
-    )
+    return _core.sample_collector, (*_rarest_first(types, copies, distinct), urns)
+
+
+def as_chances(weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    """`weights` over their sum. A positive one stays positive."""
+    with np.errstate(under="ignore"):
+        # The sum of huge weights would overflow.
+        shares: NDArray[np.float64] = weights / weights.max()
+        shares /= shares.sum()
+    # A type this rare is as far out of reach as one whose probability underflowed.
+    shares[(shares < _LEAST_CHANCE) & (weights > 0)] = _LEAST_CHANCE
+    return shares
 
 
 def occupancy(types: int, draws: int, size: Size, **options: Unpack[Options]) -> NDArray[np.int64]:
@@ -95,8 +105,4 @@ def _rarest_first(
         weights, needs = weights[order], needs[order]
     else:
         weights.sort()
-    with np.errstate(under="ignore"):
-        weights /= weights[-1]  # The sum of huge weights would overflow.
-        weights /= weights.sum()
-    # A type this rare is as far out of int64's reach as one whose probability underflowed.
-    return np.maximum(weights, 1e-290), needs, max(distinct, 0)
+    return as_chances(weights), needs, max(distinct, 0)

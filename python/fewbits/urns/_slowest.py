@@ -48,18 +48,19 @@ def _summation_rule(first: float, last: float) -> tuple[Floats, Floats]:
     The first terms are taken one by one. Then come panels that grow as the function smooths out,
     each with a rule that sums polynomials exactly.
     """
-    start = first + 2 * _SHORTEST_PANEL
-    values = [np.arange(first, min(start, last + 1))]
-    weights = [np.ones(len(values[0]))]
-    while start <= last:
-        length = (start - first) // 2
+    # Offsets from `first` stay whole and distinct, even where the values are past 2^53.
+    start, end = 2.0 * _SHORTEST_PANEL, last - first
+    offsets = [np.arange(min(start, end + 1))]
+    weights = [np.ones(len(offsets[0]))]
+    while start <= end:
+        length = start // 2
         nodes = np.round((length - 1) * np.sin(np.linspace(0, np.pi / 2, _NODES)) ** 2)
         x = (2 * nodes - (length - 1)) / length
         # Gram's polynomials are orthogonal on the panel, so all but the first sum to zero.
         gram = [np.ones(_NODES), 2 * x]
         for k in range(1, _NODES - 1):
             gram.append(2 * x * gram[k] - (1 - (k / length) ** 2) / (1 - 0.25 / k**2) * gram[k - 1])
-        values.append(start + nodes)
+        offsets.append(start + nodes)
         weights.append(np.linalg.solve(gram, length * np.eye(_NODES)[0]))
         start += length
-    return np.concatenate(values), np.concatenate(weights)
+    return first + np.concatenate(offsets), np.concatenate(weights)

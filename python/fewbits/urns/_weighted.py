@@ -13,6 +13,7 @@ import numpy as np
 
 from fewbits import _saddle
 from fewbits._saddle import Complexes
+from fewbits.urns import _quadrature
 from fewbits.urns._law import Floats, Law, Tails, chunks, from_smaller, no_method, require_at_most
 
 MAX_KINDS = 2 * 10**6
@@ -27,12 +28,16 @@ MAX_MOMENT_WAIT, MAX_DISTRIBUTION_WAIT = 1e150, 10**15
 
 _NODES = 64
 _TAIL = 1e-12
+# The width in the logarithm of a rate over which a type of one copy acts as a polynomial in it.
+_SMOOTH_WIDTH = 0.2
 
 Transform: TypeAlias = Callable[[Complexes], Complexes]
 
 
 class Geometric(Law):
     """Draws until the first success. Both chances are given, since either may be tiny."""
+
+    is_cheap = True
 
     def __init__(self, success: float, failure: float) -> None:
         self._success = success
@@ -46,6 +51,13 @@ class Geometric(Law):
     def _tails(self, values: Floats) -> Tails:
         logarithm = values * self._log_failure
         return from_smaller(-np.expm1(logarithm), np.exp(logarithm))
+
+    def _quantiles(self, levels: Floats, upper: bool) -> Floats:
+        logarithm = np.log(levels) if upper else np.log1p(-levels)
+        nearest = np.maximum(np.rint(logarithm / self._log_failure), 1)
+        with np.errstate(under="ignore"):
+            below, above = self._tails(nearest)
+        return nearest + (above > levels if upper else below < levels)
 
 
 class WeightedCollector(Law):
@@ -61,57 +73,85 @@ class WeightedCollector(Law):
         self._single = bool(copies.max() == 1)
         # The wait is governed by the rarest of the commonest `distinct` types.
         deciding = np.searchsorted(np.cumsum(counts), self._types - distinct, side="right")
-        self._wait = 1 / max(float(rates[deciding]), 1e-300)
+        self._wait = 1 / float(rates[deciding])
 
     @cached_property
     def moments(self) -> tuple[float, float]:
-        from scipy.integrate import quad_vec
-        from scipy.optimize import brentq
-
         require_at_most(len(self._rates), MAX_KINDS, "moments", "the number of different weights")
         require_at_most(self._copies.max(), MAX_COPIES, "moments", "copies")
         require_at_most(self._wait, MAX_MOMENT_WAIT, "moments", "the wait for the rarest type")
         if self._distinct < self._types and len(self._rates) > 1:
             require_at_most(self._types, MAX_PARTIAL_TYPES, "moments", "types, with distinct,")
 
-        def time_of(level: float) -> float:
-            latest = math.log((2 * self._copies.max() + 200) * self._wait)
-            return math.exp(brentq(lambda u: self._done_by(math.exp(u)) - level, -40, latest))
-
-        def integrand(offset: float) -> Floats:
-            tail = (offset > 0) - self._done_by(median + offset * scale)
-            return np.array([tail, 2 * offset * tail])
-
+        latest = (2 * self._copies.max() + 200) * self._wait
+        levels = np.array([_TAIL, 0.5, 1 - _TAIL])
+        (early, median, _), (_, _, late) = _quadrature.bracket(self._done_by, levels, 1e-17, latest)
         # Centred on the median, the integrals are no larger than the spread that they measure.
-        early, median, late = map(time_of, [_TAIL, 0.5, 1 - _TAIL])
         scale, halvings = (late - early) / 32, 0.5 ** np.arange(8)
         left, right = max(2 * (early - median), -median) / scale, 2 * (late - median) / scale
-        points = [*left * halvings[1:4], 0, *right * halvings[1:]]
+        edges = [*left * halvings[:4], 0, *right * halvings]
         # Types far commoner than the deciding one leave their mark close to time zero.
-        points += [
+        edges += [
             (time - median) / scale for time in median / 32.0 ** np.arange(1, 5) if time > early
         ]
-        integrals = quad_vec(integrand, left, right, 1e-12, 1e-12, points=points, limit=60)[0]
-        shift, square = map(float, integrals)
-        mean = median + shift * scale
+        shift, half_square = _quadrature.first_moments(
+            lambda offsets: (offsets > 0) - self._done_by(median + offsets * scale), np.sort(edges)
+        )
+        mean = float(median + shift * scale)
         # The Poisson clock adds a variance of one for each draw.
-        return mean, max((square - shift**2) * scale**2 - mean, 0.0)
+        return mean, max(float((2 * half_square - shift**2) * scale**2 - mean), 0.0)
 
-    def _done_by(self, time: float) -> float:
+    def _done_by(self, times: Floats) -> Floats:
         """The probability that the Poisson process has finished, to an absolute precision."""
-        from scipy.special import betainc, betaincc, gammainc, gammaincc
-
-        expected, spare = self._rates * time, self._types - self._distinct
+        spare = self._types - self._distinct
         with np.errstate(divide="ignore", under="ignore"):
-            short = np.exp(-expected) if self._single else gammaincc(self._copies, expected)
             if not spare:
-                return math.exp(np.sum(self._counts * np.log1p(-short)))
-            if len(short) > 1:
-                shortfalls = _poisson_binomial(np.repeat(short, self._counts.astype(int)))
-                return float(shortfalls[: spare + 1].sum())
-        if short[0] < 0.5:
-            return float(betaincc(spare + 1, self._distinct, short[0]))
-        return float(betainc(self._distinct, spare + 1, gammainc(self._copies[0], expected[0])))
+                return self._all_done_by(times)
+            if len(self._rates) == 1:
+                return self._enough_alike_done_by(times)
+            counts = self._counts.astype(int)
+            shorts = (self._short(self._copies, self._rates * time) for time in times)
+            laws = (_poisson_binomial(np.repeat(short, counts)) for short in shorts)
+            return np.array([law[: spare + 1].sum() for law in laws])
+
+    def _all_done_by(self, times: Floats) -> Floats:
+        rates, copies, counts = self._condensed
+        logarithms = np.empty(len(times))
+        for chunk in chunks(len(times), len(rates)):
+            # A stand-in's count may be negative, so its logarithm must stay finite.
+            short = np.minimum(self._short(copies, times[chunk, None] * rates), 1 - 2**-53)
+            logarithms[chunk] = (np.log1p(-short) * counts).sum(axis=1)
+        return np.exp(logarithms)
+
+    def _enough_alike_done_by(self, times: Floats) -> Floats:
+        from scipy.special import betainc, betaincc, gammainc
+
+        expected, too_many = self._rates * times, self._types - self._distinct + 1
+        short = self._short(self._copies, expected)
+        late = betaincc(too_many, self._distinct, short)
+        early = betainc(self._distinct, too_many, gammainc(self._copies, expected))
+        return np.where(short < 0.5, late, early)
+
+    def _short(self, copies: Floats, expected: Floats) -> Floats:
+        """The chance of fewer than `copies` draws. The floor spares slow subnormal numbers."""
+        if self._single:
+            return np.exp(-np.minimum(expected, 200))
+        from scipy.special import gammaincc
+
+        return np.asarray(gammaincc(copies, expected))
+
+    @cached_property
+    def _condensed(self) -> tuple[Floats, Floats, Floats]:
+        """Rates, copies and counts of few kinds that all finish when these types do."""
+        order = np.argsort(self._copies, kind="stable")
+        parts = []
+        for alike in np.split(order, np.flatnonzero(np.diff(self._copies[order])) + 1):
+            copies = self._copies[alike[0]]
+            width = _SMOOTH_WIDTH / math.sqrt(copies)
+            rates, counts = _quadrature.condense(self._rates[alike], self._counts[alike], width)
+            parts.append((rates, np.full(len(rates), copies), counts))
+        rates, copies, counts = map(np.concatenate, zip(*parts, strict=True))
+        return rates, copies, counts
 
     @cached_property
     def support(self) -> tuple[float, float]:
