@@ -5,9 +5,17 @@
 
 namespace fewbits::bindings {
 
-// Bind it with noconvert(), so that nothing is cast on the way in.
+// Bind it with `exact`, so that nothing is cast on the way in.
 template <class T>
 using Plain = py::array_t<T, contiguous>;
+using Reals = Plain<double>;
+
+inline py::arg exact(const char* name) { return py::arg(name).noconvert(); }
+
+template <class Values>
+auto to_array(const Values& values) {
+  return Plain<typename Values::value_type>(static_cast<py::ssize_t>(values.size()), values.data());
+}
 
 template <class T>
 std::span<const T> items_of(const Plain<T>& array) {

@@ -9,8 +9,6 @@
 //   });
 #pragma once
 
-#include <limits>
-
 #include "bindings/common.hpp"
 #include "random/replicates.hpp"
 
@@ -33,7 +31,7 @@ py::array_t<T> sample(const py::tuple& batch, Shape shape, const Work& work) {
   random::Replicates replicates(key, static_cast<uint64_t>(start),
                                 static_cast<size_t>(stop - start));
   run_released(
-      std::numeric_limits<double>::infinity(), [&] { work(replicates, rows); },
+      long_call, [&] { work(replicates, rows); },
       [&] {
         if (!report.is_none()) report(replicates.finished());
       });

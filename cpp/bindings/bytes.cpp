@@ -1,10 +1,6 @@
 // What the envelope of stored and sent bytes needs.
 #include "bindings/bytes.hpp"
 
-#include <sys/mman.h>
-
-#include <memory>
-
 #include "bytes/checksum.hpp"
 #include "runtime/buffer.hpp"
 
@@ -21,12 +17,7 @@ py::tuple blank_bytes(size_t size) {
   void* data = PyBytes_AS_STRING(bytes.ptr());
   const py::array_t<uint8_t> array(static_cast<py::ssize_t>(size), static_cast<uint8_t*>(data),
                                    bytes);
-#ifdef MADV_HUGEPAGE
-  constexpr size_t huge_page = size_t{1} << 21;
-  if (std::align(huge_page, huge_page, data, size) != nullptr) {
-    madvise(data, size - size % huge_page, MADV_HUGEPAGE);
-  }
-#endif
+  advise_huge_pages(data, size);
   return py::make_tuple(bytes, array);
 }
 

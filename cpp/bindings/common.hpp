@@ -1,4 +1,4 @@
-// What the binding files share: arrays in and out, and releasing the GIL.
+// What the binding files share: arrays in and out.
 #pragma once
 
 #include <pybind11/numpy.h>
@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "bindings/gil.hpp"
 #include "field/field.hpp"
 #include "linalg/view.hpp"
 #include "runtime/parallel.hpp"
@@ -36,24 +37,6 @@ void bind_tensor_fit(py::module_& module);
 
 inline void require(bool condition, const char* rule) {
   if (!condition) throw py::value_error(rule);
-}
-
-struct NoReport {
-  void operator()() const {}
-};
-
-// Runs `work`, which touches no Python object. If it may take longer than handing over the GIL
-// does, the GIL is released and Ctrl-C stops it. Each check for that also runs `report`.
-template <class Work, class Report = NoReport>
-decltype(auto) run_released(double cycles, const Work& work, const Report& report = {}) {
-  std::optional<py::gil_scoped_release> release;
-  if (cycles > 2e4) release.emplace();
-  const Call call([&report] {
-    const py::gil_scoped_acquire acquire;
-    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-    report();
-  });
-  return work();
 }
 
 inline uint8_t* bytes_of(const py::array& array) {

@@ -79,7 +79,6 @@ Plain<double> advance_measured(const Plain<int64_t>& starts, const Plain<int64_t
 }  // namespace
 
 void bind_counter(py::module_& module) {
-  const auto exact = [](const char* name) { return py::arg(name).noconvert(); };
   module.attr("COEFFICIENT_BITS") = counter::coefficient_bits;
   module.attr("PRODUCT_ERROR") = counter::product_error;
   module.attr("MOST_BUFFERS") = counter::most_buffers;

@@ -8,7 +8,6 @@
 namespace fewbits::bindings {
 namespace {
 
-using Floats = Plain<double>;
 using Integers = Plain<int64_t>;
 
 size_t length_of(const py::array& vector) {
@@ -22,7 +21,7 @@ size_t width_of(const py::array& matrix, size_t rows) {
   return static_cast<size_t>(matrix.shape(1));
 }
 
-Nodes nodes_of(const Floats& shifts, const Floats& weights, size_t most) {
+Nodes nodes_of(const Reals& shifts, const Reals& weights, size_t most) {
   Nodes nodes{};
   nodes.count = length_of(shifts);
   require(length_of(weights) == nodes.count && nodes.count <= most, "too many or unequal nodes");
@@ -31,12 +30,12 @@ Nodes nodes_of(const Floats& shifts, const Floats& weights, size_t most) {
   return nodes;
 }
 
-Duals duals_of(const Floats& rows, const Floats& columns) {
+Duals duals_of(const Reals& rows, const Reals& columns) {
   require(length_of(rows) == length_of(columns), "the weights must have one length");
   return {rows.data(), columns.data()};
 }
 
-Buffered buffered_of(const Floats& decay, const Floats& scale, const Floats& readout) {
+Buffered buffered_of(const Reals& decay, const Reals& scale, const Reals& readout) {
   const size_t steps = length_of(scale);
   const size_t buffers = width_of(decay, steps);
   require(width_of(readout, steps) == buffers && buffers >= 1 && buffers <= most_buffers,
@@ -44,73 +43,73 @@ Buffered buffered_of(const Floats& decay, const Floats& scale, const Floats& rea
   return {steps, buffers, decay.data(), scale.data(), readout.data()};
 }
 
-Floats diagonal_binding(const Floats& shifts, const Floats& weights, const Floats& rows,
-                        const Floats& columns) {
+Reals diagonal_binding(const Reals& shifts, const Reals& weights, const Reals& rows,
+                       const Reals& columns) {
   const Nodes nodes = nodes_of(shifts, weights, most_nodes);
   const Duals duals = duals_of(rows, columns);
   const size_t steps = length_of(rows);
-  Floats diagonal(rows.size());
+  Reals diagonal(rows.size());
   double* target = diagonal.mutable_data();
   run_released(cubic_cycles(steps, nodes.count, 8),
                [&] { gram_diagonal(nodes, duals, steps, target); });
   return diagonal;
 }
 
-py::tuple factor_binding(const Floats& shifts, const Floats& weights, const Floats& rows,
-                         const Floats& columns) {
+py::tuple factor_binding(const Reals& shifts, const Reals& weights, const Reals& rows,
+                         const Reals& columns) {
   const Nodes nodes = nodes_of(shifts, weights, most_buffers);
   const Duals duals = duals_of(rows, columns);
   const size_t steps = length_of(rows);
   const Shape shape{rows.size(), shifts.size()};
-  Floats decay = new_like(Floats(0), shape);
-  Floats scale(rows.size());
-  Floats readout(shape);
+  Reals decay = new_like(Reals(0), shape);
+  Reals scale(rows.size());
+  Reals readout(shape);
   double* targets[]{decay.mutable_data(), scale.mutable_data(), readout.mutable_data()};
   run_released(cubic_cycles(steps, nodes.count, nodes.count),
                [&] { factor_gram(nodes, duals, steps, targets[0], targets[1], targets[2]); });
   return py::make_tuple(decay, scale, readout);
 }
 
-Floats variances_binding(const Floats& decay, const Floats& scale, const Floats& readout) {
+Reals variances_binding(const Reals& decay, const Reals& scale, const Reals& readout) {
   const Buffered strategy = buffered_of(decay, scale, readout);
-  Floats variances(scale.size());
+  Reals variances(scale.size());
   double* target = variances.mutable_data();
   run_released(cubic_cycles(strategy.steps, strategy.buffers, strategy.buffers),
                [&] { buffered_variances(strategy, target); });
   return variances;
 }
 
-Floats covariances_binding(const Floats& decay, const Floats& scale, const Floats& readout,
-                           const Integers& earlier, const Integers& later) {
+Reals covariances_binding(const Reals& decay, const Reals& scale, const Reals& readout,
+                          const Integers& earlier, const Integers& later) {
   const Buffered strategy = buffered_of(decay, scale, readout);
   const auto count = static_cast<size_t>(earlier.size());
   const auto firsts = as_span(earlier, count);
   const int64_t* lasts = as_span(later, count).data();
-  Floats covariances(earlier.size());
+  Reals covariances(earlier.size());
   double* target = covariances.mutable_data();
   run_released(cubic_cycles(strategy.steps + count, strategy.buffers, strategy.buffers),
                [&] { buffered_covariances(strategy, firsts, lasts, target); });
   return covariances;
 }
 
-Floats pull_back_binding(const Floats& decay, const Floats& scale, const Floats& readout,
-                         const Floats& rows) {
+Reals pull_back_binding(const Reals& decay, const Reals& scale, const Reals& readout,
+                        const Reals& rows) {
   const Buffered strategy = buffered_of(decay, scale, readout);
   require(rows.ndim() == 2 && rows.shape(1) == scale.size(), "rows must have an entry a step");
   const auto count = static_cast<size_t>(rows.shape(0));
-  Floats result(Shape{rows.shape(0), rows.shape(1)}, rows.data());
+  Reals result(Shape{rows.shape(0), rows.shape(1)}, rows.data());
   double* target = result.mutable_data();
   run_released(cubic_cycles(strategy.steps, strategy.buffers, count),
                [&] { pull_back(strategy, count, target); });
   return result;
 }
 
-Floats products_binding(const Integers& matrix, const Integers& vector, size_t shift,
-                        const Integers& noise) {
+Reals products_binding(const Integers& matrix, const Integers& vector, size_t shift,
+                       const Integers& noise) {
   const size_t rows = length_of(noise);
   const size_t columns = width_of(matrix, rows);
   require(length_of(vector) == columns && shift < 127, "the shapes or the shift are wrong");
-  Floats result(noise.size());
+  Reals result(noise.size());
   double* target = result.mutable_data();
   const int64_t* sources[]{matrix.data(), vector.data(), noise.data()};
   run_released(cubic_cycles(rows, columns, 1), [&] {
@@ -122,7 +121,6 @@ Floats products_binding(const Integers& matrix, const Integers& vector, size_t s
 }  // namespace
 
 void bind_factorization(py::module_& module) {
-  const auto exact = [](const char* name) { return py::arg(name).noconvert(); };
   module.attr("MOST_NODES") = most_nodes;
   module.attr("MOST_BUFFERS") = most_buffers;
   module.def("gram_diagonal", diagonal_binding, exact("shifts"), exact("weights"), exact("rows"),

@@ -12,8 +12,6 @@ namespace {
 
 namespace kb = kernel_bandits;
 
-constexpr double long_call = std::numeric_limits<double>::infinity();
-
 // Borrows from `object`, which must be a plain array already.
 template <class T>
 std::span<const T> borrow(py::handle object) {
@@ -25,11 +23,6 @@ template <class T>
 std::vector<T> copy_of(py::handle object) {
   const std::span<const T> values = borrow<T>(object);
   return {values.begin(), values.end()};
-}
-
-template <class Values>
-auto to_array(const Values& values) {
-  return Plain<typename Values::value_type>(static_cast<py::ssize_t>(values.size()), values.data());
 }
 
 std::vector<int64_t> as_actions(py::handle object, const kb::Kernel& kernel) {
@@ -57,10 +50,10 @@ kb::Kernel as_kernel(const py::tuple& description) {
   const py::handle function = description[2];
   const auto call = [function](kb::Indices rows, kb::Indices columns, double* block) {
     const py::gil_scoped_acquire acquire;
-    const py::object result = function(to_array(rows), to_array(columns));
-    const std::span<const double> values = borrow<double>(result);
-    require(values.size() == rows.size() * columns.size(), "a block has the wrong size");
-    std::ranges::copy(values, block);
+      const py::object result = function(to_array(rows), to_array(columns));
+      const std::span<const double> values = borrow<double>(result);
+      require(values.size() == rows.size() * columns.size(), "a block has the wrong size");
+      std::ranges::copy(values, block);
   };
   const auto profile = family == kb::Family::matern ? as_profile(description[3]) : kb::Profile{};
   return {family, data, static_cast<size_t>(matrix.shape(1)), call, profile};
@@ -158,7 +151,7 @@ Plain<double> cross_covariances(const py::tuple& description, size_t count) {
   Plain<double> result = new_like(
       Plain<double>(0), Shape{static_cast<py::ssize_t>(count), static_cast<py::ssize_t>(others)});
   double* out = result.mutable_data();
-  run_released(10 * kb::real(count * others), [&] {
+  run_released(10 * real(count * others), [&] {
     const kb::Columns columns = kernel.columns(kb::Indices(actions).subspan(count));
     std::vector<kb::Row> row(kb::panels_for(others));
     for (size_t i = 0; i < count; ++i) {
@@ -180,13 +173,13 @@ kb::Channel as_channel(py::handle function) {
   return [function](const kb::Plan& plan, std::span<const double> averages, uint64_t seed,
                     kb::Feedback& feedback) {
     const py::gil_scoped_acquire acquire;
-    const py::tuple result =
-        function(to_array(averages), plan.recruits.users, plan.recruits.min_users,
-                 to_array(plan.centre), plan.radius, seed);
-    feedback.means = copy_of<double>(result[0]);
-    require(feedback.means.size() == plan.centre.size(), "the means have the wrong size");
-    feedback.privacy_variance = result[1].cast<double>();
-    return result[2].cast<double>();
+      const py::tuple result =
+          function(to_array(averages), plan.recruits.users, plan.recruits.min_users,
+                   to_array(plan.centre), plan.radius, seed);
+      feedback.means = copy_of<double>(result[0]);
+      require(feedback.means.size() == plan.centre.size(), "the means have the wrong size");
+      feedback.privacy_variance = result[1].cast<double>();
+      return result[2].cast<double>();
   };
 }
 
@@ -211,7 +204,7 @@ Plain<double> simulate(const std::string& algorithm, const py::tuple& descriptio
     };
     // Runs go one at a time if they call Python, or if each may take much memory.
     const bool in_parallel = kernel.is_native() && !channel && kernel.size() <= 2048;
-    const double cycles = 100 * kb::square(kb::real(kernel.size())) + 5e4;
+    const double cycles = 100 * kb::square(real(kernel.size())) + 5e4;
     if (in_parallel) return replicates.for_each(cycles, body);
     for (size_t row = 0; replicates.count() > 0; ++row) {
       replicates.take_before(first + row + 1).for_each(cycles, [&](random::Stream& stream, size_t) {

@@ -151,29 +151,24 @@ py::object with_shared_threads(const py::function& work) {
 }  // namespace
 
 void bind_onebit(py::module_& module) {
-  const auto exactly = [](const char* name) { return py::arg(name).noconvert(); };
   py::class_<Side>(module, "Side", py::is_final())
       .def_property_readonly("seen", &Side::seen)
-      .def("slots",
-           [](const Side& side) {
-             return Plain<uint32_t>(static_cast<py::ssize_t>(side.slots().size()),
-                                    side.slots().data());
-           })
-      .def("update", update, exactly("own"), exactly("others"), py::arg("model"),
-           exactly("precisions"), exactly("metric"), py::arg("relaxation"),
-           py::arg("trusted_length"), py::arg("variance_rate"))
-      .def("multiply", multiply, exactly("own"), exactly("others"), py::arg("model"),
+      .def("slots", [](const Side& side) { return to_array(side.slots()); })
+      .def("update", update, exact("own"), exact("others"), py::arg("model"), exact("precisions"),
+           exact("metric"), py::arg("relaxation"), py::arg("trusted_length"),
+           py::arg("variance_rate"))
+      .def("multiply", multiply, exact("own"), exact("others"), py::arg("model"),
            py::arg("positive"), py::arg("negative"), py::arg("extra_count"))
-      .def("loss", loss, exactly("own"), exactly("others"), py::arg("model"));
+      .def("loss", loss, exact("own"), exact("others"), py::arg("model"));
   module.def("with_shared_threads", with_shared_threads, py::arg("work"));
-  module.def("narrow", narrow, exactly("indices"));
-  module.def("make_sides", make_sides, exactly("rows"), exactly("columns"), exactly("positive"),
+  module.def("narrow", narrow, exact("indices"));
+  module.def("make_sides", make_sides, exact("rows"), exact("columns"), exact("positive"),
              py::arg("row_count"), py::arg("column_count"));
-  module.def("moments", moments, exactly("records"), py::arg("rank"));
-  module.def("transform", transform, exactly("records"), py::arg("rank"), exactly("map"),
-             exactly("results"), py::arg("new_rank"));
-  module.def("logits", logits, exactly("rows"), exactly("columns"), py::arg("rank"),
-             exactly("row_slots"), exactly("column_slots"), py::arg("with_variances"));
+  module.def("moments", moments, exact("records"), py::arg("rank"));
+  module.def("transform", transform, exact("records"), py::arg("rank"), exact("map"),
+             exact("results"), py::arg("new_rank"));
+  module.def("logits", logits, exact("rows"), exact("columns"), py::arg("rank"), exact("row_slots"),
+             exact("column_slots"), py::arg("with_variances"));
 }
 
 }  // namespace fewbits::bindings

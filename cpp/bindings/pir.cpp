@@ -12,14 +12,6 @@
 namespace fewbits::bindings {
 namespace {
 
-using Reals = Plain<double>;
-
-constexpr double long_call = 1e9;
-
-Reals to_reals(const std::vector<double>& values) {
-  return Reals(static_cast<py::ssize_t>(values.size()), values.data());
-}
-
 View byte_table(const py::array& array) {
   require_unsigned(array, 1);
   require(array.ndim() == 2 && has_contiguous_rows(array), "expected contiguous rows");
@@ -144,16 +136,16 @@ void bind_marks(const py::module_& module) {
       }))
       .def("nodes",
            [](const Marks& marks) {
-             return py::make_tuple(to_reals(marks.times()), to_reals(marks.weights()));
+             return py::make_tuple(to_array(marks.times()), to_array(marks.weights()));
            })
       .def("summarise",
            [](const Marks& marks) {
              const auto summary = run_released(long_call, [&] { return marks.summarise(); });
-             return py::make_tuple(to_reals(summary.mean_reciprocals), to_reals(summary.least_cdf));
+             return py::make_tuple(to_array(summary.mean_reciprocals), to_array(summary.least_cdf));
            })
       .def("cdf", [](const Marks& marks, size_t wanted) {
         require(wanted < marks.count(), "the index is out of range");
-        return to_reals(run_released(long_call, [&] { return marks.cdf(wanted); }));
+        return to_array(run_released(long_call, [&] { return marks.cdf(wanted); }));
       });
 }
 

@@ -8,8 +8,6 @@
 namespace fewbits::bindings {
 namespace {
 
-using Reals = Plain<double>;
-
 double cycles_for(size_t draws) { return privacy::cycles_per_draw * static_cast<double>(draws); }
 
 py::array_t<int64_t> gaussian(size_t count, const py::function& source) {

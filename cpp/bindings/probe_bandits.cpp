@@ -12,7 +12,6 @@ namespace fewbits::bindings {
 namespace {
 
 using namespace probe_bandits;
-using Reals = Plain<double>;
 using Positions = Plain<uint32_t>;
 using CellRow = std::tuple<size_t, size_t, double, double, double, double>;
 
@@ -138,7 +137,7 @@ void tell_log(Policy& policy, const Positions& actions, const Positions& probes,
   } else {
     const double rounds = policy.state().record.rounds;
     Policy copy = policy;
-    run_released(infinity, [&] { tell_each(copy, true); });
+    run_released(long_call, [&] { tell_each(copy, true); });
     require(policy.state().record.rounds == rounds,
             "a signal handler told the bandit in mid-call, so this call recorded nothing");
     policy = std::move(copy);

@@ -65,13 +65,12 @@ py::array_t<int64_t> sample_hitting_time(const std::vector<uint32_t>& shape, siz
 }  // namespace
 
 void bind_tensor_fit(py::module_& module) {
-  const auto exactly = [](const char* name) { return py::arg(name).noconvert(); };
-  module.def("tensor_newton_step", newton_step, exactly("coordinates"), exactly("curvatures"),
-             exactly("scales"), exactly("descent"), py::arg("damping"), py::arg("reduction"));
-  module.def("tensor_sweep", sweep, exactly("coordinates"), exactly("values"), exactly("factors"),
+  module.def("tensor_newton_step", newton_step, exact("coordinates"), exact("curvatures"),
+             exact("scales"), exact("descent"), py::arg("damping"), py::arg("reduction"));
+  module.def("tensor_sweep", sweep, exact("coordinates"), exact("values"), exact("factors"),
              py::arg("positive"));
-  module.def("vote_on_signs", vote_on_signs, exactly("coordinates"), py::arg("size"),
-             exactly("evidence"), exactly("seeds"));
+  module.def("vote_on_signs", vote_on_signs, exact("coordinates"), py::arg("size"),
+             exact("evidence"), exact("seeds"));
   module.def("sample_hitting_time", sample_hitting_time, py::arg("shape"), py::arg("core_limit"),
              py::arg("batch"), py::arg("null_mask") = UINT64_MAX);
 }

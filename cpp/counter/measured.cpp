@@ -7,8 +7,6 @@
 namespace fewbits::counter {
 namespace {
 
-using privacy::int128_t;
-
 // A sum of products of entries and 128-bit values, kept for each half of the values.
 class WideSum {
  public:

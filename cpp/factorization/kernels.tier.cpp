@@ -5,8 +5,6 @@
 namespace fewbits::FEWBITS_TIER {
 namespace {
 
-using Reals = Lanes<double>;
-
 FEWBITS_INLINE Reals at(const double* values) { return load<Reals>(values); }
 
 FEWBITS_INLINE double total_of(Reals lanes) {

@@ -15,10 +15,10 @@ void noisy_products(const int64_t* matrix, size_t rows, size_t columns, const in
           uint128_t sum = 0;
           for (size_t column = 0; column < columns; ++column) {
             sum +=
-                static_cast<uint128_t>(__int128_t{matrix[row * columns + column]} * vector[column]);
+                static_cast<uint128_t>(int128_t{matrix[row * columns + column]} * vector[column]);
           }
-          const auto floored = static_cast<uint128_t>(static_cast<__int128_t>(sum) >> shift);
-          result[row] = static_cast<double>(static_cast<__int128_t>(floored + noise[row]));
+          const auto floored = static_cast<uint128_t>(static_cast<int128_t>(sum) >> shift);
+          result[row] = static_cast<double>(static_cast<int128_t>(floored + noise[row]));
         }
       });
 }

@@ -65,18 +65,14 @@ FEWBITS_INLINE Reals rounded_down(Reals x) {
 
 FEWBITS_INLINE Reals magnitude(Reals x) { return Reals(Words(x) & low_bits(63)); }
 
-FEWBITS_INLINE Reals unit_interval(const uint64_t* bits) {
-  return Reals(load<Words>(bits) >> 12 | Words(Reals{} + 1)) - (1 - 0x1p-53);
-}
-
 // Hörmann's hat over the masses.
 FEWBITS_INLINE void draw_under_hat(Binomials& batch, size_t i, Reals deviation) {
   const auto chance = load<Reals>(batch.chance + i);
   const Reals mean = load<Reals>(batch.trials + i) * chance;
   const Reals b = 1.15 + 2.53 * deviation;
   const Reals a = (0.01 * chance - 0.0873) + 0.0248 * b;
-  const Reals u = unit_interval(batch.position_bits + i) - 0.5;
-  const Reals v = unit_interval(batch.height_bits + i);
+  const Reals u = to_unit(load<Words>(batch.position_bits + i)) - 0.5;
+  const Reals v = to_unit(load<Words>(batch.height_bits + i));
   const Reals margin = 0.5 - magnitude(u);
   const Reals square = margin * margin;
   store(batch.successes + i, rounded_down((2 * a / margin + b) * u + (mean + 0.5)));
@@ -172,7 +168,7 @@ void invert(Binomials& batch, size_t count) {
       const auto chance = load<Reals>(batch.chance + i);
       trials[j] = load<Reals>(batch.trials + i);
       odds[j] = chance / (1 - chance);
-      rests[j] = unit_interval(batch.position_bits + i);
+      rests[j] = to_unit(load<Words>(batch.position_bits + i));
     }
     first_masses(trials, batch.chance + first, masses);
     double step = 0;

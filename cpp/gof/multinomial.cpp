@@ -20,9 +20,7 @@ bool mass_reaches(double trials, double chance, double successes, double height)
   const auto mode = static_cast<int64_t>(trials * chance + chance);
   const auto target = static_cast<int64_t>(successes);
   const double odds = chance / (1 - chance);
-  const auto rise = [&](int64_t k) {
-    return (trials - random::real(k)) * odds / random::real(k + 1);
-  };
+  const auto rise = [&](int64_t k) { return (trials - real(k)) * odds / real(k + 1); };
   double ratio = 1;
   for (int64_t k = mode; k < target && ratio >= height; ++k) ratio *= rise(k);
   for (int64_t k = mode; k > target && ratio >= height; --k) ratio /= rise(k - 1);
@@ -98,7 +96,7 @@ void draw_binomials(random::Stream& stream, const double* trials, const double* 
   });
   for (size_t i = 0; i < others; ++i) {
     const auto size = static_cast<int64_t>(batch.trials[i]);
-    successes[places[i]] = random::real(random::binomial(stream, size, batch.chance[i]));
+    successes[places[i]] = real(random::binomial(stream, size, batch.chance[i]));
   }
 }
 

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <stdexcept>
 
+#include "field/field.hpp"
 #include "gof/kernels.hpp"
 #include "random/splitmix.hpp"
 #include "runtime/parallel.hpp"
@@ -14,20 +15,12 @@ namespace {
 constexpr size_t block = 512;
 constexpr double cycles_per_user = 5;
 
-// Runs body(T{}) for the unsigned T of `size` bytes.
-template <class Body>
-void with_unsigned(size_t size, const Body& body) {
-  if (size == 1) return body(uint8_t{});
-  if (size == 2) return body(uint16_t{});
-  if (size == 4) return body(uint32_t{});
-  body(uint64_t{});
-}
-
-// The same for the type of a column's items.
+// Runs body(T{}) for the type of a column's items.
 template <class Body>
 void with_item_type(const Column& column, const Body& body) {
-  with_unsigned(column.item_size,
-                [&]<class T>(T) { column.is_signed ? body(std::make_signed_t<T>{}) : body(T{}); });
+  with_element_type(column.item_size, [&]<class T>(T) {
+    column.is_signed ? body(std::make_signed_t<T>{}) : body(T{});
+  });
 }
 
 // Negative items wrap round.
@@ -163,12 +156,8 @@ FEWBITS_INLINE void put_word(std::span<uint8_t> bytes, size_t offset, uint64_t w
 // Runs body(offset) for each word of `size` bytes, in order.
 template <class Body>
 FEWBITS_INLINE void for_each_word(size_t size, const Body& body) {
-  constexpr size_t piece = size_t{1} << 20;
-  for (size_t first = 0; first < size; first += piece) {
-    const size_t end = smaller(size, first + piece);
-    for (size_t offset = first; offset < end; offset += sizeof(uint64_t)) body(offset);
-    poll(static_cast<double>(end - first));
-  }
+  for_each_polled(ceil_div(size, sizeof(uint64_t)), 8,
+                  [&](size_t i) { body(i * sizeof(uint64_t)); });
 }
 
 }  // namespace
@@ -209,7 +198,7 @@ void tally(const Channel& channel, uint64_t key, const Column& reports, const Co
       const size_t count = smaller(block, end - first);
       uint64_t groups[block];
       assign_block(channel, key, ids, first, count, groups);
-      with_unsigned(reports.item_size, [&]<class T>(T) {
+      with_element_type(reports.item_size, [&]<class T>(T) {
         count_block<T>(reports, first, {groups, count}, channel.reports(), counts);
       });
       poll(cycles_per_user * block);
@@ -239,7 +228,7 @@ void Encoder::encode(const Column& symbols, const Column& ids, random::SecureBit
     uint64_t groups[block];
     assign_block(channel_, key_, ids, first, count, groups);
     with_item_type(symbols, [&]<class Symbol>(Symbol) {
-      with_unsigned(size, [&]<class Report>(Report) {
+      with_element_type(size, [&]<class Report>(Report) {
         encode_block<Symbol>(symbols, first, {groups, count}, places_, windows_,
                              reinterpret_cast<Report*>(reports) + first);
       });

@@ -9,16 +9,7 @@
 namespace fewbits::gof {
 namespace {
 
-template <class Body>
-void for_each_polled(size_t count, const Body& body) {
-  constexpr size_t piece = size_t{1} << 16;
-  constexpr double cycles_per_cache_miss = 100;
-  for (size_t first = 0; first < count; first += piece) {
-    const size_t end = smaller(count, first + piece);
-    for (size_t i = first; i < end; ++i) body(static_cast<uint32_t>(i));
-    poll(cycles_per_cache_miss * static_cast<double>(end - first));
-  }
-}
+constexpr double cycles_per_cache_miss = 100;
 
 }  // namespace
 
@@ -29,11 +20,11 @@ void shuffled_ranks(uint64_t seed, std::span<uint32_t> ranks) {
   const auto bucket = [&](uint32_t x) { return (hash(x) >> 32) * size >> 32; };
 
   std::vector<uint32_t> starts(size + 1);
-  for_each_polled(size, [&](uint32_t x) { ++starts[bucket(x)]; });
+  for_each_polled(size, cycles_per_cache_miss, [&](uint32_t x) { ++starts[bucket(x)]; });
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
   std::vector<uint32_t> order(size);
-  for_each_polled(size, [&](uint32_t x) { order[--starts[bucket(x)]] = x; });
-  for_each_polled(size, [&](uint32_t place) {
+  for_each_polled(size, cycles_per_cache_miss, [&](uint32_t x) { order[--starts[bucket(x)]] = x; });
+  for_each_polled(size, cycles_per_cache_miss, [&](uint32_t place) {
     const uint32_t x = order[place];
     const size_t own = bucket(x);
     uint32_t rank = starts[own];

@@ -26,11 +26,6 @@ auto& entry(Rows& rows, size_t position) {
   return rows[position / panel_width].lanes[position % panel_width];
 }
 
-template <class Number>
-double real(Number count) {
-  return static_cast<double>(count);
-}
-
 inline double square(double x) { return x * x; }
 
 // Actions laid out in lanes. It borrows them.

@@ -1,8 +1,6 @@
 #include "kernel_bandits/panels.hpp"
 
-#include <numbers>
-
-#include "simd/vector.hpp"
+#include "simd/logarithms.hpp"
 
 namespace fewbits::FEWBITS_TIER {
 namespace {
@@ -12,7 +10,6 @@ using kernel_bandits::negligible_decay;
 using kernel_bandits::Profile;
 using kernel_bandits::Row;
 using kernel_bandits::triangle_offset;
-using Reals = Lanes<double>;
 
 constexpr size_t parts = kernel_bandits::panel_width / word_lanes;
 // The rows that share one reading of a panel, which may be too long for the first cache.
@@ -143,48 +140,22 @@ void squared_distances(const Row* panel, size_t depth, const double* point, Row&
 }
 
 // The number factor * exp(-x), for x >= 0.
-struct Decay {
+struct Term {
   Reals x;
   Reals factor = Reals{} + 1;
 };
 
-// To a few units in the last place. The parts advance in step, since each alone is one long chain
-// of waits.
-FEWBITS_INLINE void evaluate(const Decay (&decays)[parts], Row& out) {
-  constexpr double rounder = 0x1.8p52;
-  // NOLINTNEXTLINE(modernize-use-std-numbers): short, so that its products are exact.
-  constexpr double ln2_high = 0x1.62e42feep-1;
-  constexpr double ln2_low = 0x1.a39ef35793c76p-33;
-  // Taylor's series, as two chains of terms.
-  double factorial = 6227020800;  // 13!
-  Reals shifted[parts];
-  Reals rest[parts];
-  Reals odd[parts];
-  Reals even[parts];
+FEWBITS_INLINE void evaluate(const Term (&terms)[parts], Row& out) {
+  Reals exponents[parts];
+  FEWBITS_UNROLL
+  for (size_t part = 0; part < parts; ++part) exponents[part] = terms[part].x;
+  Decay decays[parts];
+  decay(exponents, decays);
   FEWBITS_UNROLL
   for (size_t part = 0; part < parts; ++part) {
-    shifted[part] = rounder - decays[part].x * std::numbers::log2e;
-    const Reals exponent = shifted[part] - rounder;
-    rest[part] = -(decays[part].x + exponent * ln2_high) - exponent * ln2_low;
-    odd[part] = Reals{} + 1 / factorial;
-    even[part] = Reals{} + 13 / factorial;
-  }
-  factorial /= 13;
-  FEWBITS_UNROLL
-  for (int power = 12; power > 0; --power) {
-    factorial /= power;
-    Reals* chain = power % 2 == 0 ? odd : even;
-    FEWBITS_UNROLL
-    for (size_t part = 0; part < parts; ++part) {
-      chain[part] = chain[part] * (rest[part] * rest[part]) + 1 / factorial;
-    }
-  }
-  FEWBITS_UNROLL
-  for (size_t part = 0; part < parts; ++part) {
-    const auto value =
-        Reals(Words(even[part] + odd[part] * rest[part]) + (Words(shifted[part]) << 52));
-    set_part(out, part,
-             decays[part].factor * (decays[part].x < negligible_decay ? value : Reals{}));
+    set_part(
+        out, part,
+        terms[part].factor * (exponents[part] < negligible_decay ? decays[part].left : Reals{}));
   }
 }
 
@@ -221,10 +192,10 @@ FEWBITS_INLINE void radial(const Row* panels, size_t dimension, size_t count, co
                            Row* out, const Shape& shape) {
   for (size_t i = 0; i < count; ++i) {
     squared_distances(panels + i * dimension, dimension, point, out[i]);
-    Decay decays[parts];
+    Term terms[parts];
     FEWBITS_UNROLL
-    for (size_t part = 0; part < parts; ++part) decays[part] = shape(part_of(out[i], part));
-    evaluate(decays, out[i]);
+    for (size_t part = 0; part < parts; ++part) terms[part] = shape(part_of(out[i], part));
+    evaluate(terms, out[i]);
   }
 }
 
@@ -233,21 +204,21 @@ void covariances(Family family, const Profile& profile, const Row* panels, size_
   const auto apply = [&](const auto& shape)
                          FEWBITS_LAMBDA { radial(panels, dimension, count, point, out, shape); };
   if (family == Family::squared_exponential) {
-    apply([](Reals square) FEWBITS_LAMBDA { return Decay{square * 0.5}; });
+    apply([](Reals square) FEWBITS_LAMBDA { return Term{square * 0.5}; });
   } else if (family == Family::matern1) {
-    apply([](Reals square) FEWBITS_LAMBDA { return Decay{root(square)}; });
+    apply([](Reals square) FEWBITS_LAMBDA { return Term{root(square)}; });
   } else if (family == Family::matern3) {
     apply([](Reals square) FEWBITS_LAMBDA {
       const Reals r = root(square * 3);
-      return Decay{r, 1 + r};
+      return Term{r, 1 + r};
     });
   } else if (family == Family::matern5) {
     apply([](Reals square) FEWBITS_LAMBDA {
       const Reals r = root(square * 5);
-      return Decay{r, 1 + r + square * (5.0 / 3)};
+      return Term{r, 1 + r + square * (5.0 / 3)};
     });
   } else if (family == Family::matern) {
-    apply([&](Reals square) FEWBITS_LAMBDA { return Decay{decay_of(profile, square)}; });
+    apply([&](Reals square) FEWBITS_LAMBDA { return Term{decay_of(profile, square)}; });
   } else {
     for (size_t i = 0; i < count; ++i) {
       combine_rows<1>(panels + i * dimension, dimension, point, 0, out + i);

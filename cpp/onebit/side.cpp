@@ -13,6 +13,7 @@ namespace {
 constexpr uint32_t spread_count = 1024;
 constexpr size_t prefetch_above_bytes = 256 << 10;
 constexpr double cycles_per_task = 1e5;
+constexpr double cycles_per_index = 5;
 constexpr size_t piece = 1 << 16;
 constexpr size_t write_delay = 32;
 
@@ -24,15 +25,6 @@ constexpr size_t write_delay = 32;
 uint32_t checked(uint32_t index, size_t bound) {
   if (index >= bound) refuse_index();
   return index;
-}
-
-template <class Body>
-void for_each_polled(size_t count, Body body) {
-  for (size_t first = 0; first < count; first += piece) {
-    const size_t end = smaller(count, first + piece);
-    for (size_t i = first; i < end; ++i) body(i);
-    poll(5.0 * piece);
-  }
 }
 
 double group_cycles(Format format, size_t steps) {
@@ -72,18 +64,19 @@ std::pair<Side, Side> Side::make_both(Indices rows, Indices columns, const uint8
 std::vector<uint32_t> Side::plan(Indices own) {
   slots_.assign(own.length, 0);
   uint32_t* counts = slots_.data();  // Until the slots take their place.
-  for_each_polled(own.values.size(),
+  for_each_polled(own.values.size(), cycles_per_index,
                   [=](size_t i) { ++counts[checked(own.values[i], own.length)]; });
 
   // A counting sort, so that the items of a group have about as many entries each.
   std::vector<uint32_t> next_slot(spread_count + 1);
-  for_each_polled(own.length, [&](size_t i) { ++next_slot[std::min(counts[i], spread_count)]; });
+  for_each_polled(own.length, cycles_per_index,
+                  [&](size_t i) { ++next_slot[std::min(counts[i], spread_count)]; });
   spread_ = next_slot[spread_count];
   for (size_t count = spread_count; count > 0; --count) {
     seen_ += std::exchange(next_slot[count], seen_);
   }
   counts_.resize(seen_);
-  for_each_polled(own.length, [&](size_t i) {
+  for_each_polled(own.length, cycles_per_index, [&](size_t i) {
     const uint32_t count = counts[i];
     slots_[i] = count == 0 ? seen_ : next_slot[std::min(count, spread_count)]++;
     if (count != 0) counts_[slots_[i]] = count;
@@ -110,25 +103,28 @@ void Side::fill(Indices own, std::vector<uint32_t> places, Indices other, const 
   const size_t size = entry_count_ + prefetch_steps * lanes;
   entries_ = Buffer(size * sizeof(uint32_t));
   auto* entries = reinterpret_cast<uint32_t*>(entries_.data());
-  for_each_polled(size, [=](size_t i) { entries[i] = 0; });
+  for_each_polled(size, cycles_per_index, [=](size_t i) { entries[i] = 0; });
   const uint32_t* slots = slots_.data();
   const uint32_t* other_slots = other_side.slots_.data();
   uint32_t* next = places.data();
   // Each write waits here while its line is fetched. At first they put a zero in the padding.
   std::array<std::pair<uint32_t, uint32_t>, write_delay> queue;
   queue.fill({entry_count_, 0});
-  for_each_polled(own.values.size(), [=, &queue, seen = seen_, others = others_seen_,
-                                      spread = spread_, end = entry_count_](size_t i) {
-    const uint32_t slot = checked(slots[checked(own.values[i], own.length)], seen);
-    const uint32_t partner = checked(other_slots[checked(other.values[i], other.length)], others);
-    const uint32_t place = checked(next[slot], end);
-    next[slot] = place + 1 + static_cast<size_t>(slot >= spread) * (lanes - 1);
-    __builtin_prefetch(entries + place, 1);
-    auto& write = queue[i % write_delay];
-    entries[write.first] = write.second;
-    write = {place, partner << flag_bits | static_cast<uint32_t>(positive[i] == 0) * negative_flag |
-                        observed_flag};
-  });
+  for_each_polled(own.values.size(), cycles_per_index,
+                  [=, &queue, seen = seen_, others = others_seen_, spread = spread_,
+                   end = entry_count_](size_t i) {
+                    const uint32_t slot = checked(slots[checked(own.values[i], own.length)], seen);
+                    const uint32_t partner =
+                        checked(other_slots[checked(other.values[i], other.length)], others);
+                    const uint32_t place = checked(next[slot], end);
+                    next[slot] = place + 1 + static_cast<size_t>(slot >= spread) * (lanes - 1);
+                    __builtin_prefetch(entries + place, 1);
+                    auto& write = queue[i % write_delay];
+                    entries[write.first] = write.second;
+                    write = {place, partner << flag_bits |
+                                        static_cast<uint32_t>(positive[i] == 0) * negative_flag |
+                                        observed_flag};
+                  });
   for (const auto& [place, entry] : queue) entries[place] = entry;
 }
 

@@ -8,8 +8,6 @@ namespace fewbits::privacy::FEWBITS_TIER {
 
 using namespace fewbits::FEWBITS_TIER;
 
-using Reals = Lanes<double>;
-
 FEWBITS_INLINE bool has_nonzero_lane(Words words) {
   if constexpr (word_lanes == 2) return (words[0] | words[1]) != 0;
   return bytes_to_bits(Words(words != 0) & 1) != 0;

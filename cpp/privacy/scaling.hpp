@@ -8,8 +8,6 @@
 
 namespace fewbits::privacy {
 
-using int128_t = __int128_t;
-
 // Multiplies finite doubles by one positive double, with no error but the rounding to an integer.
 class Scale {
  public:

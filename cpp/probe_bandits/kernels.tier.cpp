@@ -5,8 +5,6 @@
 namespace fewbits::FEWBITS_TIER {
 namespace {
 
-using Reals = Lanes<double>;
-
 static_assert(probe_bandits::scan_padding % word_lanes == 0);
 
 template <class T>

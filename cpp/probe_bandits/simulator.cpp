@@ -172,7 +172,7 @@ class Run {
   Block next_noise(double reach, const IsSafe& is_safe) {
     Block noise{};
     if (waiting_.empty()) {
-      noise = draw_noise(stream_, random::real(static_cast<int64_t>(reach)));
+      noise = draw_noise(stream_, real(static_cast<int64_t>(reach)));
     } else {
       noise = waiting_.back();
       waiting_.pop_back();

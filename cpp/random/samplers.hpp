@@ -8,8 +8,6 @@
 
 namespace fewbits::random {
 
-inline double real(int64_t count) { return static_cast<double>(count); }
-
 // Throws std::range_error: a count has passed int64.
 [[noreturn]] void throw_overflow();
 

@@ -2,38 +2,18 @@
 // divisions within a lane are used, so every tier computes the same bits.
 #pragma once
 
-#include <numbers>
-
 #include "random/xoshiro.hpp"
-#include "simd/vector.hpp"
+#include "simd/logarithms.hpp"
 
 namespace fewbits::FEWBITS_TIER {
 
-using Reals = Lanes<double>;
 using SignedWords = Lanes<int64_t>;
 
 static_assert(random::block_lanes % word_lanes == 0);
 
-// The natural logarithm of positive normal numbers, to a few units in the last place.
-FEWBITS_INLINE Reals logarithm(Reals x) {
-  constexpr uint64_t one = 0x3ff0000000000000U;
-  constexpr uint64_t root_half = 0x3fe6a09e667f3bcdU;
-  constexpr uint64_t two_to_52 = 0x4330000000000000U;
-  const Words shifted = Words(x) + (one - root_half);
-  const Reals exponent = Reals(shifted >> 52 | two_to_52) - (0x1p52 + 1023);
-  const auto mantissa = Reals((shifted & low_bits(52)) + root_half);
-  // log m = 2 atanh(s), for |s| < 0.172. Two chains of terms halve the latency.
-  const Reals s = (mantissa - 1) / (mantissa + 1);
-  const Reals square = s * s;
-  const Reals fourth = square * square;
-  Reals odd = Reals{} + 2.0 / 19;
-  Reals even = Reals{} + 2.0 / 17;
-  FEWBITS_UNROLL
-  for (int power = 15; power > 0; power -= 4) {
-    odd = odd * fourth + 2.0 / power;
-    even = even * fourth + 2.0 / (power - 2);
-  }
-  return exponent * std::numbers::ln2 + s * (even + square * odd);
+// The middle of one of 2^52 equal cells of (0, 1), as in Stream.
+FEWBITS_INLINE Reals to_unit(Words words) {
+  return Reals(words >> 12 | Words(Reals{} + 1)) - (1 - 0x1p-53);
 }
 
 // Lanes `first` onwards of a block, held in registers until `save`.
@@ -54,8 +34,7 @@ class VectorStream {
   // Stream::exponential in each lane, but for the rounding of the logarithm.
   FEWBITS_INLINE Reals exponential() {
     const Words words = bits();
-    const Reals unit = Reals(words >> 12 | Words(Reals{} + 1)) - (1 - 0x1p-53);
-    Reals values = -logarithm(unit);
+    Reals values = -logarithm(to_unit(words));
     constexpr uint64_t tail = uint64_t{1} << (64 - random::tail_bits);
     const Words in_tail = (((words + tail) >> (65 - random::tail_bits)) - 1) >> 63;
     if (bytes_to_bits(in_tail) != 0) [[unlikely]] {

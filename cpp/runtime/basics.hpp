@@ -18,6 +18,7 @@ using std::uint16_t;
 using std::uint32_t;
 using std::uint64_t;
 using std::uint8_t;
+using int128_t = __int128_t;
 using uint128_t = __uint128_t;
 
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "packed bits and shards assume it");
@@ -28,6 +29,11 @@ inline constexpr size_t cache_line = 64;
 FEWBITS_INLINE constexpr size_t smaller(size_t a, size_t b) { return a < b ? a : b; }
 FEWBITS_INLINE constexpr size_t ceil_div(size_t a, size_t b) { return (a + b - 1) / b; }
 FEWBITS_INLINE constexpr size_t round_up(size_t a, size_t b) { return ceil_div(a, b) * b; }
+
+template <class Count>
+FEWBITS_INLINE constexpr double real(Count count) {
+  return static_cast<double>(count);
+}
 
 // The lowest `count` bits, up to all 64.
 FEWBITS_INLINE constexpr uint64_t low_bits(size_t count) {

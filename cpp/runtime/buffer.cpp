@@ -24,6 +24,12 @@ void check_size(double bytes, const char* name) {
   throw std::length_error(message.str());
 }
 
+void advise_huge_pages([[maybe_unused]] void* data, [[maybe_unused]] size_t size) {
+#ifdef MADV_HUGEPAGE
+  if (std::align(huge_page, huge_page, data, size) != nullptr) madvise(data, size, MADV_HUGEPAGE);
+#endif
+}
+
 Buffer::Buffer(size_t size) : size_(size) {
   check_size(static_cast<double>(size), "the work space");
   const size_t alignment = size >= 2 * huge_page ? huge_page : cache_line;
@@ -31,9 +37,7 @@ Buffer::Buffer(size_t size) : size_(size) {
   owner_.reset(new uint8_t[space]);
   void* start = owner_.get();
   data_ = static_cast<uint8_t*>(std::align(alignment, size, start, space));
-#ifdef MADV_HUGEPAGE
-  if (alignment == huge_page) madvise(data_, size, MADV_HUGEPAGE);
-#endif
+  if (alignment == huge_page) advise_huge_pages(data_, size);
 }
 
 Scratch::Scratch(size_t size) : buffer_(std::move(spare)) {

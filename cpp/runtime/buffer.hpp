@@ -13,6 +13,9 @@ inline constexpr size_t size_limit = size_t{64} << 30;
 // Throws std::length_error if an array of this many bytes is past the limit.
 void check_size(double bytes, const char* name);
 
+// Fresh memory faults in sooner as huge pages, where the system has them.
+void advise_huge_pages(void* data, size_t size);
+
 class Buffer {
  public:
   Buffer() = default;

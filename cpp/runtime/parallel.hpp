@@ -39,6 +39,18 @@ class Call {
 // the clock is read only now and then.
 void poll(double cycles);
 
+// Runs body(0), ..., body(count - 1) on this thread, and polls. Its own copy of the body keeps
+// what that captures by value in registers.
+template <class Body>
+FEWBITS_INLINE void for_each_polled(size_t count, double cycles_each, Body body) {
+  constexpr size_t piece = size_t{1} << 16;
+  for (size_t first = 0; first < count; first += piece) {
+    const size_t end = smaller(count, first + piece);
+    for (size_t i = first; i < end; ++i) body(i);
+    poll(cycles_each * real(end - first));
+  }
+}
+
 // How many threads a job of about this many cycles deserves; one inside a parallel loop or
 // outside a Call.
 size_t threads_for(double cycles);

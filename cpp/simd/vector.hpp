@@ -13,6 +13,7 @@ namespace fewbits::FEWBITS_TIER {
 
 template <class T>
 using Lanes = Vector<T, vector_size>;
+using Reals = Lanes<double>;
 
 inline constexpr size_t word_lanes = vector_size / sizeof(uint64_t);
 

@@ -15,7 +15,6 @@ namespace fewbits::urns {
 namespace {
 
 using random::checked_sum;
-using random::real;
 using random::Replicates;
 using random::Stream;
 using Probabilities = std::span<const double>;

@@ -5,8 +5,6 @@
 namespace fewbits::urns {
 namespace {
 
-using random::real;
-
 constexpr int64_t most_single_draws = 200;
 
 // P(N > count) / P(N = count) for a Poisson N whose mean is small.

@@ -10,8 +10,6 @@
 namespace fewbits::urns {
 namespace {
 
-using random::real;
-
 // Smaller probabilities would soon be subnormal.
 constexpr double underflow = 1e-290;
 // The guide's cells, about one for each mass, cover exponentials up to this.

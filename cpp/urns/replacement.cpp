@@ -14,10 +14,8 @@
 namespace fewbits::urns {
 namespace {
 
-using random::real;
 using random::Stream;
 using Counts = std::span<const int64_t>;
-using Wide = __int128_t;
 
 constexpr int64_t steps_between_polls = 1 << 14;
 // Each task of an executor builds its own table, so larger ones would not pay.
@@ -36,7 +34,9 @@ constexpr int64_t most_balls = std::numeric_limits<int64_t>::max();
                           std::to_string(colour));
 }
 
-Wide sum_of(Counts counts) { return std::accumulate(counts.begin(), counts.end(), Wide{0}); }
+int128_t sum_of(Counts counts) {
+  return std::accumulate(counts.begin(), counts.end(), int128_t{0});
+}
 
 class Urn {
  public:
@@ -77,7 +77,7 @@ class Urn {
   }
 
   void check_direct_horizon() const {
-    const Wide final_total = total_ + growth_[0] * steps_;
+    const int128_t final_total = total_ + growth_[0] * steps_;
     if (final_total > most_balls) random::throw_overflow();
     if (final_total < 0) throw_empty(-(total_ / matrix_[0]));
   }
@@ -259,7 +259,7 @@ class Urn {
   size_t colours_;
   int64_t steps_;
   int64_t total_ = 0;
-  std::vector<Wide> growth_;  // The sum of each row.
+  std::vector<int128_t> growth_;  // The sum of each row.
 };
 
 }  // namespace
