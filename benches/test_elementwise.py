@@ -28,9 +28,9 @@ def check_sample(field, operation, operands, answer):
     spread = np.linspace(0, len(answer) - 1, CHECKED_ENTRIES).round().astype(int)
     a, b, results = (array[spread].tolist() for array in (operands[0], operands[-1], answer))
     if operation == "multiply":
-        require_equal(results, list(map(field.reference.multiply, a, b)))
+        require_equal(results, list(map(field.reference.multiply, a, b, strict=True)))
     else:
-        require_equal(list(map(field.reference.multiply, a, results)), [1] * len(a))
+        require_equal(list(map(field.reference.multiply, a, results, strict=True)), [1] * len(a))
     assert answer.max() < field.order
 
 
@@ -60,7 +60,7 @@ def reference(field, operation, inputs, answer):
     function = getattr(field.reference, operation)
 
     def run(*operands):
-        return list(map(function, *operands))
+        return list(map(function, *operands, strict=True))
 
     return contender("reference", run, np.ndarray.tolist, inputs, answer)
 

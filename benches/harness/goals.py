@@ -47,7 +47,7 @@ class Target:
 
     rivals: Sequence[Rival]
     goal: Goal | None
-    alternative: "Target | None" = None
+    alternative: Target | None = None
     """Reaching this one's goal counts as reaching the goal."""
 
 

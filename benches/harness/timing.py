@@ -7,10 +7,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import chain, cycle, islice, starmap
 from time import perf_counter
-from typing import Any, ParamSpec
+from typing import Any
 
 Arguments = tuple[Any, ...]
-_P = ParamSpec("_P")
 
 MOST_ROUNDS = 15
 BATCH_SECONDS = 0.005
@@ -43,11 +42,11 @@ class MissingPeerError(Exception):
 Rival = Contender | MissingPeerError
 
 
-def optional(build: Callable[_P, list[Contender]]) -> Callable[_P, list[Rival]]:
+def optional[**P](build: Callable[P, list[Contender]]) -> Callable[P, list[Rival]]:
     """Make `build` return its MissingPeerError in place of the contenders."""
 
     @functools.wraps(build)
-    def rivals(*args: _P.args, **kwargs: _P.kwargs) -> list[Rival]:
+    def rivals[P](*args: P.args, **kwargs: P.kwargs) -> list[Rival]:
         try:
             return list(build(*args, **kwargs))
         except MissingPeerError as missing:

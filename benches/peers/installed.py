@@ -79,7 +79,7 @@ def _version(name: str) -> str:
         if name in _MODULES:
             return importlib.metadata.version(name)
         loaded = library(name)
-    except (importlib.metadata.PackageNotFoundError, MissingPeerError):
+    except importlib.metadata.PackageNotFoundError, MissingPeerError:
         return NOT_MEASURED
     if name == "ISA-L":
         version = c_function(loaded, "isal_get_version_str", ctypes.c_char_p)().decode()

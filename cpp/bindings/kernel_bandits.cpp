@@ -50,10 +50,10 @@ kb::Kernel as_kernel(const py::tuple& description) {
   const py::handle function = description[2];
   const auto call = [function](kb::Indices rows, kb::Indices columns, double* block) {
     const py::gil_scoped_acquire acquire;
-      const py::object result = function(to_array(rows), to_array(columns));
-      const std::span<const double> values = borrow<double>(result);
-      require(values.size() == rows.size() * columns.size(), "a block has the wrong size");
-      std::ranges::copy(values, block);
+    const py::object result = function(to_array(rows), to_array(columns));
+    const std::span<const double> values = borrow<double>(result);
+    require(values.size() == rows.size() * columns.size(), "a block has the wrong size");
+    std::ranges::copy(values, block);
   };
   const auto profile = family == kb::Family::matern ? as_profile(description[3]) : kb::Profile{};
   return {family, data, static_cast<size_t>(matrix.shape(1)), call, profile};
@@ -173,13 +173,13 @@ kb::Channel as_channel(py::handle function) {
   return [function](const kb::Plan& plan, std::span<const double> averages, uint64_t seed,
                     kb::Feedback& feedback) {
     const py::gil_scoped_acquire acquire;
-      const py::tuple result =
-          function(to_array(averages), plan.recruits.users, plan.recruits.min_users,
-                   to_array(plan.centre), plan.radius, seed);
-      feedback.means = copy_of<double>(result[0]);
-      require(feedback.means.size() == plan.centre.size(), "the means have the wrong size");
-      feedback.privacy_variance = result[1].cast<double>();
-      return result[2].cast<double>();
+    const py::tuple result =
+        function(to_array(averages), plan.recruits.users, plan.recruits.min_users,
+                 to_array(plan.centre), plan.radius, seed);
+    feedback.means = copy_of<double>(result[0]);
+    require(feedback.means.size() == plan.centre.size(), "the means have the wrong size");
+    feedback.privacy_variance = result[1].cast<double>();
+    return result[2].cast<double>();
   };
 }
 

@@ -13,10 +13,10 @@ namespace fewbits::bindings {
 inline random::SecureBits secure_bits(const py::function& source, size_t expected_words) {
   const auto fill = [&source](std::span<uint8_t> block) {
     const py::gil_scoped_acquire acquire;
-      const py::bytes fresh = source(block.size());
-      const std::string_view bytes(fresh);
-      require(bytes.size() == block.size(), "the source gave the wrong number of bytes");
-      std::memcpy(block.data(), bytes.data(), block.size());
+    const py::bytes fresh = source(block.size());
+    const std::string_view bytes(fresh);
+    require(bytes.size() == block.size(), "the source gave the wrong number of bytes");
+    std::memcpy(block.data(), bytes.data(), block.size());
   };
   return {fill, expected_words};
 }

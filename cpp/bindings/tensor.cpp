@@ -63,10 +63,10 @@ tensor::Preconditioner as_preconditioner(const std::optional<py::function>& solv
   if (!solve) return {};
   return [&solve](std::span<tensor::Pair> pairs) {
     const py::gil_scoped_acquire acquire;
-      const Plain<double> given({pairs.size(), size_t{2}}, reinterpret_cast<double*>(pairs.data()));
-      const Plain<double> solved((*solve)(given));
-      require(solved.size() == given.size(), "the preconditioner changed the size");
-      std::memcpy(pairs.data(), solved.data(), pairs.size_bytes());
+    const Plain<double> given({pairs.size(), size_t{2}}, reinterpret_cast<double*>(pairs.data()));
+    const Plain<double> solved((*solve)(given));
+    require(solved.size() == given.size(), "the preconditioner changed the size");
+    std::memcpy(pairs.data(), solved.data(), pairs.size_bytes());
   };
 }
 

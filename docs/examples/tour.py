@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeVar
 
 import numpy as np
 
@@ -15,13 +14,11 @@ from fewbits import factorization, gof, kernel_bandits, onebit, pir, probe_bandi
 from fewbits.erasure import ReedSolomon
 from fewbits.gf2 import BitMatrix
 
-Result = TypeVar("Result")
-
 DATA_SHARDS, PARITY_SHARDS = 10, 4
 STRIPE_BYTES = DATA_SHARDS * 2**20
 
 
-def timed(work: Callable[[], Result], repeats: int = 1) -> tuple[Result, float]:
+def timed[Result](work: Callable[[], Result], repeats: int = 1) -> tuple[Result, float]:
     """The result, and the seconds that the fastest repeat took."""
     seconds = []
     for _ in range(repeats):

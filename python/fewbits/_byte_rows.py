@@ -1,16 +1,15 @@
 """Rows of bytes, such as shards, from an array or from separate buffers."""
 
 from collections.abc import Iterable, Mapping, Set
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from fewbits._typing import Bytes
 from fewbits._validation import as_unsigned, check_size
 
-Bytes: TypeAlias = NDArray[np.uint8]
-ByteRow: TypeAlias = bytes | bytearray | memoryview | Bytes
-ByteRows: TypeAlias = Bytes | list[ByteRow]
+type ByteRow = bytes | bytearray | memoryview | Bytes
+type ByteRows = Bytes | list[ByteRow]
 
 UINT8 = np.dtype(np.uint8)
 

@@ -6,9 +6,8 @@ import os
 import tempfile
 import weakref
 from pathlib import Path
-from typing import TypeAlias
 
-PathLike: TypeAlias = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 
 _SCRATCH = ".fewbits-scratch"
 

@@ -53,5 +53,5 @@ def _is_watched() -> bool:
         return True
     try:
         return bool(stream.isatty())
-    except (AttributeError, ValueError):  # It is None, or closed.
+    except AttributeError, ValueError:  # It is None, or closed.
         return False

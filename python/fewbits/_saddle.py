@@ -4,13 +4,12 @@ Each logarithm is a sum of terms no larger than itself, which log-gamma function
 """
 
 import math
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
-Complexes: TypeAlias = NDArray[np.complex128]
+from fewbits._typing import Complexes, Floats
 
 _STIRLING_SERIES = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360)
 _SMALL_STIRLING = np.array(

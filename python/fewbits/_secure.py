@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Callable
-from typing import NoReturn, TypeAlias
+from typing import NoReturn
 
 from fewbits._seeding import Rng, as_generator
 
-ByteSource: TypeAlias = Callable[[int], bytes]
+type ByteSource = Callable[[int], bytes]
 
 
 def byte_source(insecure_rng: Rng) -> ByteSource:

@@ -1,20 +1,19 @@
 """What `rng=` may be, and the key that the core's streams derive from."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 
-Rng: TypeAlias = (
+type Rng = (
     "int | Sequence[int] | np.random.SeedSequence | np.random.BitGenerator | np.random.Generator"
     " | None"
 )
-Key: TypeAlias = tuple[int, ...]
+type Key = tuple[int, ...]
 
 _KEY_WORDS = 4
 
 
-def as_generator(rng: Rng, name: str = "rng") -> "np.random.Generator":
+def as_generator(rng: Rng, name: str = "rng") -> np.random.Generator:
     try:
         return np.random.default_rng(rng)
     except (TypeError, ValueError) as error:

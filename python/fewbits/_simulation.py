@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable
 from concurrent.futures import Executor
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ from fewbits._seeding import draw_key as draw_key
 from fewbits._validation import Size as Size
 from fewbits._validation import as_size, check_size
 
-Sampler: TypeAlias = Callable[..., NDArray[Any]]
+type Sampler = Callable[..., NDArray[Any]]
 
 _as_shape = as_size
 MAX_TASKS = 128

@@ -6,7 +6,7 @@ import numbers
 import sys
 from collections.abc import Collection, Mapping, Sequence, Set
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -15,7 +15,7 @@ from fewbits import _core
 from fewbits._labels import is_pandas
 from fewbits._typing import Floats, Integers
 
-Size: TypeAlias = int | Sequence[int] | None
+type Size = int | Sequence[int] | None
 
 MAX_COUNT = 2**63 - 1
 
@@ -173,7 +173,7 @@ def as_reals(values: object, name: str) -> Floats:
     try:
         with np.errstate(over="raise", under="raise"):
             return array.astype(_FLOAT64, order="C")
-    except (OverflowError, FloatingPointError):
+    except OverflowError, FloatingPointError:
         raise ValueError(f"{name} must lie within the range of float64") from None
 
 

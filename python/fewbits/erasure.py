@@ -6,9 +6,10 @@ from typing import Any, final
 import numpy as np
 
 from fewbits import _core
-from fewbits._byte_rows import UINT8, ByteRows, Bytes, as_byte_rows
+from fewbits._byte_rows import UINT8, ByteRows, as_byte_rows
 from fewbits._pickling import unversioned
 from fewbits._shard_symbols import MAX_SHARDS, POLYNOMIALS, symbol_field, symbol_size_for
+from fewbits._typing import Bytes
 from fewbits._validation import as_count, check_size
 
 __all__ = ["MAX_SHARDS", "ReedSolomon"]

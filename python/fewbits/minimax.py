@@ -9,10 +9,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from fewbits._labels import is_pandas, rows_by_label
 from fewbits._saddle import deviance, log_binomial_peak
+from fewbits._typing import Floats
 from fewbits._validation import as_count, as_positive, as_reals
 
 __all__ = [
@@ -29,7 +30,6 @@ __all__ = [
     "total_variation_bound",
 ]
 
-Floats = NDArray[np.float64]
 
 MAX_EXACT_LENGTH = 100_000
 MAX_LENGTH = 1 << 53

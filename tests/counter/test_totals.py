@@ -56,7 +56,7 @@ def feedback_of(counter):
 
 
 def scaled(values, scales):
-    return list(map(round_product, values, scales))
+    return list(map(round_product, values, scales, strict=True))
 
 
 @pytest.mark.parametrize("name", STRATEGIES)

@@ -48,9 +48,9 @@ SHAPES = [
     (np.linalg.outer, (2,), (3,)),
     (np.linalg.vecdot, (2, 3), (3,)),
     (np.linalg.tensordot, (2, 3), (2, 3)),
+    (np.matvec, (4, 2, 3), (4, 3)),
+    (np.vecmat, (4, 2), (2, 3)),
 ]
-if hasattr(np, "matvec"):
-    SHAPES += [(np.matvec, (4, 2, 3), (4, 3)), (np.vecmat, (4, 2), (2, 3))]
 
 
 @pytest.mark.parametrize(("function", "a_shape", "b_shape"), SHAPES)

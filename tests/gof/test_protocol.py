@@ -89,7 +89,7 @@ def test_everything_equals_the_reference(tier, k, bits, shared_bits, epsilon, id
     values = np.random.default_rng(k).choice(k, len(ids), p=q).tolist()
     reports = protocol.encode(values, ids, seed=seed, insecure_rng=0).tolist()
     if epsilon is None:
-        assert reports == list(map(model.noiseless_report, values, groups))
+        assert reports == list(map(model.noiseless_report, values, groups, strict=True))
         assert reports == [
             protocol.encode(x, i, seed=seed) for x, i in zip(values, ids, strict=True)
         ]

@@ -226,7 +226,7 @@ def test_totals_of_ranges(case, method, name):
     stops = np.maximum([*starts[1:], 40], starts + 1)
     for inner, skipped in itertools.product((0, 1, 3, 9), (False, True)):
         a = case.random(seeded(case, inner), (2, 40, inner), low=name == "product")
-        ranges = map(slice, starts + skipped, stops)
+        ranges = map(slice, starts + skipped, stops, strict=True)
         expected = np.stack([getattr(case.core, name)(a[:, each]) for each in ranges], 1)
         assert_same(getattr(case.core, method)(a, starts, skipped), expected, (inner, skipped))
     for outside in -1, 40:

@@ -274,4 +274,4 @@ def test_held_sets_are_uniform():
 
 def test_a_bias_needs_a_sequence_of_held_indices():
     with pytest.raises(TypeError, match="held must be a sequence of indices, got 3"):
-        pir.Plan([4, 2, 2, 1, 1, 1], 2, "conditional", "mix").bias(1, 3)
+        Plan([4, 2, 2, 1, 1, 1], 2, "conditional", "mix").bias(1, 3)

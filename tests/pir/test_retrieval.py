@@ -275,6 +275,6 @@ def test_a_manifest_describes_each_message():
     manifest = pickle.loads(pickle.dumps(pir.Manifest(data)))
     assert (manifest.count, manifest.padded_length, manifest.to_bytes()) == (300, 302, data)
     assert [manifest.length(index) for index in range(300)] == list(map(len, messages))
-    assert all(map(manifest.matches, range(300), messages))
+    assert all(map(manifest.matches, range(300), messages, strict=True))
     assert not manifest.matches(299, messages[299][::-1])
     assert not manifest.matches(0, b"\0")

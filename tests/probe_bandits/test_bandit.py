@@ -78,7 +78,7 @@ def test_a_column_equals_its_rows(policy, rounds):
     log = trace(MEANS, VARIANCES, rounds, policy, rng=1)
     whole, single = (ProbeBandit(MEANS, VARIANCES, policy, rng=1) for _ in range(2))
     assert whole.tell(*log) == rounds
-    assert all(map(single.tell, *log))
+    assert all(map(single.tell, *log, strict=True))
     assert whole.to_json() == single.to_json()
 
 

@@ -85,8 +85,11 @@ class Feedback:
         return product
 
     def _read(self, step: int, buffers: list[int]) -> int:
-        total = 4 * sum(map(times, buffers, self.readout[step]))
+        total = 4 * sum(map(times, buffers, self.readout[step], strict=True))
         return (total + 2 ** (self.bits - 1)) >> self.bits
 
     def _advance(self, step: int, buffers: list[int], noise: int) -> list[int]:
-        return [4 * kept + (noise << self.bits) for kept in map(times, buffers, self.decay[step])]
+        return [
+            4 * kept + (noise << self.bits)
+            for kept in map(times, buffers, self.decay[step], strict=True)
+        ]

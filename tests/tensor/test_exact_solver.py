@@ -320,7 +320,9 @@ def test_ctrl_c_stops_the_iterations(rng):
     try:
         signal.setitimer(signal.ITIMER_REAL, 0.05)
         with pytest.raises(KeyboardInterrupt):
-            results.extend(map(design.peeling.solve_magnitudes, [values], [1e-16], [0], [10**5]))
+            results.extend(
+                map(design.peeling.solve_magnitudes, [values], [1e-16], [0], [10**5], strict=True)
+            )
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, previous)

@@ -1,12 +1,6 @@
 from collections.abc import Callable
-from typing import TypeAlias
 
-import numpy as np
-from numpy.typing import NDArray
-
-_Floats: TypeAlias = NDArray[np.float64]
-_Integers: TypeAlias = NDArray[np.int64]
-_Words: TypeAlias = NDArray[np.uint64]
+from fewbits._typing import Floats, Integers, Words
 
 COEFFICIENT_BITS: int
 PRODUCT_ERROR: float
@@ -15,28 +9,26 @@ TOTAL_ROWS: int
 ENTRY_BITS: int
 MOST_MEASURED_STEPS: int
 
-def feedback_bounds(
-    decay: _Words, readout: _Words, gains: _Floats
-) -> tuple[float, float, float]: ...
+def feedback_bounds(decay: Words, readout: Words, gains: Floats) -> tuple[float, float, float]: ...
 def advance_feedback(
-    decay: _Words,
-    readout: _Words,
-    scales: _Floats,
+    decay: Words,
+    readout: Words,
+    scales: Floats,
     fraction_bits: int,
-    state: _Words,
-    values: _Floats,
+    state: Words,
+    values: Floats,
     source: Callable[[int], bytes],
-) -> _Floats: ...
+) -> Floats: ...
 def advance_measured(
-    starts: _Integers,
-    columns: _Integers,
-    entries: _Integers,
-    decoder_starts: _Integers,
-    decoder_columns: _Integers,
-    decoder_entries: _Floats,
-    ready: _Integers,
+    starts: Integers,
+    columns: Integers,
+    entries: Integers,
+    decoder_starts: Integers,
+    decoder_columns: Integers,
+    decoder_entries: Floats,
+    ready: Integers,
     scale: float,
-    state: _Words,
-    values: _Floats,
+    state: Words,
+    values: Floats,
     source: Callable[[int], bytes],
-) -> _Floats: ...
+) -> Floats: ...

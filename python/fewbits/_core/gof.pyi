@@ -1,18 +1,18 @@
 """Goodness of fit. Columns are vectors of any native integers; laws are over a channel's cells."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias, final
+from typing import Any, final
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fewbits._simulation import Batch
+from fewbits._typing import Floats
 
-_Column: TypeAlias = NDArray[Any]
-_Reals: TypeAlias = NDArray[np.float64]
-_Counts: TypeAlias = NDArray[np.int64]
-_Simplify: TypeAlias = Callable[[Any], int | str | bytes]
-_Source: TypeAlias = Callable[[int], bytes]
+type _Column = NDArray[Any]
+type _Counts = NDArray[np.int64]
+type _Simplify = Callable[[Any], int | str | bytes]
+type _Source = Callable[[int], bytes]
 
 MOST_ENTRIES: int
 MOST_USERS: int
@@ -26,7 +26,7 @@ class Channel:
     def tally(self, key: int, reports: _Column, ids: _Column, /) -> _Counts: ...
     def pack(self, reports: _Column, /) -> NDArray[np.uint8]: ...
     def unpack(self, packed: NDArray[np.uint8], count: int, /) -> _Column: ...
-    def score(self, null: _Reals, by_report: _Counts, /) -> tuple[float, float]:
+    def score(self, null: Floats, by_report: _Counts, /) -> tuple[float, float]:
         """The statistic of a table with a row for each report, and the least that ties with it."""
 
 @final
@@ -42,16 +42,16 @@ def identifiers(ids: tuple[Any, ...], simplify: _Simplify, /) -> NDArray[np.uint
     """A word for each. `simplify` gets all but 64-bit ints, str and bytes."""
 
 def shuffled_ranks(size: int, seeds: list[int], /) -> NDArray[np.uint32]: ...
-def agreements(cells: NDArray[np.uint16], /) -> _Reals:
+def agreements(cells: NDArray[np.uint16], /) -> Floats:
     """In how many columns each pair of rows agrees."""
 
-def sample_scores(channel: Channel, null: _Reals, sizes: _Counts, batch: Batch, /) -> _Reals:
+def sample_scores(channel: Channel, null: Floats, sizes: _Counts, batch: Batch, /) -> Floats:
     """A row of `channel.tables_per_draw` null statistics for each run."""
 
 def sample_rejections(
     channel: Channel,
-    nulls: _Reals,
-    truths: _Reals,
+    nulls: Floats,
+    truths: Floats,
     blocks: Sequence[Sequence[int]],
     users: int,
     replicates: int,
@@ -61,5 +61,5 @@ def sample_rejections(
 ) -> _Counts:
     """A count for each block: trials, given by their rows of the laws, that have equal nulls."""
 
-def sample_multinomial(chances: _Reals, total: int, batch: Batch, /) -> _Reals:
+def sample_multinomial(chances: Floats, total: int, batch: Batch, /) -> Floats:
     """For tests: the sampler behind the other two."""

@@ -1,13 +1,12 @@
 from collections.abc import Callable
-from typing import TypeAlias, TypeVar, final
+from typing import final
 
 import numpy as np
 from numpy.typing import NDArray
 
-_Singles: TypeAlias = NDArray[np.float32]
-_Slots: TypeAlias = NDArray[np.uint32]
-_Model: TypeAlias = tuple[int, bool, float]
-_Result = TypeVar("_Result")
+type _Singles = NDArray[np.float32]
+type _Slots = NDArray[np.uint32]
+type _Model = tuple[int, bool, float]
 
 @final
 class Side:
@@ -36,7 +35,7 @@ class Side:
     ) -> None: ...
     def loss(self, own: _Singles, others: _Singles, model: _Model) -> float: ...
 
-def with_shared_threads(work: Callable[[], _Result]) -> _Result: ...
+def with_shared_threads[Result](work: Callable[[], Result]) -> Result: ...
 def narrow(indices: NDArray[np.int64]) -> tuple[_Slots, int]: ...
 def make_sides(
     rows: _Slots, columns: _Slots, positive: NDArray[np.bool_], row_count: int, column_count: int

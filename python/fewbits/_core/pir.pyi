@@ -1,14 +1,13 @@
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias, final
+from typing import Any, final
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fewbits._core import Field
+from fewbits._typing import Bytes, Floats
 
-_Bytes: TypeAlias = NDArray[np.uint8]
-_Reals: TypeAlias = NDArray[np.float64]
-_Source: TypeAlias = Callable[[int], bytes]
+type _Source = Callable[[int], bytes]
 
 MAX_MESSAGES: int
 
@@ -16,21 +15,21 @@ def packed_size(count: int, parts: int, /) -> int: ...
 def draw_subset(source: _Source, count: int, size: int, /) -> NDArray[np.int64]:
     """`size` indices below `count`, uniformly, in increasing order."""
 
-def draw_partition(source: _Source, count: int, wanted: int, helpers: Sequence[int], /) -> _Bytes:
+def draw_partition(source: _Source, count: int, wanted: int, helpers: Sequence[int], /) -> Bytes:
     """The packed parts of a Partition-and-Code query."""
 
 @final
 class Marks:
     """The law of the number of marks; cpp/pir/marks.hpp defines it."""
 
-    def __init__(self, popularity: _Reals, in_order: _Reals, held: int, /) -> None: ...
-    def nodes(self) -> tuple[_Reals, _Reals]:
+    def __init__(self, popularity: Floats, in_order: Floats, held: int, /) -> None: ...
+    def nodes(self) -> tuple[Floats, Floats]:
         """The quadrature's times and weights."""
 
-    def summarise(self) -> tuple[_Reals, _Reals]:
+    def summarise(self) -> tuple[Floats, Floats]:
         """Each item's mean of 1 / unheld popularity, and the least of all items' `cdf`."""
 
-    def cdf(self, wanted: int, /) -> _Reals: ...
+    def cdf(self, wanted: int, /) -> Floats: ...
 
 @final
 class Partition:
@@ -43,10 +42,10 @@ class Messages:
     """Borrows a table of bytes, or a list of buffers. Short rows count as padded with zeros."""
 
     def __init__(self, rows: Any, /) -> None: ...
-    def sum_parts(self, partition: Partition, first: int, out: _Bytes, /) -> None:
+    def sum_parts(self, partition: Partition, first: int, out: Bytes, /) -> None:
         """Sets row i of `out` to the XOR of part `first + i`."""
 
-    def write_coded(self, field: Field, held: int, first: int, out: _Bytes, /) -> None:
+    def write_coded(self, field: Field, held: int, first: int, out: Bytes, /) -> None:
         """Sets row i of `out` to message `first + i` plus that parity shard of the last `held`."""
 
     def fingerprints(self, field: Field, /) -> NDArray[np.uint64]: ...

@@ -1,16 +1,16 @@
 """Policies for bandits with noisy probes. A rule is a position in `probe_bandits.POLICIES`."""
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias, final
+from typing import Any, final
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fewbits._simulation import Batch
+from fewbits._typing import Floats
 
-_Reals: TypeAlias = NDArray[np.float64]
-_List: TypeAlias = list[float]
-_Ids: TypeAlias = dict[Any, str]
+type _List = list[float]
+type _Ids = dict[Any, str]
 
 MAX_PAIRS: int
 MAX_ROUNDS: int
@@ -40,7 +40,7 @@ class Policy:
         self,
         actions: NDArray[np.uint32],
         probes: NDArray[np.uint32],
-        rewards: _Reals,
+        rewards: Floats,
         seen: _Ids,
         fresh: _Ids,
         /,
@@ -62,11 +62,11 @@ class RoundDraws:
     def gamma(self, shape: float, /) -> float: ...
 
 def sample_runs(
-    means: _Reals, variances: _Reals, rule: int, exploration: float, times: _Reals, batch: Batch
-) -> _Reals:
+    means: Floats, variances: Floats, rule: int, exploration: float, times: Floats, batch: Batch
+) -> Floats:
     """For each run, its regret at the times and then the pulls of each pair."""
 
 def sample_trace(
-    means: _Reals, variances: _Reals, rule: int, exploration: float, horizon: int, batch: Batch
-) -> _Reals:
+    means: Floats, variances: Floats, rule: int, exploration: float, horizon: int, batch: Batch
+) -> Floats:
     """For each run and round, the action, the probe and the reward."""

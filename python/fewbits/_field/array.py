@@ -24,7 +24,7 @@ def _in_place(name: str, ufunc: np.ufunc) -> Any:
     """An augmented assignment. A scalar is rebound instead, as other names may refer to it."""
     rebind, mutate = getattr(operator, f"__{name}__"), getattr(np.ndarray, f"__i{name}__")
 
-    def method(self: "FieldArray", other: Any, /) -> Any:
+    def method(self: FieldArray, other: Any, /) -> Any:
         if not self.ndim:
             return rebind(self, other)
         kernel = self._kernels.get(ufunc)
@@ -189,7 +189,7 @@ class FieldArray(GuardedArray, metaclass=FieldType):
         if type(other) is type(self) and self.ndim == 2 == other.ndim:
             try:
                 return self._core.matmul(self, other)
-            except (TypeError, ValueError):
+            except TypeError, ValueError:
                 pass  # The general path converts the dtype, or explains the shapes.
         return _ndarray.__matmul__(self, other)
 
@@ -241,19 +241,19 @@ class FieldArray(GuardedArray, metaclass=FieldType):
         """The least n > 0 with n x = 0."""
         return unbox(structure.additive_order(self._domain, self._elements()))
 
-    def field_trace(self) -> "FieldArray":
+    def field_trace(self) -> FieldArray:
         """x + x^p + ... + x^(p^(m-1)), in GF(p)."""
         if self._domain.degree == 1:
             return self.copy()
         return type(self).prime_subfield._create(structure.trace(self._domain, self._elements()))
 
-    def field_norm(self) -> "FieldArray":
+    def field_norm(self) -> FieldArray:
         """x x^p ... x^(p^(m-1)), in GF(p)."""
         if self._domain.degree == 1:
             return self.copy()
         return type(self).prime_subfield._create(structure.norm(self._elements()))
 
-    def vector(self, dtype: Any = None) -> "FieldArray":
+    def vector(self, dtype: Any = None) -> FieldArray:
         """The m coefficients in GF(p) along a new last axis, highest degree first."""
         domain, elements = self._domain, self._elements()
         digits = (

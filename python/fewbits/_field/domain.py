@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -12,8 +12,8 @@ from fewbits._field import polynomials
 from fewbits._field.primes import prime_factors
 from fewbits._validation import check_size
 
-Array: TypeAlias = np.ndarray[Any, Any]
-Kernel: TypeAlias = Callable[..., Array | None]
+type Array = np.ndarray[Any, Any]
+type Kernel = Callable[..., Array | None]
 
 ALWAYS_ALLOWED_SIZE = _core.MAX_BYTES // 8
 """This many elements fit the size limit in any field, so short calls need not ask."""
@@ -29,14 +29,14 @@ class ElementArray(np.ndarray[Any, Any]):
     """The base of all field types. It has no hooks, so a view of this type is not checked."""
 
     __slots__ = ()
-    _domain: ClassVar["Domain"]
+    _domain: ClassVar[Domain]
 
 
 class Domain:
     """One field. The modules that compute take a domain and plain arrays of its dtype."""
 
     array_type: type[Any]
-    prime_subfield: "Domain"
+    prime_subfield: Domain
 
     def __init__(self, order: int, polynomial: int | None, chosen_generator: int | None) -> None:
         """`polynomial` is None for an odd prime. `chosen_generator` replaces the smallest."""

@@ -182,7 +182,7 @@ def _as_blocks(terms: Array, axes: tuple[int, ...]) -> Array:
 
 def _has_many_small(blocks: Array) -> bool:
     outer, length, inner = blocks.shape
-    return outer >= _MANY_BLOCKS and length * inner <= _SMALL_BLOCK
+    return bool(outer >= _MANY_BLOCKS and length * inner <= _SMALL_BLOCK)
 
 
 def _side_by_side(blocks: Array) -> Array:

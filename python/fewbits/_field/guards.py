@@ -100,7 +100,7 @@ class GuardedArray(ElementArray):
     def __reduce_ex__(self, protocol: Any, /) -> tuple[Any, ...]:
         return self.__reduce__()
 
-    @property
+    @property  # type: ignore[misc]  # __setattr__ is its setter.
     def flat(self) -> Any:
         """A flat iterator that yields field scalars and checks what is assigned."""
         return FlatIterator(self)

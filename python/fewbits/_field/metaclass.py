@@ -55,7 +55,7 @@ class FieldType(type):
         return cls._domain.degree > 1
 
     @property
-    def prime_subfield(cls) -> "type[FieldArray]":
+    def prime_subfield(cls) -> type[FieldArray]:
         """GF(p)."""
         return cls._domain.prime_subfield.array_type
 
@@ -76,33 +76,33 @@ class FieldType(type):
         return list(cls._domain.integer_types)
 
     @property
-    def elements(cls) -> "FieldArray":
+    def elements(cls) -> FieldArray:
         """All the elements, ascending."""
         return cls._wrap(cls._domain.elements())
 
     @property
-    def units(cls) -> "FieldArray":
+    def units(cls) -> FieldArray:
         """All the elements but 0, ascending."""
         return cls._wrap(cls._domain.elements()[1:])
 
     @property
-    def primitive_element(cls) -> "FieldArray":
+    def primitive_element(cls) -> FieldArray:
         """The generator given to `GF`, else the smallest."""
         return cls._wrap(cls._domain.scalar(cls._domain.generator))
 
     @property
-    def primitive_elements(cls) -> "FieldArray":
+    def primitive_elements(cls) -> FieldArray:
         """All the generators of the multiplicative group, ascending."""
         return cls._wrap(structure.primitive_roots_of_unity(cls._domain, cls.order - 1))
 
     @property
-    def squares(cls) -> "FieldArray":
+    def squares(cls) -> FieldArray:
         """The elements that have a square root, ascending."""
         elements = cls._domain.elements()
         return cls._wrap(elements[structure.is_square(cls._domain, elements)])
 
     @property
-    def non_squares(cls) -> "FieldArray":
+    def non_squares(cls) -> FieldArray:
         """The elements that have no square root, ascending."""
         elements = cls._domain.elements()
         return cls._wrap(elements[~structure.is_square(cls._domain, elements)])
@@ -112,7 +112,7 @@ class FieldType(type):
         """A description of the field, one property to a line."""
         return _describe(cls._domain)
 
-    def _wrap(cls, elements: Any) -> "FieldArray":
+    def _wrap(cls, elements: Any) -> FieldArray:
         array: FieldArray = cls._domain.wrap(elements)
         return array
 

@@ -153,7 +153,7 @@ def check_dtype(domain: Domain, dtype: Any) -> None:
         return
     try:
         dtype = np.dtype(dtype)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise TypeError(f"dtype must be a NumPy data type, got {dtype!r}") from None
     if dtype.kind != "O" and not domain.fits(dtype):
         raise TypeError(f"dtype must be an integer type that holds {domain}, got {dtype}")

@@ -54,11 +54,8 @@ _PREDICATES = frozenset(
 
 _STORAGE_HINTS = frozenset({"casting", "dtype", "order", "subok"})
 
-# NumPy 2.0 lacks the last two.
 _PRODUCTS: dict[np.ufunc, Callable[..., Array]] = {
-    getattr(np, name): getattr(products, name)
-    for name in ("matmul", "vecdot", "matvec", "vecmat")
-    if hasattr(np, name)
+    getattr(np, name): getattr(products, name) for name in ("matmul", "vecdot", "matvec", "vecmat")
 }
 
 

@@ -1,13 +1,11 @@
 """Comparing matrices, and handing out arrays that must not change."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fewbits._typing import Floats
-
-_Array = TypeVar("_Array", bound=NDArray[Any])
 
 
 def mismatch(product: Floats, workload: Floats) -> str | None:
@@ -20,7 +18,7 @@ def mismatch(product: Floats, workload: Floats) -> str | None:
     return f"{product[row, column]} for {workload[row, column]} at ({row}, {column})"
 
 
-def read_only(array: _Array) -> _Array:
+def read_only[Array: NDArray[Any]](array: Array) -> Array:
     view = array.view() if array.flags.c_contiguous else array.copy()
     view.flags.writeable = False
     return view

@@ -12,8 +12,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from fewbits._anderson import Anderson
+from fewbits._typing import Floats
 from fewbits.factorization._factorization import Certificate
-from fewbits.factorization._input import Floats
 
 _LARGEST_CORRECTION = 2.0
 _RIDGE = 1e-12

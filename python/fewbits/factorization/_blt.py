@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fewbits._typing import Floats
 from fewbits._validation import as_count
 from fewbits.factorization._exponentials import (
     decoder_terms,
@@ -16,7 +17,7 @@ from fewbits.factorization._exponentials import (
 )
 from fewbits.factorization._factorization import Factorization, Parts, assemble
 from fewbits.factorization._forms import BufferedToeplitz
-from fewbits.factorization._input import Floats, as_objective
+from fewbits.factorization._input import as_objective
 from fewbits.factorization._toeplitz import Toeplitz, buffered_toeplitz
 
 _LONGEST = 1 << 40

@@ -7,10 +7,11 @@ import numpy as np
 
 from fewbits._core import factorization as _native
 from fewbits._simulation import Rng
+from fewbits._typing import Floats
 from fewbits.factorization._arrays import read_only
 from fewbits.factorization._dense import Measured
 from fewbits.factorization._forms import Buffered
-from fewbits.factorization._input import Floats, check_dense
+from fewbits.factorization._input import check_dense
 from fewbits.factorization._mechanism import Counts, Structured
 from fewbits.factorization._stream import histogram_plan, release_prefix_sums
 

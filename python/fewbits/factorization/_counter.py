@@ -4,7 +4,7 @@ import functools
 import threading
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -22,8 +22,6 @@ from fewbits.factorization._stream import Plan, deviations, new_state
 from fewbits.factorization._stream_limits import Limits
 from fewbits.privacy import noise_multiplier
 from fewbits.privacy._labels import Labels
-
-_Result = TypeVar("_Result")
 
 _LONGEST_HORIZON = 1 << 40
 _MOST_STEPS_PER_PERSON = 1 << 20
@@ -188,7 +186,7 @@ class Counter(Uncopyable):
         shape = f", shape {self.shape}" if self.shape else ""
         return f"<Counter at {budget}: {self.steps} of {self.horizon} steps published{shape}>"
 
-    def _alone(self, work: Callable[..., _Result], *arguments: Any) -> _Result:
+    def _alone[Result](self, work: Callable[..., Result], *arguments: Any) -> Result:
         self._require_own_process()
         with self._lock:
             if self._busy:

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from fewbits._simulation import Rng
-from fewbits.factorization._input import MOST_DENSE_ENTRIES, Floats, check_dense
+from fewbits._typing import Floats
+from fewbits.factorization._input import MOST_DENSE_ENTRIES, check_dense
 from fewbits.factorization._measure import fixed_point, fixed_point_scale, noisy_products
 from fewbits.factorization._mechanism import Counts, Mechanism
 from fewbits.factorization._sensitivity import column_distance, squared_norms

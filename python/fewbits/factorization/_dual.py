@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fewbits.factorization._input import Floats
+from fewbits._typing import Floats
 from fewbits.factorization._sensitivity import squared_norms
 
 # Eigenvalues of a Gram matrix that lie below this share of the largest have too few digits.

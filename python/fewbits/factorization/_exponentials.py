@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from fewbits.factorization._input import MOST_STEPS, Floats
+from fewbits._typing import Floats
+from fewbits.factorization._input import MOST_STEPS
 from fewbits.factorization._mechanism import Counts
 
 _BLOCK_TERMS = 1 << 17

@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 from fewbits._labels import import_pandas
 from fewbits._pickling import unversioned
 from fewbits._simulation import Rng
+from fewbits._typing import Floats
 from fewbits._validation import as_count, as_reals
 from fewbits.factorization._arrays import mismatch, read_only
 from fewbits.factorization._dense import Composed, Measured
 from fewbits.factorization._forms import StreamingForm
 from fewbits.factorization._input import (
-    Floats,
     as_histogram,
     as_matrix,
     as_neighbours,
@@ -168,7 +168,7 @@ class Factorization:
         """R and M, as new arrays."""
         return self._mechanism.decoder(), self._mechanism.strategy()
 
-    def then(self, R2: Any) -> "Factorization":
+    def then(self, R2: Any) -> Factorization:
         """The mechanism that multiplies these answers by `R2`, which may be sparse."""
         outer, parts = as_matrix(R2, "R2", keep_sparse=True), self._parts
         width, queries = outer.values.shape[1], self._mechanism.queries
@@ -185,7 +185,7 @@ class Factorization:
             )
         )
 
-    def with_neighbours(self, neighbours: str) -> "Factorization":
+    def with_neighbours(self, neighbours: str) -> Factorization:
         """The same R and M under another relation. A certificate does not carry over."""
         if as_neighbours(neighbours) == self.neighbours:
             return self

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fewbits._typing import Floats
 from fewbits.factorization._dual import Dual
-from fewbits.factorization._input import Floats
 from fewbits.factorization._newton import equalising_weights
 from fewbits.factorization._nodes import Interval, Root
 from fewbits.factorization._sensitivity import squared_norms

@@ -1,17 +1,15 @@
 """Matrices, histograms and their labels, as factorizations take them."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fewbits._labels import is_labelled, positions, require_unique, split_labels
+from fewbits._typing import Floats
 from fewbits._validation import as_between, as_choice, as_integers, as_reals, is_sparse
 from fewbits.privacy._labels import Labels, has_labels, holds_labelled
-
-Floats: TypeAlias = NDArray[np.float64]
-_Array = TypeVar("_Array", bound=NDArray[Any])
 
 MOST_DENSE_ENTRIES = 1 << 28
 MOST_STEPS = 1 << 24
@@ -97,7 +95,7 @@ def as_vector(values: Any, name: str, labels: Any, size: int, convert: Any) -> A
     return vector[order_of(given, len(vector), labels, size, f"the entries of {name}")]
 
 
-def _require_vector(array: _Array, name: str) -> _Array:
+def _require_vector[Array: NDArray[Any]](array: Array, name: str) -> Array:
     if array.ndim != 1:
         raise ValueError(f"{name} must be a vector, got shape {array.shape}")
     return array

@@ -9,7 +9,7 @@ import numpy as np
 from fewbits._core import factorization as _native
 from fewbits._secure import byte_source
 from fewbits._simulation import Rng
-from fewbits.factorization._input import Floats
+from fewbits._typing import Floats
 from fewbits.factorization._mechanism import Counts
 from fewbits.factorization._sensitivity import column_distance, float_error
 from fewbits.privacy._grid import allowed_sensitivity, draw, root_above, scale_for

@@ -2,18 +2,19 @@
 
 import functools
 from abc import ABC, abstractmethod
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fewbits._simulation import Rng
+from fewbits._typing import Floats
 from fewbits.factorization._arrays import mismatch, read_only
 from fewbits.factorization._forms import StreamingForm, Triangular
-from fewbits.factorization._input import Floats, check_dense
+from fewbits.factorization._input import check_dense
 from fewbits.factorization._sensitivity import repeated_distance
 
-Counts: TypeAlias = NDArray[np.int64]
+type Counts = NDArray[np.int64]
 
 # A pair of answers costs about as much as this many entries of a dense row of the decoder.
 _ENTRIES_PER_PAIR = 32

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from fewbits._typing import Floats
 from fewbits.factorization._dual import Dual, Point
-from fewbits.factorization._input import Floats
 from fewbits.factorization._sensitivity import squared_norms
 
 _KERNEL_ERROR = 0.03

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewbits.factorization._input import Floats
+from fewbits._typing import Floats
 
 _SERIES_ERROR = 1e-12
 _THETA_TERMS = np.arange(-6, 7)[:, None]

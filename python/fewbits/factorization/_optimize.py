@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from fewbits._progress import Progress
+from fewbits._typing import Floats
 from fewbits._validation import as_count
 from fewbits.factorization._ascent import warn_if_open
 from fewbits.factorization._dense import Composed, Measured
 from fewbits.factorization._dual import Dual
 from fewbits.factorization._factorization import Certificate, Factorization, Parts, assemble
-from fewbits.factorization._input import Floats, as_matrix, as_objective, as_tolerance
+from fewbits.factorization._input import as_matrix, as_objective, as_tolerance
 from fewbits.factorization._search import at_any_rank, at_full_rank
 
 _LARGEST_RANK = 1 << 13

@@ -12,11 +12,12 @@ import numpy as np
 
 from fewbits._core import factorization as _native
 from fewbits._progress import Progress
+from fewbits._typing import Floats
 from fewbits._validation import as_count
 from fewbits.factorization._ascent import Ascent, warn_if_open
 from fewbits.factorization._buffered import BufferedMechanism
 from fewbits.factorization._factorization import Certificate, Factorization, Parts, assemble
-from fewbits.factorization._input import Floats, as_objective, as_tolerance
+from fewbits.factorization._input import as_objective, as_tolerance
 from fewbits.factorization._nodes import Interval
 
 LONGEST = 1 << 22
@@ -58,7 +59,7 @@ def optimal_prefix(
 
 
 def _solve(
-    search: "_Search", objective: str, tolerance: float, buffers: int | None, attempt: int = 0
+    search: _Search, objective: str, tolerance: float, buffers: int | None, attempt: int = 0
 ) -> tuple[BufferedMechanism, Certificate, int]:
     """Guesses what accuracy and how many buffers suffice, and tries again with more if not.
 

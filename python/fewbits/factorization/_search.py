@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fewbits._typing import Floats
 from fewbits.factorization._ascent import Ascent
 from fewbits.factorization._dual import Bound, Dual, Point
 from fewbits.factorization._guess import first_guess
-from fewbits.factorization._input import Floats
 from fewbits.factorization._newton import equalising_weights, interior_points, is_affordable
 from fewbits.factorization._sensitivity import squared_norms
 

@@ -5,7 +5,8 @@ import math
 
 import numpy as np
 
-from fewbits.factorization._input import Floats, check_dense
+from fewbits._typing import Floats
+from fewbits.factorization._input import check_dense
 
 _BLOCK_ENTRIES = 1 << 20
 _CACHED_ENTRIES = 1 << 15

@@ -1,7 +1,6 @@
 """Streams of noisy prefix sums. A plan is a strategy in integers, scaled to a budget."""
 
 import math
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +15,8 @@ from fewbits.factorization._stream_measured import MeasuredPlan, plan_measured
 from fewbits.privacy._grid import SIGMA
 from fewbits.privacy._input import EXACT_INTEGERS, as_exact_reals
 
-Plan: TypeAlias = FeedbackPlan | MeasuredPlan
-State: TypeAlias = NDArray[np.uint64]
+type Plan = FeedbackPlan | MeasuredPlan
+type State = NDArray[np.uint64]
 """The number of steps taken, then the plan's words for each coordinate."""
 
 

@@ -7,12 +7,13 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from fewbits._simulation import Rng
+from fewbits._typing import Floats
 from fewbits._validation import as_count
 from fewbits.factorization._arrays import read_only
 from fewbits.factorization._exponentials import decoder_terms, exponential_sums, strategy_terms
 from fewbits.factorization._factorization import Factorization, Parts, assemble
 from fewbits.factorization._forms import BufferedToeplitz
-from fewbits.factorization._input import MOST_STEPS, Floats, as_neighbours, check_dense
+from fewbits.factorization._input import MOST_STEPS, as_neighbours, check_dense
 from fewbits.factorization._mechanism import Counts, Structured
 from fewbits.factorization._nodes import series_nodes
 from fewbits.factorization._sensitivity import toeplitz_distance, transform_size

@@ -6,19 +6,17 @@ may lack a right child, which then counts as an exact 0.
 
 import math
 from abc import abstractmethod
-from typing import TypeVar
 
 import numpy as np
 
 from fewbits._simulation import Rng
+from fewbits._typing import Floats
 from fewbits._validation import as_choice, as_count
 from fewbits.factorization._factorization import Factorization, Parts, assemble
-from fewbits.factorization._input import MOST_STEPS, Floats, as_neighbours, check_dense
+from fewbits.factorization._input import MOST_STEPS, as_neighbours, check_dense
 from fewbits.factorization._measure import noisy_products
 from fewbits.factorization._mechanism import Counts, Structured
 from fewbits.privacy._grid import allowed_sensitivity, require_fine_grid
-
-_Numbers = TypeVar("_Numbers", Floats, Counts)
 
 
 def binary_tree(
@@ -115,7 +113,7 @@ class _Tree(Structured):
             estimates[level] = below + shares[level] * (estimates[level] - below)
         return self._answers(estimates, shares)
 
-    def _node_sums(self, leaves: _Numbers) -> _Numbers:
+    def _node_sums[Numbers: (Floats, Counts)](self, leaves: Numbers) -> Numbers:
         levels = [leaves]
         for width in self._widths[1:]:
             levels.append(_pair_sums(levels[-1], width))
@@ -238,7 +236,7 @@ class _LeastSquaresTree(_Tree):
         return total
 
 
-def _pair_sums(level: _Numbers, width: int) -> _Numbers:
+def _pair_sums[Numbers: (Floats, Counts)](level: Numbers, width: int) -> Numbers:
     sums = level[..., : 2 * width : 2].copy()
     right = level[..., 1 : 2 * width : 2]
     sums[..., : right.shape[-1]] += right

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fewbits._typing import Floats
 from fewbits._validation import as_count, as_flag, as_shape, as_unsigned
-from fewbits.factorization._input import MOST_STEPS, Floats, check_dense
+from fewbits.factorization._input import MOST_STEPS, check_dense
 from fewbits.factorization._mechanism import Counts
 
 _MOST_TABLES = 1 << 16

@@ -1,17 +1,18 @@
 """NumPy's subscripts, on packed words."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fewbits import _core
-from fewbits._byte_rows import UINT8, Bytes
+from fewbits._byte_rows import UINT8
+from fewbits._typing import Bytes, Words
 from fewbits._validation import as_integers, check_size
-from fewbits.gf2._packing import Words, check_shape
+from fewbits.gf2._packing import check_shape
 
-Positions: TypeAlias = NDArray[np.int64]
-Index: TypeAlias = int | slice | Positions
+type Positions = NDArray[np.int64]
+type Index = int | slice | Positions
 
 _ALL = slice(None)
 _ONE = np.ones((), UINT8)

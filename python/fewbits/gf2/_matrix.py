@@ -1,11 +1,9 @@
 """`BitMatrix`: an immutable matrix over GF(2)."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from itertools import chain
-from typing import Any, TypeAlias, final, overload
+from typing import Any, final, overload
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -13,10 +11,10 @@ from numpy.typing import DTypeLike, NDArray
 from fewbits import _core
 from fewbits._pickling import unversioned
 from fewbits._seeding import Rng, as_generator
+from fewbits._typing import Words
 from fewbits._validation import as_count, as_shape
 from fewbits.gf2 import _indexing
 from fewbits.gf2._packing import (
-    Words,
     bytes_from_words,
     check_shape,
     pack,
@@ -26,7 +24,7 @@ from fewbits.gf2._packing import (
     zero_words,
 )
 
-Bits: TypeAlias = NDArray[np.uint8]
+type Bits = NDArray[np.uint8]
 
 _PICKLE_VERSION = 1
 
@@ -199,7 +197,7 @@ class BitMatrix:
             return NotImplemented
         try:
             words, shape = operand_words(other, "the other operand")
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             return False
         return shape == self.shape and not np.count_nonzero(words != self._words)
 

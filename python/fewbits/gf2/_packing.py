@@ -4,16 +4,15 @@ Column j is bit j % 64 of word j // 64, and the bits past the last column are 0.
 """
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fewbits import _core
-from fewbits._byte_rows import UINT8, Bytes, as_byte_rows
+from fewbits._byte_rows import UINT8, as_byte_rows
+from fewbits._typing import Bytes, Words
 from fewbits._validation import as_integers, check_size, is_sparse
-
-Words: TypeAlias = NDArray[np.uint64]
 
 _BLOCK_ENTRIES = 1 << 16
 

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from fewbits import _core
 from fewbits._pickling import unversioned
+from fewbits._typing import Words
 from fewbits._validation import as_count
 from fewbits.gf2._matrix import BitMatrix, matrix_words, operand_words, wrap
-from fewbits.gf2._packing import Words, check_shape
+from fewbits.gf2._packing import check_shape
 
 _PICKLE_VERSION = 1
 
@@ -70,7 +71,7 @@ class RowSpace:
         with self._lock:
             return wrap(self._space.basis(), self._columns)
 
-    def copy(self) -> "RowSpace":
+    def copy(self) -> RowSpace:
         """An equal space that grows on its own."""
         space = RowSpace(self._columns)
         with self._lock:

@@ -1,7 +1,7 @@
 """Distributions at a given distance from a reference: random ones, and the hardest found."""
 
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ from fewbits._validation import as_positive
 from fewbits.gof._categories import Categories
 from fewbits.gof._prediction import POWER, PowerCurve
 
-Vector: TypeAlias = NDArray[np.float64]
+type Vector = NDArray[np.float64]
 
 # From the L2 norm, in which the problem is nearly one of eigenvalues, to the L1 norm.
 _EXPONENTS = (2, 1.85, 1.7, 1.55, 1.4, 1.25, 1.1, 1)

@@ -30,7 +30,7 @@ class Tally:
 
     __slots__ = ("_counts", "_protocol", "_seed", "_users")
 
-    def __init__(self, protocol: "Protocol", counts: ArrayLike, *, seed: int | None = None) -> None:
+    def __init__(self, protocol: Protocol, counts: ArrayLike, *, seed: int | None = None) -> None:
         from fewbits.gof._protocol import Protocol
 
         if not isinstance(protocol, Protocol):
@@ -43,19 +43,19 @@ class Tally:
             raise ValueError(f"counts must have shape {shape}, got {table.shape}")
         self._adopt(protocol, protocol._as_seed(seed), table, total_users(table))
 
-    def _adopt(self, protocol: "Protocol", seed: int, table: NDArray[np.int64], users: int) -> Self:
+    def _adopt(self, protocol: Protocol, seed: int, table: NDArray[np.int64], users: int) -> Self:
         self._protocol, self._seed, self._users = protocol, seed, users
         self._counts = np.ascontiguousarray(table)
         self._counts.flags.writeable = False
         return self
 
     @classmethod
-    def _of(cls, protocol: "Protocol", seed: int, table: NDArray[np.int64], users: int) -> Self:
+    def _of(cls, protocol: Protocol, seed: int, table: NDArray[np.int64], users: int) -> Self:
         """From a new table that is known to be valid."""
         return cls.__new__(cls)._adopt(protocol, seed, table, users)
 
     @property
-    def protocol(self) -> "Protocol":
+    def protocol(self) -> Protocol:
         return self._protocol
 
     @property
@@ -92,7 +92,7 @@ class Tally:
         null = protocol._cell_law(q, self._seed)
         return judge(protocol._channel, null, self._counts, replicates, rng, executor, progress)
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: Tally) -> Tally:
         if not isinstance(other, Tally):
             return NotImplemented
         if self._protocol != other._protocol:
@@ -107,7 +107,7 @@ class Tally:
         users = total_users(np.array([self._users, other._users]))
         return Tally._of(self._protocol, self._seed, table, users)
 
-    def __radd__(self, other: int) -> "Tally":
+    def __radd__(self, other: int) -> Tally:
         """`sum` starts from 0."""
         return self if type(other) is int and other == 0 else NotImplemented
 

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from fewbits._labels import positions
 from fewbits._secure import ByteSource
+from fewbits._typing import Floats
 from fewbits._validation import as_finite, is_sparse
 from fewbits.kernel_bandits import _records
-from fewbits.kernel_bandits._input import Reals, in_order
+from fewbits.kernel_bandits._input import in_order
 from fewbits.kernel_bandits._phase import Phase
 from fewbits.kernel_bandits._privacy import Central, Shuffle, report_limit
 
@@ -24,7 +25,7 @@ class Aggregate:
     """What the agent learnt from a phase. Under privacy it is safe to publish."""
 
     actions: NDArray[Any]
-    means: Reals
+    means: Floats
     users: int
     privacy_std: float
     """The deviation of the noise that privacy added to each mean."""
@@ -55,7 +56,7 @@ def receive(phase: Phase, reports: Any) -> Received:
     return Received(len(rows), rows, set())
 
 
-def mean_of(phase: Phase, received: Received, central_source: ByteSource) -> tuple[Reals, float]:
+def mean_of(phase: Phase, received: Received, central_source: ByteSource) -> tuple[Floats, float]:
     """The mean, and the variance of its privacy noise."""
     if phase.privacy is None:
         return received.rows.mean(axis=0), 0.0
@@ -65,7 +66,7 @@ def mean_of(phase: Phase, received: Received, central_source: ByteSource) -> tup
     return mechanism.decode(mechanism.noisy_total(received.rows, central_source), received.users)
 
 
-def deviations_of(rows: Reals, means: Reals) -> Reals:
+def deviations_of(rows: Floats, means: Floats) -> Floats:
     """A row for each action, of a matrix whose product with its transpose is the users' scatter."""
     deviations = rows - means
     if len(rows) > len(means) and math.prod(rows.shape) > 2**16:
@@ -104,7 +105,7 @@ def _from_messages(phase: Phase, reports: list[Any]) -> NDArray[Any]:
     )
 
 
-def _from_numbers(phase: Phase, table: Any) -> Reals:
+def _from_numbers(phase: Phase, table: Any) -> Floats:
     if phase._is_randomized:
         raise TypeError(
             "reports must be bytes from Phase.report in the local model, since the agent may not "

@@ -4,19 +4,16 @@ import hashlib
 import numbers
 import uuid
 from collections.abc import Hashable, Iterable, Sequence
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from fewbits._labels import is_labelled, positions, require_unique, split_labels
+from fewbits._typing import Floats
 from fewbits._validation import as_finite
 
-Reals: TypeAlias = NDArray[np.float64]
-Integers: TypeAlias = NDArray[np.int64]
-Labels: TypeAlias = list[int | str] | None
-User: TypeAlias = int | str | bytes | uuid.UUID
-_Array = TypeVar("_Array", bound=NDArray[Any])
+type Labels = list[int | str] | None
+type User = int | str | bytes | uuid.UUID
 
 # Products of a few such numbers neither overflow nor vanish.
 TINY, HUGE = 1e-30, 1e30
@@ -24,7 +21,7 @@ MOST_ACTIONS = 2**20
 DIGEST_BYTES = 16
 
 
-def as_points(values: object, name: str) -> Reals:
+def as_points(values: object, name: str) -> Floats:
     """A row for each point; it may share their memory. A vector holds points on a line."""
     points = as_finite(values, name, HUGE)
     if points.ndim not in (1, 2) or not points.size:
@@ -34,7 +31,7 @@ def as_points(values: object, name: str) -> Reals:
     return points.reshape(len(points), -1)
 
 
-def as_actions(actions: object) -> tuple[Reals, Labels]:
+def as_actions(actions: object) -> tuple[Floats, Labels]:
     """The points, and the labels of a mapping or a pandas object."""
     labels, values = split_labels(actions)
     points = frozen(as_points(values, "actions").copy())
@@ -52,7 +49,7 @@ def as_labels(labels: Sequence[Hashable], count: int) -> list[int | str]:
     return list(map(_as_label, labels))
 
 
-def in_order(values: object, name: str, wanted: Sequence[Hashable], limit: float = HUGE) -> Reals:
+def in_order(values: object, name: str, wanted: Sequence[Hashable], limit: float = HUGE) -> Floats:
     """A number for each of `wanted`: by label if `values` has labels, else by position."""
     labels, plain = split_labels(values)
     reals = as_finite(plain, name, limit)
@@ -66,7 +63,7 @@ def in_order(values: object, name: str, wanted: Sequence[Hashable], limit: float
     return reals
 
 
-def frozen(array: _Array) -> _Array:
+def frozen[Array: NDArray[Any]](array: Array) -> Array:
     array.setflags(write=False)
     return array
 

@@ -4,26 +4,20 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, NamedTuple, TypeAlias, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fewbits._core import kernel_bandits as _native
 from fewbits._labels import is_labelled, positions
+from fewbits._typing import Floats, Integers
 from fewbits._validation import as_between, as_finite, check_size
-from fewbits.kernel_bandits._input import (
-    HUGE,
-    TINY,
-    Integers,
-    Labels,
-    Reals,
-    as_points,
-)
+from fewbits.kernel_bandits._input import HUGE, TINY, Labels, as_points
 from fewbits.kernel_bandits._matern import Profile, matern_profile
 
-Function: TypeAlias = Callable[[Reals, Reals], ArrayLike]
-KernelLike: TypeAlias = Function | ArrayLike
+type Function = Callable[[Floats, Floats], ArrayLike]
+type KernelLike = Function | ArrayLike
 
 # A caller's function is tabulated on up to this many actions, and checked on as many of more.
 _TABULATED = 1024
@@ -49,15 +43,15 @@ _CLOSED_FORMS = {0.5: Family.MATERN_1, 1.5: Family.MATERN_3, 2.5: Family.MATERN_
 
 class Prepared(NamedTuple):
     family: Family
-    data: Reals
-    blocks: Callable[[Integers, Integers], Reals] | None = None
+    data: Floats
+    blocks: Callable[[Integers, Integers], Floats] | None = None
     profile: Profile | None = None
 
 
 class BuiltIn:
     """A kernel that the core evaluates."""
 
-    def __call__(self, left: ArrayLike, right: ArrayLike) -> Reals:
+    def __call__(self, left: ArrayLike, right: ArrayLike) -> Floats:
         """The matrix of covariances between the rows of `left` and the rows of `right`."""
         first, second = as_points(left, "left"), as_points(right, "right")
         if first.shape[1] != second.shape[1]:
@@ -68,13 +62,13 @@ class BuiltIn:
         check_size((len(first), len(second)), 8, "the matrix")
         return self._between(first, second)
 
-    def _between(self, left: Reals, right: Reals) -> Reals:
+    def _between(self, left: Floats, right: Floats) -> Floats:
         # The core's vectors run along the right side.
         if len(right) < min(len(left), _SHORT_SIDE):
             return np.ascontiguousarray(self._between(right, left).T)
         return _native.cross_covariances(self._prepared(np.concatenate([left, right])), len(left))
 
-    def _prepared(self, points: Reals) -> Prepared:
+    def _prepared(self, points: Floats) -> Prepared:
         return Prepared(Family.LINEAR, points)
 
 
@@ -82,7 +76,7 @@ class BuiltIn:
 class Linear(BuiltIn):
     """k(x, y) = x . y, not normalised."""
 
-    def _between(self, left: Reals, right: Reals) -> Reals:
+    def _between(self, left: Floats, right: Floats) -> Floats:
         return left @ right.T
 
 
@@ -105,7 +99,7 @@ class _Stationary(BuiltIn):
             self, "length", tuple(lengths.tolist()) if lengths.ndim else float(lengths)
         )
 
-    def _scaled(self, points: Reals) -> Reals:
+    def _scaled(self, points: Floats) -> Floats:
         if isinstance(self.length, tuple) and len(self.length) != points.shape[1]:
             raise ValueError(
                 f"length must have one number for each of {points.shape[1]} coordinates, "
@@ -118,7 +112,7 @@ class _Stationary(BuiltIn):
 class SquaredExponential(_Stationary):
     """k(x, y) = exp(-r^2 / 2), where r = |(x - y) / length|."""
 
-    def _prepared(self, points: Reals) -> Prepared:
+    def _prepared(self, points: Floats) -> Prepared:
         return Prepared(Family.SQUARED_EXPONENTIAL, self._scaled(points))
 
 
@@ -132,7 +126,7 @@ class Matern(_Stationary):
         super().__post_init__()
         object.__setattr__(self, "nu", as_between(self.nu, "nu", 0.1, 30))
 
-    def _prepared(self, points: Reals) -> Prepared:
+    def _prepared(self, points: Floats) -> Prepared:
         if self.nu in _CLOSED_FORMS:
             return Prepared(_CLOSED_FORMS[self.nu], self._scaled(points))
         return Prepared(Family.MATERN, self._scaled(points), profile=matern_profile(self.nu))
@@ -141,7 +135,7 @@ class Matern(_Stationary):
 BUILT_IN: dict[str, Any] = {kind.__name__: kind for kind in (Linear, Matern, SquaredExponential)}
 
 
-def prepare(kernel: Any, points: Reals, labels: Labels) -> Prepared:
+def prepare(kernel: Any, points: Floats, labels: Labels) -> Prepared:
     """`kernel` on these actions. What the caller supplies is checked to be a covariance."""
     if isinstance(kernel, type | str):
         raise TypeError(
@@ -168,9 +162,9 @@ def prepare(kernel: Any, points: Reals, labels: Labels) -> Prepared:
 @dataclass(frozen=True)
 class _Blocks:
     function: Function
-    points: Reals
+    points: Floats
 
-    def __call__(self, rows: Integers, columns: Integers) -> Reals:
+    def __call__(self, rows: Integers, columns: Integers) -> Floats:
         block = self.function(self.points[rows], self.points[columns])
         values = as_finite(block, "the kernel's values", HUGE**2)
         if values.shape != (len(rows), len(columns)):
@@ -181,7 +175,7 @@ class _Blocks:
         return values
 
 
-def _as_table(matrix: Any, count: int, labels: Labels) -> Reals:
+def _as_table(matrix: Any, count: int, labels: Labels) -> Floats:
     table = as_finite(matrix, "kernel", HUGE**2)
     if table.shape != (count, count):
         raise ValueError(
@@ -196,7 +190,7 @@ def _as_table(matrix: Any, count: int, labels: Labels) -> Reals:
     return table[np.ix_(rows, columns)]
 
 
-def _as_covariance(table: Reals, precision: float = _SINGLE_PRECISION) -> Reals:
+def _as_covariance(table: Floats, precision: float = _SINGLE_PRECISION) -> Floats:
     """A new matrix that is symmetric, and lifted past a negative eigenvalue of rounding's size."""
     scale = float(np.abs(table).max())
     tolerance = precision * math.sqrt(len(table)) * scale

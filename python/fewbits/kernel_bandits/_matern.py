@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fewbits._core.kernel_bandits import NEGLIGIBLE_DECAY, PIECE_TERMS, PIECES_PER_OCTAVE
-from fewbits.kernel_bandits._input import Reals, frozen
+from fewbits._typing import Floats
+from fewbits.kernel_bandits._input import frozen
 
 # Below this octave, 1 - k is a multiple of s^nu, to within rounding of 1.
 _POWER_LAW_OCTAVE = -64
@@ -25,7 +26,7 @@ class Profile(NamedTuple):
     """-ln k. Row i has the coefficients of piece i after `start`, which it sees as [-1, 1]."""
 
     start: float
-    pieces: Reals
+    pieces: Floats
 
 
 @functools.lru_cache(maxsize=16)
@@ -42,7 +43,7 @@ def matern_profile(nu: float) -> Profile:
     return Profile(2.0 ** (_POWER_LAW_OCTAVE - len(lower)), frozen(pieces.copy()))
 
 
-def _integrate(nu: float, squares: Reals) -> Reals:
+def _integrate(nu: float, squares: Floats) -> Floats:
     """The kernel at rising squared distances, by the trapezoidal rule in ln g.
 
     Its error falls exponentially in 1 / step, once a step is narrower than the integrand's peak.

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fewbits._typing import Floats, Integers
 from fewbits._validation import as_between, as_count, as_finite, as_unsigned
 from fewbits.kernel_bandits import _records
-from fewbits.kernel_bandits._input import HUGE, Integers, Reals, as_labels
+from fewbits.kernel_bandits._input import HUGE, as_labels
 from fewbits.kernel_bandits._kernels import BUILT_IN, KernelLike, Linear
 from fewbits.kernel_bandits._phase import Phase
 from fewbits.kernel_bandits._privacy import privacy_from_json, privacy_to_json
@@ -25,8 +26,8 @@ class State(NamedTuple):
     leader: int
     variance: float
     active: Integers
-    lower: Reals
-    upper: Reals
+    lower: Floats
+    upper: Floats
 
 
 class Memory(NamedTuple):
@@ -144,7 +145,7 @@ def _as_memory(fields: dict[str, Any], problem: Problem) -> Memory:
     )
 
 
-def _probe(problem: Problem) -> Reals:
+def _probe(problem: Problem) -> Floats:
     """Enough of a function's values to know it again."""
     first = problem.points[:_PROBED_ACTIONS].copy()
     kernel: Any = problem.kernel

@@ -10,15 +10,14 @@ from numpy.typing import ArrayLike, NDArray
 from fewbits._envelope import Format
 from fewbits._secure import byte_source
 from fewbits._simulation import Rng
+from fewbits._typing import Floats, Integers
 from fewbits._validation import as_between, as_count, as_finite
 from fewbits.kernel_bandits import _records
 from fewbits.kernel_bandits._input import (
     DIGEST_BYTES,
     HUGE,
     TINY,
-    Integers,
     Labels,
-    Reals,
     as_labels,
     digest,
     frozen,
@@ -46,13 +45,13 @@ class Phase:
     """From 1. An abandoned phase's successor has the same number."""
     indices: Integers
     """The actions' positions in the action set."""
-    points: Reals
+    points: Floats
     counts: Integers
     users: int
     """How many to recruit: none in a last phase that needs no feedback."""
     min_users: int
     privacy: Privacy | None
-    centre: Reals
+    centre: Floats
     """Under privacy, reports are clipped to the ball of `radius` about this."""
     radius: float
     _labels: Labels = field(kw_only=True)

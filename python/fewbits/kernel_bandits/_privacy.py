@@ -4,19 +4,18 @@ import functools
 import math
 import sys
 from dataclasses import asdict, dataclass
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fewbits._secure import ByteSource
+from fewbits._typing import Floats, Integers, Words
 from fewbits._validation import as_between, as_positive, check_size
-from fewbits.kernel_bandits._input import HUGE, TINY, Integers, Reals
+from fewbits.kernel_bandits._input import HUGE, TINY
 from fewbits.privacy import SIGMA, noise_multiplier
 from fewbits.privacy._grid import allowed_sensitivity, draw, quantize, root_above, scale_for
 from fewbits.privacy._input import as_delta
-
-Words: TypeAlias = NDArray[np.uint64]
 
 # From this many users on, the shares that `calibrate` asks for are enough: the tests compute it.
 _FEWEST_TO_SPLIT = 19
@@ -113,13 +112,13 @@ class Mechanism:
     """One phase's privacy. Devices, the shuffler, the agent and the simulator all use it."""
 
     def __init__(
-        self, privacy: Privacy, users: int, min_users: int, centre: Reals, radius: float
+        self, privacy: Privacy, users: int, min_users: int, centre: Floats, radius: float
     ) -> None:
         self._scale, self.shares = calibrate(privacy, len(centre), users, min_users)
         self._is_central = isinstance(privacy, Central)
         self._centre, self._radius = centre, radius
 
-    def clip(self, averages: Reals) -> Integers:
+    def clip(self, averages: Floats) -> Integers:
         """Each row's offset from the centre, clipped to the ball and rounded."""
         offsets = averages - self._centre
         # Dividing by the largest entry first keeps a wild value's square finite.
@@ -128,11 +127,11 @@ class Mechanism:
         lengths = np.linalg.norm(units, axis=-1, keepdims=True)
         return quantize(units / np.maximum(lengths / _CLIP_MARGIN, 1), self._scale, "averages")
 
-    def noisy_total(self, averages: Reals, source: ByteSource) -> Integers:
+    def noisy_total(self, averages: Floats, source: ByteSource) -> Integers:
         """What a trusted agent adds up to: the rows' clipped offsets, plus noise once."""
         return np.asarray(self.clip(averages).sum(axis=0) + draw(self._centre.shape, source))
 
-    def randomize(self, averages: Reals, source: ByteSource) -> Words:
+    def randomize(self, averages: Floats, source: ByteSource) -> Words:
         """What a device adds up to: its clipped offsets plus noise, modulo 2^64."""
         return (self.clip(averages) + draw(averages.shape, source)).view(np.uint64)
 
@@ -143,7 +142,7 @@ class Mechanism:
         masks = masks.reshape(*words.shape, self.shares - 1)
         return np.concatenate([masks, (words - masks.sum(axis=-1))[..., None]], axis=-1)
 
-    def decode(self, totals: NDArray[Any], users: int) -> tuple[Reals, float]:
+    def decode(self, totals: NDArray[Any], users: int) -> tuple[Floats, float]:
         """The noisy mean, from sums modulo 2^64; and the variance of its noise."""
         unit = self._radius / self._scale / users
         draws = 1 if self._is_central else users

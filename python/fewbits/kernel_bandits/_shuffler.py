@@ -8,11 +8,12 @@ import numpy as np
 
 from fewbits._files import PathLike, as_path
 from fewbits._pickling import unversioned
+from fewbits._typing import Words
 from fewbits._validation import check_size
 from fewbits.kernel_bandits import _records
 from fewbits.kernel_bandits._input import User, as_users, user_digest
 from fewbits.kernel_bandits._phase import Phase
-from fewbits.kernel_bandits._privacy import Shuffle, Words, mix
+from fewbits.kernel_bandits._privacy import Shuffle, mix
 from fewbits.kernel_bandits._releases import Releases
 
 _PICKLE_VERSION = 1

@@ -13,8 +13,9 @@ from fewbits import _simulation
 from fewbits._core import kernel_bandits as _native
 from fewbits._secure import byte_source
 from fewbits._simulation import Rng
+from fewbits._typing import Floats, Integers
 from fewbits._validation import as_between, as_choice, as_count
-from fewbits.kernel_bandits._input import HUGE, Integers, Reals, frozen, in_order
+from fewbits.kernel_bandits._input import HUGE, frozen, in_order
 from fewbits.kernel_bandits._privacy import Central, Local, Mechanism, Privacy, mix
 from fewbits.kernel_bandits._problem import Problem, Settings
 
@@ -38,7 +39,7 @@ class Simulation:
     true_user_std: float
     true_noise_std: float
     """These two made the simulated users, whatever the agent was told."""
-    regret: Reals
+    regret: Floats
     """The sum, over the rounds, of the best value less the value played."""
     users: Integers
     """How many reported."""
@@ -47,7 +48,7 @@ class Simulation:
     kept_best: NDArray[np.bool_]
     survivors: Integers
     times: Integers
-    curves: Reals
+    curves: Floats
     """The regret after each of `times` rounds."""
 
     def __post_init__(self) -> None:
@@ -159,13 +160,13 @@ def _checkpoints(horizon: int) -> Integers:
 
 def _through(
     privacy: Privacy,
-    by_action: Reals,
+    by_action: Floats,
     users: int,
     min_users: int,
-    centre: Reals,
+    centre: Floats,
     radius: float,
     seed: int,
-) -> tuple[Reals, float, int]:
+) -> tuple[Floats, float, int]:
     """All users' averages through the real mechanism: the mean, its variance, the numbers each."""
     mechanism, source = Mechanism(privacy, users, min_users, centre, radius), byte_source(seed)
     averages = by_action.reshape(len(centre), -1).T

@@ -104,7 +104,7 @@ class Axes(NamedTuple):
         return [(axis.name, axis.length, axis.labels) for axis in self]
 
     @staticmethod
-    def restored(flattened: list[tuple[Any, ...]]) -> "Axes":
+    def restored(flattened: list[tuple[Any, ...]]) -> Axes:
         return Axes(*(Axis(*axis) for axis in flattened))
 
     def pairs(
@@ -208,7 +208,7 @@ def _narrowed(indices: NDArray[Any], bound: int) -> tuple[Positions, int] | None
 def _items(keys: Any) -> Any:
     """An array's labels as Python objects. Times stay NumPy's, since `tolist` changes them."""
     if isinstance(keys, np.ndarray) and keys.dtype.kind in "mM":
-        return list(np.ma.filled(keys, keys.dtype.type("NaT")))
+        return list(np.ma.filled(keys, keys.dtype.type("NaT", np.datetime_data(keys.dtype))))
     return keys.tolist() if hasattr(keys, "tolist") else keys
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewbits._simulation import Rng, draw_key
+from fewbits._typing import Floats
 from fewbits._validation import as_count, as_positive, check_size
 from fewbits.onebit._bounds_input import MAX_SHORT_SIDE, as_samples, as_shape
 from fewbits.onebit._bounds_links import as_logit
@@ -19,7 +20,7 @@ from fewbits.onebit._bounds_risk import (
     posterior_variance,
     risk,
 )
-from fewbits.onebit._links import Floats, as_link
+from fewbits.onebit._links import as_link
 
 
 @dataclasses.dataclass(frozen=True, init=False)

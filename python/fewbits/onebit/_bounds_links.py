@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
+from fewbits._typing import Floats
 from fewbits._validation import as_between
 from fewbits.onebit._bounds_input import MAX_ALPHA
-from fewbits.onebit._links import Floats, Link, as_link
+from fewbits.onebit._links import Link, as_link
 
 
 def kl_link(logit0: float, logit1: float, link: str = "logistic") -> float:

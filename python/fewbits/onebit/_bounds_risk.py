@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fewbits._typing import Floats
 from fewbits.minimax import log_code_size
 from fewbits.onebit._bounds_links import divergence, log_law
-from fewbits.onebit._links import Floats, Link
+from fewbits.onebit._links import Link
 
 FANO_PROBABILITY = 0.75
 
@@ -34,7 +35,7 @@ class Cubes(NamedTuple):
     centre: Floats
     step: Floats
 
-    def take(self, which: Any) -> "Cubes":
+    def take(self, which: Any) -> Cubes:
         return Cubes(*(each[which] for each in self))
 
     def log_laws(self, link: Link) -> tuple[Floats, Floats]:

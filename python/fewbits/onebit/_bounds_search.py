@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from fewbits._typing import Floats
 from fewbits.onebit._bounds_risk import Cubes, Sampling, Weighting, risk
-from fewbits.onebit._links import Floats
 
 Hardness = Callable[[Cubes], Floats]
 
@@ -21,7 +21,7 @@ def hardest(hardness: Hardness, side: int, rank: int, alpha: float) -> Cubes:
     """The best of some hypercubes on K's boundary, with classes on an axis of length `side`."""
     classes = _candidate_classes(side, rank)
     width = 2 / _COARSE_POINTS
-    positions = np.tile(width * np.arange(1, _COARSE_POINTS + 1), (len(classes), 1))
+    positions: Floats = np.tile(width * np.arange(1, _COARSE_POINTS + 1), (len(classes), 1))
     for survivors in _SURVIVORS:
         cubes = _on_boundary(classes.repeat(positions.shape[1]), positions.ravel(), rank, alpha)
         values = hardness(cubes).reshape(positions.shape)

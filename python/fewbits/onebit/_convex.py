@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from fewbits._pickling import unversioned
 from fewbits._progress import Progress
+from fewbits._typing import Floats
 from fewbits._validation import as_count, as_positive
 from fewbits.onebit._axes import Axes, wants_table
 from fewbits.onebit._convex_loss import Loss
 from fewbits.onebit._convex_solver import Problem, solve
-from fewbits.onebit._links import Floats, Link, as_link
+from fewbits.onebit._links import Link, as_link
 from fewbits.onebit._observed import Observed, read_observed
 
 MAX_CELLS = 1 << 25
@@ -142,7 +143,7 @@ def _problem(
 ) -> Problem:
     order = slice(None, None, -1 if transpose else 1)
     height, width = map(len, kept[order])
-    rows, columns = list(map(np.searchsorted, kept, (data.rows, data.columns)))[order]
+    rows, columns = list(map(np.searchsorted, kept, (data.rows, data.columns), strict=True))[order]
     flat = rows * width + columns
     counts = np.bincount(flat)
     cells = np.flatnonzero(counts)

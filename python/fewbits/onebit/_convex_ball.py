@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fewbits.onebit._links import Floats
+from fewbits._typing import Floats
 
 _SPARE_DIRECTIONS = 8
 

@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbits.onebit._links import Floats, Link
+from fewbits._typing import Floats
+from fewbits.onebit._links import Link
 
 _MOST_NEWTON_STEPS = 100
 
@@ -87,5 +88,5 @@ class Loss:
             x = np.where((low <= newton) & (newton <= high), newton, (low + high) / 2)
         return solution
 
-    def _restricted(self, cells: NDArray[np.intp]) -> "Loss":
+    def _restricted(self, cells: NDArray[np.intp]) -> Loss:
         return Loss(self.link, self.signs[cells], self.agreeing[cells], self.dissenting[cells])

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewbits._anderson import Anderson
+from fewbits._typing import Floats
 from fewbits.onebit._convex_ball import NuclearBall, spectral_norm
 from fewbits.onebit._convex_loss import Loss
-from fewbits.onebit._links import Floats
 
 _RELAXATION = 1.6
 _FIRST_CHECK = 6

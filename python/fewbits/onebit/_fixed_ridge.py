@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewbits._progress import Progress
-from fewbits.onebit._links import Floats
+from fewbits._typing import Floats
 from fewbits.onebit._records import Moments, Records, transformed
 from fewbits.onebit._state import SIDES, Outcome, State, balancing_maps
 
@@ -95,7 +95,7 @@ class _Momentum:
 
     def push(self, state: State, maps: list[Floats], ridge: float, ceiling: float) -> None:
         """Go on past the last sweep, which ended with `maps`, if that stays below `ceiling`."""
-        reached, last = state.records, list(map(transformed, self._last, maps))
+        reached, last = state.records, list(map(transformed, self._last, maps, strict=True))
         self._last = [each.copy() for each in reached]
         if not last:
             return

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fewbits._progress import Progress
-from fewbits.onebit._links import Floats
+from fewbits._typing import Floats
 from fewbits.onebit._records import Moments
 from fewbits.onebit._state import SIDES, Outcome, State, balancing_maps
 
@@ -40,10 +40,10 @@ def learn(state: State, tol: float, max_sweeps: int, bar: Progress) -> Outcome:
             maps = balancing_maps(*(_second_moments(each) for each in moments))
         if sweep >= _WARM_SWEEPS:
             maps = _rescaled_and_pruned(maps, moments, floor)
-            learned = list(map(_next_precisions, moments, precisions, maps))
+            learned = list(map(_next_precisions, moments, precisions, maps, strict=True))
             precisions = np.clip(learned, floor, _MOST_PRECISION)
         state.transform(maps)
-        sums = list(map(_sums_after, damped, maps))
+        sums = list(map(_sums_after, damped, maps, strict=True))
     return Outcome(False, max_sweeps, state.loss())
 
 
@@ -95,7 +95,9 @@ def _sums_after(moments: Moments, basis: Floats) -> tuple[Floats, Floats]:
 
 def _rescaled_and_pruned(maps: list[Floats], moments: list[Moments], floor: float) -> list[Floats]:
     """`maps`, then the best split of each factor's size between the sides, less dead factors."""
-    squares, variances = np.swapaxes(list(map(_sums_after, moments, maps)), 0, 1)[..., :-1]
+    squares, variances = np.swapaxes(list(map(_sums_after, moments, maps, strict=True)), 0, 1)[
+        ..., :-1
+    ]
     counts = [each.items for each in moments]
     # Sizes are in units of the largest variance that the prior may have.
     sizes = floor * (squares + variances) / np.reshape(counts, (2, 1))

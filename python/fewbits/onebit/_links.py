@@ -10,11 +10,10 @@ import statistics
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from fewbits._typing import Floats
 from fewbits._validation import as_choice
-
-Floats = NDArray[np.float64]
 
 # Below this, x + f'/f cancels, and the probit's curvature comes from its series.
 _FAR_TAIL = -100.0

@@ -10,9 +10,10 @@ import numpy as np
 from fewbits._core import onebit as _core
 from fewbits._labels import is_pandas
 from fewbits._pickling import unversioned
+from fewbits._typing import Floats
 from fewbits._validation import as_choice, check_size
 from fewbits.onebit._axes import Axes, Positions, wants_table
-from fewbits.onebit._links import LINKS, Floats
+from fewbits.onebit._links import LINKS
 from fewbits.onebit._records import Records
 from fewbits.onebit._state import SIDES
 

@@ -62,7 +62,7 @@ def _as_axes(shape: Any) -> Axes | None:
     if shape is None:
         return None
     require_pair(shape)
-    return Axes(*map(as_axis, shape, _NAMES))
+    return Axes(*map(as_axis, shape, _NAMES, strict=True))
 
 
 def _are_counts(axes: Axes) -> bool:
@@ -86,10 +86,10 @@ def _from_triple(triple: tuple[Any, ...], axes: Axes | None, advice: str = _NOT_
     _check_count(lengths[0])
     *keys, labels = aligned(list(triple), "rows, columns and labels")
     if axes is None:
-        (row_axis, rows), (column_axis, columns) = map(axis_of, keys, _NAMES)
+        (row_axis, rows), (column_axis, columns) = map(axis_of, keys, _NAMES, strict=True)
         axes = Axes(row_axis, column_axis)
     else:
-        rows, columns = map(Axis.positions, axes, keys)
+        rows, columns = map(Axis.positions, axes, keys, strict=True)
     values = _read_values(labels, "labels")
     if values.dtype.kind == "f" and not (known := ~np.isnan(values)).all():
         rows, columns, values = rows[known], columns[known], values[known]
@@ -127,7 +127,14 @@ def _from_table(table: Any) -> Observed:
     else:
         cells = np.empty(table.shape)
     _check_dimensions(cells.shape)
-    axes = Axes(*map(as_axis, table.axes if is_pandas(table, "DataFrame") else cells.shape, _NAMES))
+    axes = Axes(
+        *map(
+            as_axis,
+            table.axes if is_pandas(table, "DataFrame") else cells.shape,
+            _NAMES,
+            strict=True,
+        )
+    )
     if cells.dtype.kind != "f":  # It has no holes.
         _check_count(cells.size)
     known = cells == cells

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fewbits._simulation import Rng, draw_key
+from fewbits._typing import Floats
 from fewbits._validation import as_positive, as_reals
 from fewbits.onebit._bounds_hypercube import Hypercube, corners
 from fewbits.onebit._bounds_input import as_alpha, as_rank, as_shape, shorter_axis
-from fewbits.onebit._links import Floats
 
 MAX_SIGNS = 144
 MAX_ENTRIES = 1 << 25

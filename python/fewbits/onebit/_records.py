@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewbits._core import onebit as _core
-from fewbits.onebit._links import Floats
+from fewbits._typing import Floats
 
 Records = NDArray[np.float32]
 

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fewbits._core import onebit as _core
+from fewbits._typing import Floats
 from fewbits._validation import check_size
-from fewbits.onebit._links import Floats, Link
+from fewbits.onebit._links import Link
 from fewbits.onebit._observed import Observed
 from fewbits.onebit._records import Moments, empty_records, moments_of, record_shape, transformed
 from fewbits.onebit._start import spectral_start
@@ -79,7 +80,7 @@ class State:
 
     def transform(self, maps: list[Floats]) -> None:
         """Multiply each side's vectors (factors, bias, 1) by its map, which may lower the rank."""
-        self.records = list(map(transformed, self.records, maps))
+        self.records = list(map(transformed, self.records, maps, strict=True))
         self.rank = maps[0].shape[1] - 2
 
     @property

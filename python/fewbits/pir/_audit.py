@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from functools import cache, cached_property
 from itertools import accumulate, combinations
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -21,9 +21,9 @@ from fewbits.pir._schemes import partition_rows
 
 MAX_AUDITED = 10
 
-Parts: TypeAlias = tuple[int, ...]
-HelperLaw: TypeAlias = dict[int | None, Fraction]
-QueryLaw: TypeAlias = dict[Parts | None, Fraction]
+type Parts = tuple[int, ...]
+type HelperLaw = dict[int | None, Fraction]
+type QueryLaw = dict[Parts | None, Fraction]
 
 
 def audit(popularity: Any, held: int, demand: str = "unknown", scheme: str = "auto") -> float:

@@ -6,10 +6,10 @@ from typing import Any, final
 
 import numpy as np
 
-from fewbits._byte_rows import Bytes
 from fewbits._files import PathLike, as_path
 from fewbits._secure import Uncopyable, byte_source
 from fewbits._simulation import Rng
+from fewbits._typing import Bytes
 from fewbits._validation import as_count
 from fewbits.pir import _wire
 from fewbits.pir._database import recover

@@ -6,10 +6,11 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbits._byte_rows import UINT8, ByteRows, Bytes
+from fewbits._byte_rows import UINT8, ByteRows
 from fewbits._core import Field
 from fewbits._core import pir as core
 from fewbits._shard_symbols import MAX_SHARDS, symbol_field, symbol_size_for
+from fewbits._typing import Bytes
 from fewbits.erasure import ReedSolomon
 from fewbits.pir._wire import Query
 

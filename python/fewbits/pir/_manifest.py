@@ -6,9 +6,10 @@ from typing import Any, final
 
 import numpy as np
 
-from fewbits._byte_rows import UINT8, Bytes
+from fewbits._byte_rows import UINT8
 from fewbits._core.pir import MAX_MESSAGES
 from fewbits._envelope import Format
+from fewbits._typing import Bytes
 from fewbits._validation import as_count
 from fewbits.pir._database import FINGERPRINT_BYTES, Database, fingerprints, padded_length
 from fewbits.pir._input import as_message

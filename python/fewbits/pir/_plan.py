@@ -11,6 +11,7 @@ from fewbits._core import pir as core
 from fewbits._envelope import Format
 from fewbits._secure import ByteSource, byte_source
 from fewbits._simulation import Rng
+from fewbits._typing import Floats
 from fewbits._validation import as_choice, as_count
 from fewbits.pir import _wire
 from fewbits.pir._input import (
@@ -26,7 +27,6 @@ from fewbits.pir._schemes import (
     Mds,
     Mix,
     Partition,
-    Reals,
     Scheme,
     Shrink,
     expected_download,
@@ -117,12 +117,12 @@ class Plan:
         return partition_rows(self.count, self._held)
 
     @property
-    def marginals(self) -> Reals:
+    def marginals(self) -> Floats:
         """The probability that a query is for each message; NaN under unknown demand."""
         if self._demand == "unknown":
             return np.full(self.count, np.nan)
         if self._demand == "independent" or self._held == 0 or are_equal(self._weights):
-            shares: Reals = self._weights / self._weights.max()
+            shares: Floats = self._weights / self._weights.max()
             return shares / float(shares.sum())
         if self._held == self.count - 1:
             return np.full(self.count, 1 / self.count)
@@ -154,7 +154,7 @@ class Plan:
         return PLAN.seal(fields, b"" if are_equal(self._weights) else self._weights)
 
     @classmethod
-    def from_bytes(cls, data: Any) -> "Plan":
+    def from_bytes(cls, data: Any) -> Plan:
         """Checks and computes the plan anew."""
         payload = PLAN.open(data)
         count, held, demand, scheme = _wire.unpack_fields(_FIELDS, payload, PLAN)

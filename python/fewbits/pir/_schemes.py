@@ -2,17 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fewbits._core import pir as core
 from fewbits._secure import ByteSource
+from fewbits._typing import Floats
 from fewbits.pir._wire import mds_rows
 
-Indices: TypeAlias = NDArray[np.int64]
-Reals: TypeAlias = NDArray[np.float64]
+type Indices = NDArray[np.int64]
 
 
 class Scheme(Protocol):
@@ -52,21 +52,21 @@ class Partition:
 class ConditionalDemand:
     """The client holds a uniform set, and wants one of the others by its popularity."""
 
-    def __init__(self, popularity: Reals, held: int) -> None:
+    def __init__(self, popularity: Floats, held: int) -> None:
         self.count, self.held = len(popularity), held
         # A power of two scales exactly, and keeps sums from overflowing.
         with np.errstate(under="ignore"):
-            self.weights: Reals = np.ldexp(popularity, -np.frexp(popularity.max())[1])
+            self.weights: Floats = np.ldexp(popularity, -np.frexp(popularity.max())[1])
         in_order = np.sort(self.weights)
         self.least_weight = float(in_order[0])
         self.marks = core.Marks(self.weights, in_order, held)
         self.mean_reciprocals, self.least_cdf = self.marks.summarise()
         # The most popularity that can be unheld while an item is wanted.
-        self.most_unheld: Reals = in_order[held + 1 :].sum() + np.minimum(
+        self.most_unheld: Floats = in_order[held + 1 :].sum() + np.minimum(
             self.weights, in_order[held]
         )
 
-    def marginals(self) -> Reals:
+    def marginals(self) -> Floats:
         return self.weights * self.mean_reciprocals * ((self.count - self.held) / self.count)
 
     def unheld(self, held: Indices) -> float:
@@ -128,7 +128,7 @@ class Shrink:
         with np.errstate(under="ignore"):
             levels = np.cumsum(weights * np.exp(-times * demand.unheld(held)))
             time = times[np.searchsorted(levels[:-1], uniforms[0] * levels[-1], side="right")]
-            chances: Reals = -np.expm1(-time * (demand.weights[held] - demand.least_weight))
+            chances: Floats = -np.expm1(-time * (demand.weights[held] - demand.least_weight))
         return uniforms[1:] < chances
 
     def _draw_dropped(self, wanted: int, marks: int, source: ByteSource) -> int:
@@ -142,7 +142,7 @@ class Shrink:
         return demand.held + 1
 
 
-def _uniforms(source: ByteSource, count: int) -> Reals:
+def _uniforms(source: ByteSource, count: int) -> Floats:
     """Multiples of 2**-53 in [0, 1)."""
     return (np.frombuffer(source(8 * count), np.uint64) >> 11).astype(np.float64) / 2.0**53
 

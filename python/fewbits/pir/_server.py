@@ -5,8 +5,9 @@ from typing import Any, final
 
 import numpy as np
 
-from fewbits._byte_rows import UINT8, Bytes
+from fewbits._byte_rows import UINT8
 from fewbits._pickling import unversioned
+from fewbits._typing import Bytes
 from fewbits._validation import as_count, check_size
 from fewbits.pir import _wire
 from fewbits.pir._database import Database

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fewbits._byte_rows import Bytes
 from fewbits._core import pir as core
 from fewbits._envelope import CHECKSUM_BYTES, OVERHEAD_BYTES, Format
 from fewbits._shard_symbols import MAX_SHARDS
+from fewbits._typing import Bytes
 from fewbits._validation import check_size
 
 QUERY = Format(b"pirq", "a query")

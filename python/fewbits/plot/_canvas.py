@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 _TITLE_WIDTH = 60
 
 
-def axes(ax: "Axes | None") -> "Axes":
+def axes(ax: Axes | None) -> Axes:
     try:
         if ax is None:
             import matplotlib.pyplot as plt
@@ -35,7 +35,7 @@ def number(value: float, _position: float | None = None) -> str:
     return f"{value:,.0f}" if 1000 <= value < 1e10 else f"{value:.4g}"
 
 
-def integer_ticks(ax: "Axes") -> None:
+def integer_ticks(ax: Axes) -> None:
     from matplotlib.ticker import MaxNLocator
 
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
@@ -43,7 +43,7 @@ def integer_ticks(ax: "Axes") -> None:
         ax.xaxis.set_major_formatter("{x:,.0f}")
 
 
-def logarithmic_ticks(ax: "Axes", decades: float) -> None:
+def logarithmic_ticks(ax: Axes, decades: float) -> None:
     from matplotlib.ticker import LogLocator, NullFormatter
 
     ax.xaxis.set_minor_formatter(NullFormatter())
@@ -53,7 +53,7 @@ def logarithmic_ticks(ax: "Axes", decades: float) -> None:
         ax.xaxis.set_major_formatter(number)
 
 
-def logarithmic_y_ticks(ax: "Axes", *, dense: bool = True) -> None:
+def logarithmic_y_ticks(ax: Axes, *, dense: bool = True) -> None:
     from matplotlib.ticker import LogLocator, NullFormatter
 
     if dense:
@@ -62,6 +62,6 @@ def logarithmic_y_ticks(ax: "Axes", *, dense: bool = True) -> None:
     ax.yaxis.set_minor_formatter(NullFormatter())
 
 
-def finish(ax: "Axes", title: str, legend: Any) -> None:
+def finish(ax: Axes, title: str, legend: Any) -> None:
     ax.set_title(textwrap.fill(title, _TITLE_WIDTH, max_lines=2), fontsize="medium")
     ax.legend(loc=legend, fontsize="small")

@@ -28,8 +28,8 @@ _UNSEEN_GAP = 1e-3
 
 
 def prefix_errors(
-    horizons: ArrayLike | None = None, objective: str = "max", *, ax: "Axes | None" = None
-) -> "Axes":
+    horizons: ArrayLike | None = None, objective: str = "max", *, ax: Axes | None = None
+) -> Axes:
     """Each mechanism's "max" or "mean" error on T prefix sums, and the lower bound, against T.
 
     `horizons` are the values of T, up to 2**22; by default, the powers of two from 2 to 65,536.

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def users_by_shared_bits(
-    protocol: "Protocol",
+    protocol: Protocol,
     distance: float,
     shared_bits: ArrayLike | None = None,
     *,
@@ -27,8 +27,8 @@ def users_by_shared_bits(
     rng: Rng = None,
     executor: Executor | None = None,
     progress: bool | None = None,
-    ax: "Axes | None" = None,
-) -> "Axes":
+    ax: Axes | None = None,
+) -> Axes:
     """The users who detect a drift of `distance` from uniform with power 0.8, beside the theory.
 
     The protocol gives the categories and constraints, and its own `shared_bits` is ignored. The

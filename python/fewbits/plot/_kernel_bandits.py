@@ -18,8 +18,8 @@ _MAKER = "kernel_bandits.simulate"
 def kernel_regret(
     results: Simulation | Iterable[Simulation] | Mapping[str, Simulation],
     *,
-    ax: "Axes | None" = None,
-) -> "Axes":
+    ax: Axes | None = None,
+) -> Axes:
     """Mean regret against rounds, with a band that holds the middle 80% of the runs.
 
     `results` come from `kernel_bandits.simulate`. A mapping's keys name them in the legend.
@@ -38,7 +38,7 @@ def kernel_regret(
     return ax
 
 
-def users_and_regret(results: Iterable[Simulation], *, ax: "Axes | None" = None) -> "Axes":
+def users_and_regret(results: Iterable[Simulation], *, ax: Axes | None = None) -> Axes:
     """Mean regret against the mean number of users, for simulations that differ in `alpha`.
 
     Those with the same rule and privacy are joined by a line. A baseline is a single point.
@@ -75,7 +75,7 @@ def _name(result: Simulation) -> str:
     return ", ".join(filter(None, parts))
 
 
-def _scale_regret(ax: "Axes", simulations: list[Simulation]) -> None:
+def _scale_regret(ax: Axes, simulations: list[Simulation]) -> None:
     """Logarithmic where a linear axis would flatten the best results."""
     means = [result.regret.mean() for result in simulations]
     if max(means) > 20 * min(means) > 0:

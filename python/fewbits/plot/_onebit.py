@@ -37,8 +37,8 @@ def error_curve(
     errors: Any = None,
     *,
     link: str = "logistic",
-    ax: "Axes | None" = None,
-) -> "Axes":
+    ax: Axes | None = None,
+) -> Axes:
     """Mean squared errors of the logits against samples, beside every `onebit.lower_bound`.
 
     `errors` has one item for each of `samples`, or one row of repeats. A mapping from names to such

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def download(plan: Plan, skews: ArrayLike | None = None, *, ax: "Axes | None" = None) -> "Axes":
+def download(plan: Plan, skews: ArrayLike | None = None, *, ax: Axes | None = None) -> Axes:
     """Each scheme's expected download under conditional demand, at the sizes of `plan`.
 
     The i-th message has popularity `i ** -skew`. The default skews run from 0 to 3.

@@ -18,8 +18,8 @@ _BAND = (0.05, 0.95)
 def regret(
     results: Simulation | Iterable[Simulation] | Mapping[str, Simulation],
     *,
-    ax: "Axes | None" = None,
-) -> "Axes":
+    ax: Axes | None = None,
+) -> Axes:
     """Mean regret against rounds, with a band that holds 90% of the runs, and the line C ln N.
 
     `results` come from `probe_bandits.simulate` on one instance. Each is labelled by its policy, or
@@ -29,7 +29,12 @@ def regret(
     first = simulations[0]
     for each in simulations:
         if not all(
-            map(np.array_equal, (each.means, each.variances), (first.means, first.variances))
+            map(
+                np.array_equal,
+                (each.means, each.variances),
+                (first.means, first.variances),
+                strict=True,
+            )
         ):
             raise ValueError(f"results must be of one instance, got {first} and {each}")
     labels = results if isinstance(results, Mapping) else [each.policy for each in simulations]

@@ -1,17 +1,17 @@
 """What the bandits' pictures share: simulations as an argument, and a curve over their runs."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_Simulation = TypeVar("_Simulation")
 
-
-def as_simulations(results: object, kind: type[_Simulation], maker: str) -> list[_Simulation]:
+def as_simulations[Simulation](
+    results: object, kind: type[Simulation], maker: str
+) -> list[Simulation]:
     """From one, from several, or from a mapping's values. `maker` names what returns them."""
     if isinstance(results, Mapping):
         results = results.values()
@@ -24,7 +24,7 @@ def as_simulations(results: object, kind: type[_Simulation], maker: str) -> list
     return simulations
 
 
-def draw_runs(ax: "Axes", result: Any, band: tuple[float, float], label: str) -> None:
+def draw_runs(ax: Axes, result: Any, band: tuple[float, float], label: str) -> None:
     """The mean of a simulation's curves, and a band between two of their quantiles."""
     (line,) = ax.plot(result.times, result.curves.mean(axis=0), label=label)
     low, high = np.quantile(result.curves, band, axis=0)

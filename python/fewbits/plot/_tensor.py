@@ -26,7 +26,7 @@ _TAIL = 0.001
 _PAPER_SUCCESS = 2 / 3
 
 
-def recovery(shape: Sequence[int], times: ArrayLike, *, ax: "Axes | None" = None) -> "Axes":
+def recovery(shape: Sequence[int], times: ArrayLike, *, ax: Axes | None = None) -> Axes:
     """The probability that uniform samples determine a rank-1 tensor, against their number.
 
     `times` are draws of `tensor.hitting_time(shape, size)`. Beside them are three bounds on the
@@ -44,7 +44,7 @@ def recovery(shape: Sequence[int], times: ArrayLike, *, ax: "Axes | None" = None
     levels = np.linspace(_TAIL, 1 - _TAIL, _CURVE_POINTS)
     bound = [samples_needed(lengths, 1 - level) for level in levels]
     paper = max((side * modes) ** 2 * math.log(side), 1)
-    left, right = 0.7 * min(first, paper), 1.5 * max(4 * bound[-1], paper, values.max())
+    left, right = 0.7 * min(first, paper), 1.5 * max(4 * bound[-1], paper, int(values.max()))
     rising = np.geomspace(left, bound[-1], _CURVE_POINTS).round()
     samples = np.unique([*rising, *(rising - 1).clip(rising[0]), math.ceil(right)])
     covered = np.prod([collector.cdf(samples) for collector in collectors], axis=0)

@@ -36,8 +36,8 @@ def distribution(
     rng: Rng = None,
     executor: Executor | None = None,
     progress: bool | None = None,
-    ax: "Axes | None" = None,
-) -> "Axes":
+    ax: Axes | None = None,
+) -> Axes:
     """A histogram of simulated `draws` under the exact distribution of an urn `model`.
 
     Without `draws`, it simulates `size` of them. Without an exact distribution, it marks the exact

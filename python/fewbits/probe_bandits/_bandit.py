@@ -154,7 +154,7 @@ class ProbeBandit:
             bandit._set_up(actions, probes, body["policy"], body["exploration"])
             seen = {_stored.with_tuples(name): digest for name, digest in body["ids"]}
             bandit._start(tuple(int(word, 16) for word in body["key"]), dict(body["state"]), seen)
-        except (TypeError, RuntimeError):
+        except TypeError, RuntimeError:
             raise _stored.damaged("a field has the wrong type or length") from None
         except (KeyError, ValueError, OverflowError) as error:
             raise _stored.damaged(repr(error)) from None

@@ -4,7 +4,8 @@ from typing import Self
 
 import numpy as np
 
-from fewbits.probe_bandits._input import Reals, Values, as_instance
+from fewbits._typing import Floats
+from fewbits.probe_bandits._input import Values, as_instance
 
 # Below this relative gap x, a series replaces 1 - ln(1 + x) / x, which would cancel.
 _SMALL_GAP = 0.01
@@ -54,7 +55,7 @@ def lower_bound(means: Values, variances: Values) -> LowerBound:
     return _bound(*as_instance(means, variances)[:2])
 
 
-def _bound(means: Reals, variances: Reals) -> LowerBound:
+def _bound(means: Floats, variances: Floats) -> LowerBound:
     least = variances.min()
     if least == 0:
         return LowerBound(0.0, 0.0)

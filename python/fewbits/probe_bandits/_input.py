@@ -1,17 +1,16 @@
 """Checks of the settings and of a simulated instance."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from fewbits import _core
 from fewbits._labels import require_unique, split_labels
+from fewbits._typing import Floats
 from fewbits._validation import as_between, as_choice, as_finite, as_reals, require_vector
 
-Reals: TypeAlias = NDArray[np.float64]
-Values: TypeAlias = ArrayLike | Mapping[Any, float]
+type Values = ArrayLike | Mapping[Any, float]
 
 # In the order of the core's rules.
 POLICIES = ("ucb", "ucb+", "batched", "imed", "thompson", "flat-thompson")
@@ -22,8 +21,8 @@ _EXPLORATION = (0.01, 100)
 
 
 class Instance(NamedTuple):
-    means: Reals
-    variances: Reals
+    means: Floats
+    variances: Floats
     actions: Sequence[Hashable]
     probes: Sequence[Hashable]
 
@@ -57,7 +56,7 @@ def as_instance(means: Values, variances: Values) -> Instance:
     return Instance(as_finite(centres, "means", MAX_REWARD), spreads, actions, probes)
 
 
-def _labelled_vector(values: Any, name: str) -> tuple[Reals, Sequence[Hashable]]:
+def _labelled_vector(values: Any, name: str) -> tuple[Floats, Sequence[Hashable]]:
     labels, values = split_labels(values)
     require_unique(labels or (), name)
     vector = as_reals(values, name).copy()

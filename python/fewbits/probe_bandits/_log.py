@@ -4,7 +4,7 @@ import functools
 import hashlib
 import struct
 import uuid
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ from fewbits._validation import as_finite
 from fewbits.probe_bandits._input import MAX_REWARD
 from fewbits.probe_bandits._names import Names, as_name, items_of
 
-Digests: TypeAlias = dict[Any, str]
+type Digests = dict[Any, str]
 
 # Digests of rows in this layout are stored, so it is part of the JSON format.
 _ROW = np.dtype([("action", "<u4"), ("probe", "<u4"), ("reward", "<f8")])
@@ -36,7 +36,7 @@ class Log(NamedTuple):
             is_new = note(seen, fresh, self.ids, self.rows.tobytes())
             return self.rows if is_new else self.rows[:0], fresh
         packed = self.rows.view(f"V{_ROW.itemsize}").tolist()
-        are_new = map(functools.partial(note, seen, fresh), self.ids, packed)
+        are_new = map(functools.partial(note, seen, fresh), self.ids, packed, strict=True)
         return self.rows[np.fromiter(are_new, bool)], fresh
 
 

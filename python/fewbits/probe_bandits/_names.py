@@ -74,7 +74,7 @@ class Names:
             return as_count(name, self._kind, maximum=len(self.names) - 1)
         try:
             return self._positions[name]
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             shown = ", ".join(map(repr, self.names[:8])) + (", ..." if self.names[8:] else "")
             raise ValueError(f"{self._kind} must be one of {shown}; got {name!r}") from None
 
@@ -90,6 +90,6 @@ class Names:
                 return np.asarray(self.positions(distinct.tolist())[codes])
             names = items_of(column, self._kind)
             return np.fromiter(map(self._positions.__getitem__, names), np.uint32, len(names))
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             # This finds the name, and says what is wrong with it.
             return np.fromiter(map(self.position, items_of(column, self._kind)), np.uint32)

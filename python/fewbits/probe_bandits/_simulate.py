@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from fewbits import _core, _simulation
 from fewbits._simulation import Batch, Rng
+from fewbits._typing import Floats
 from fewbits._validation import as_count, as_positive, as_unsigned
 from fewbits.probe_bandits._bound import LowerBound, lower_bound
 from fewbits.probe_bandits._input import (
     Instance,
-    Reals,
     Values,
     as_exploration,
     as_instance,
@@ -35,11 +35,11 @@ class Simulation:
     actions: Sequence[Hashable]
     """The labels of the means, or their positions."""
     probes: Sequence[Hashable]
-    means: Reals
-    variances: Reals
+    means: Floats
+    variances: Floats
     times: NDArray[np.int64]
     """Rising numbers of rounds. The last is the horizon."""
-    curves: Reals
+    curves: Floats
     """Regret so far, by run and time."""
     pulls: NDArray[np.int64]
     """By run, action and probe."""
@@ -60,11 +60,11 @@ class Simulation:
         return lower_bound(self.means, self.variances)
 
     @property
-    def regret(self) -> Reals:
+    def regret(self) -> Floats:
         """At the horizon, by run."""
         return self.curves[:, -1]
 
-    def confidence_band(self, level: float = 0.95) -> tuple[Reals, Reals]:
+    def confidence_band(self, level: float = 0.95) -> tuple[Floats, Floats]:
         """Student's interval for the expected regret at each time; NaN from a single run."""
         return _interval(self.curves, level)
 
@@ -87,7 +87,7 @@ class Trace(NamedTuple):
 
     actions: NDArray[Any]
     probes: NDArray[Any]
-    rewards: Reals
+    rewards: Floats
 
 
 def simulate(
@@ -156,14 +156,14 @@ def trace(
 
 def _problem(
     instance: Instance, policy: str, exploration: float
-) -> tuple[Reals, Reals, int, float]:
+) -> tuple[Floats, Floats, int, float]:
     check_pairs(len(instance.means), len(instance.variances))
     # No policy depends on a shift, and a large one would round the noise away.
     centred = instance.means - instance.means.max()
     return centred, instance.variances, as_rule(policy), as_exploration(exploration)
 
 
-def _interval(by_run: Reals, level: float) -> tuple[Reals, Reals]:
+def _interval(by_run: Floats, level: float) -> tuple[Floats, Floats]:
     from scipy.special import stdtrit
 
     level = as_positive(level, "level", below=1)
@@ -184,6 +184,6 @@ def _grid(times: ArrayLike | None, horizon: int) -> NDArray[np.int64]:
     return np.append(grid[grid < horizon], horizon)
 
 
-def _labels_at(positions: Reals, labels: Sequence[Hashable]) -> NDArray[Any]:
+def _labels_at(positions: Floats, labels: Sequence[Hashable]) -> NDArray[Any]:
     indices = positions.astype(np.int64)
     return indices if isinstance(labels, range) else np.fromiter(labels, object)[indices]

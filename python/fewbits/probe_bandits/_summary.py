@@ -47,8 +47,17 @@ def summarise(
     action_pulls, means, errors, probe_pulls, freedom, squares = policy.statistics()
     variances = [s / d if d else math.nan for s, d in zip(squares, freedom, strict=True)]
     return Summary(
-        tuple(map(ActionSummary, actions, map(int, action_pulls), means, errors)),
-        tuple(map(ProbeSummary, probes, map(int, probe_pulls), variances, map(int, freedom))),
+        tuple(map(ActionSummary, actions, map(int, action_pulls), means, errors, strict=True)),
+        tuple(
+            map(
+                ProbeSummary,
+                probes,
+                map(int, probe_pulls),
+                variances,
+                map(int, freedom),
+                strict=True,
+            )
+        ),
     )
 
 
@@ -75,6 +84,6 @@ def _table(header: tuple[str, ...], rows: Sequence[tuple[Any, ...]]) -> str:
         cells.append((str(name), *(f"{x:.6g}" if type(x) is float else str(x) for x in numbers)))
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join(
-        "  ".join([name.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])
+        "  ".join([name.ljust(widths[0]), *map(str.rjust, rest, widths[1:], strict=True)])
         for name, *rest in cells
     )

@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewbits import _core
+from fewbits._typing import Floats
 from fewbits.tensor._design import Design
 from fewbits.tensor._exact import fit_exact
 from fewbits.tensor._fit import Completion, Convergence, Settings
 from fewbits.tensor._magnitudes import Magnitudes
-from fewbits.tensor._observations import Floats, Observations
+from fewbits.tensor._observations import Observations
 
 TOLERANCE = 1e-10
 MAX_ITERATIONS = 500

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from fewbits import _core
 from fewbits._field.primes import is_prime
-from fewbits.tensor._observations import Flags, Observations
+from fewbits._typing import Flags
+from fewbits.tensor._observations import Observations
 
 CORE_LIMIT = 60_000
 # A residue takes 64 times the memory of a bit, so the same memory holds an eighth of the unknowns.

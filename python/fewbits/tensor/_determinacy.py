@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fewbits._typing import Flags, Floats, Words
 from fewbits.tensor._design import Design
-from fewbits.tensor._observations import Coordinates, Flags, Floats, Layout, Observations
-
-Words = NDArray[np.uint64]
+from fewbits.tensor._observations import Coordinates, Layout, Observations
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -68,7 +67,7 @@ class Determinacy:
         used = [mode[live] for mode, live in zip(split(terms), split(self.live), strict=True)]
         return float(max(sum(mode.max() for mode in used), -sum(mode.min() for mode in used)))
 
-    def within(self, layout: Layout, used: Coordinates) -> "Determinacy":
+    def within(self, layout: Layout, used: Coordinates) -> Determinacy:
         """The same in a larger tensor, of which this one has the `used` coordinates."""
         unobserved = np.random.default_rng(0).bit_generator.random_raw(layout.size)
         return Determinacy(

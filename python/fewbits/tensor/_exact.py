@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
+from fewbits._typing import Flags, Floats
 from fewbits.tensor._design import Design
 from fewbits.tensor._determinacy import Determinacy, find_determinacy
 from fewbits.tensor._errors import Kind, NotRankOneError, warn_caller
 from fewbits.tensor._fit import Completion, Convergence, Settings, make_fit
 from fewbits.tensor._magnitudes import solve_magnitudes
-from fewbits.tensor._observations import Flags, Floats, Observations
+from fewbits.tensor._observations import Observations
 
 _SIGN_ATTEMPTS = 6
 

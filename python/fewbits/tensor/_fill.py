@@ -7,10 +7,11 @@ from numpy.typing import NDArray
 
 from fewbits._labels import is_labelled
 from fewbits._tables import coarsest_dtype, like_table, name_cell, narrowed, read_table
+from fewbits._typing import Flags
 from fewbits._validation import as_flag
 from fewbits.tensor._complete import Loss, as_settings, solve
 from fewbits.tensor._errors import NotRankOneError
-from fewbits.tensor._observations import Flags, observe
+from fewbits.tensor._observations import observe
 
 
 def fill(table: Any, loss: Loss = "exact", cumulative: bool = False, **settings: Any) -> Any:

@@ -12,11 +12,12 @@ from numpy.typing import ArrayLike, NDArray
 from fewbits import _core
 from fewbits._labels import is_pandas
 from fewbits._pickling import unversioned
+from fewbits._typing import Flags, Floats
 from fewbits._validation import check_size
 from fewbits.tensor._design import CORE_LIMIT
 from fewbits.tensor._determinacy import Determinacy
 from fewbits.tensor._errors import AccuracyWarning
-from fewbits.tensor._observations import Coordinates, Flags, Floats, Layout
+from fewbits.tensor._observations import Coordinates, Layout
 
 _PICKLE_VERSION = 1
 

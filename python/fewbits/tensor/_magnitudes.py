@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fewbits._typing import Floats
 from fewbits.tensor._design import Design
-from fewbits.tensor._observations import Floats, Observations
+from fewbits.tensor._observations import Observations
 
 # A design that takes more iterations than this is ill-conditioned.
 _QUICK_ITERATIONS = 500

@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewbits import _core
+from fewbits._typing import Flags, Floats
 from fewbits.tensor._descent import per_entry
 from fewbits.tensor._design import Design, Signs
-from fewbits.tensor._observations import Flags, Floats, Observations
+from fewbits.tensor._observations import Observations
 
 # The search for the run stops when it knows the length to within this share.
 _RUN_PRECISION = 1 / 32

@@ -3,23 +3,21 @@
 import dataclasses
 import itertools
 from collections.abc import Hashable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fewbits._labels import is_pandas, positions, rows_by_label
+from fewbits._typing import Flags, Floats
 from fewbits._validation import as_array, as_count, as_integers, as_reals, as_unsigned
 
 MAX_MODES = 1000
 MAX_COORDINATES = 1 << 28
 MAX_OBSERVATIONS = (1 << 32) - 1
 
-Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
 Coordinates = NDArray[np.uint32]
 Axes = tuple[Sequence[Any], ...]
-_Scalar = TypeVar("_Scalar", bound=np.generic)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -39,7 +37,7 @@ class Layout:
     def offsets(self) -> Coordinates:
         return np.array([0, *itertools.accumulate(self.shape[:-1])], dtype=np.uint32)
 
-    def split(self, vector: NDArray[_Scalar]) -> tuple[NDArray[_Scalar], ...]:
+    def split[Scalar: np.generic](self, vector: NDArray[Scalar]) -> tuple[NDArray[Scalar], ...]:
         """One value per coordinate, as a view for each mode."""
         edges = itertools.accumulate(self.shape, initial=0)
         return tuple(vector[start:stop] for start, stop in itertools.pairwise(edges))
@@ -110,7 +108,7 @@ class Observations:
         label = self._label(mode, coordinate - int(offsets[mode]))
         return f"index {label!r} of mode {mode if names is None else names[mode]!r}"
 
-    def subset(self, rows: Flags | NDArray[np.intp]) -> "Observations":
+    def subset(self, rows: Flags | NDArray[np.intp]) -> Observations:
         if rows.dtype == np.bool_:
             if rows.all():
                 return self
@@ -119,7 +117,7 @@ class Observations:
             self, coordinates=self.coordinates.take(rows, axis=0), values=self.values.take(rows)
         )
 
-    def without_unobserved_slices(self) -> tuple["Observations", Coordinates]:
+    def without_unobserved_slices(self) -> tuple[Observations, Coordinates]:
         """The same data in the tensor of the observed slices, and their coordinates in this one."""
         is_used = np.zeros(self.layout.size, np.bool_)
         is_used[self.coordinates.ravel()] = True

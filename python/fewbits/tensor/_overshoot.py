@@ -11,9 +11,10 @@ import math
 import numpy as np
 
 from fewbits import _core
+from fewbits._typing import Floats
 from fewbits.tensor._descent import LEAST_DAMPING, per_entry, per_slice
 from fewbits.tensor._fit import Completion
-from fewbits.tensor._observations import Floats, Observations
+from fewbits.tensor._observations import Observations
 
 # The ratio of root mean squares, of all entries to the observed ones, that is suspect.
 SUSPECT_RATIO = 2.0

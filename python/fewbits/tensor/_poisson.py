@@ -5,13 +5,14 @@ import dataclasses
 import numpy as np
 
 from fewbits import _core
+from fewbits._typing import Floats
 from fewbits.tensor import _descent
 from fewbits.tensor._descent import per_entry, per_slice
 from fewbits.tensor._design import Design
 from fewbits.tensor._determinacy import find_determinacy
 from fewbits.tensor._errors import warn_caller
 from fewbits.tensor._fit import Completion, Settings, make_fit
-from fewbits.tensor._observations import Floats, Observations
+from fewbits.tensor._observations import Observations
 from fewbits.tensor._poisson_maximum import no_maximum, require_maximum, shares, shows_maximum
 
 _SWEEPS_TO_START = 2

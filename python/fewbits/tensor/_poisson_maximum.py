@@ -9,8 +9,9 @@ finds that table, or else its steps line up with a direction that lowers some me
 import numpy as np
 
 from fewbits import _core
+from fewbits._typing import Floats
 from fewbits.tensor._descent import per_entry, per_slice
-from fewbits.tensor._observations import Floats, Observations
+from fewbits.tensor._observations import Observations
 
 _MOST_ITERATIONS = 200
 _DAMPING = 1e-14

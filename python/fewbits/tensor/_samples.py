@@ -9,9 +9,10 @@ import numpy as np
 
 from fewbits import _core
 from fewbits._simulation import Rng, Size, draw_key, simulate
+from fewbits._typing import Floats
 from fewbits._validation import as_count, as_positive
 from fewbits.tensor._design import CORE_LIMIT
-from fewbits.tensor._observations import Floats, Layout, as_shape
+from fewbits.tensor._observations import Layout, as_shape
 
 # The most coordinates that one walk may be expected to draw, since it stores them all.
 _WALK_LIMIT = 1 << 28
@@ -88,7 +89,6 @@ def hard_instance(
     """
     layout = Layout(as_shape(shape))
     magnitude = as_positive(scale, "scale")
-    first, *others = layout.split(
-        np.random.default_rng(draw_key(rng)).choice([-1.0, 1.0], layout.size)
-    )
+    signs: Floats = np.random.default_rng(draw_key(rng)).choice(np.array([-1.0, 1.0]), layout.size)
+    first, *others = layout.split(signs)
     return magnitude * first, *others

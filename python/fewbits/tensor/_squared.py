@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewbits import _core
+from fewbits._typing import Floats
 from fewbits.tensor import _descent, _overshoot
 from fewbits.tensor._descent import per_entry, per_slice
 from fewbits.tensor._design import Design
@@ -17,7 +18,7 @@ from fewbits.tensor._determinacy import find_determinacy
 from fewbits.tensor._errors import warn_caller
 from fewbits.tensor._fit import Completion, Convergence, Settings, make_fit
 from fewbits.tensor._noisy_signs import estimate_signs, merge_repeats
-from fewbits.tensor._observations import Floats, Observations
+from fewbits.tensor._observations import Observations
 
 _MOST_STARTS = 8
 _MOST_SHRUNKEN_STARTS = 64

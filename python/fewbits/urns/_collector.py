@@ -9,12 +9,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from fewbits._labels import is_pandas, positions, require_unique, split_labels
 from fewbits._simulation import Size, simulate
+from fewbits._typing import Floats
 from fewbits._validation import MAX_COUNT, as_count, as_counts, as_reals
 from fewbits.urns import _sampling
 from fewbits.urns._distribution import Distribution
 from fewbits.urns._equal import EqualCollector
 from fewbits.urns._groups import GroupCollector
-from fewbits.urns._law import Floats, Law, constant, no_method
+from fewbits.urns._law import Law, constant, no_method
 from fewbits.urns._slowest import Slowest
 from fewbits.urns._weighted import Geometric, WeightedCollector
 

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewbits import _saddle
-from fewbits.urns._law import Floats, chunks
+from fewbits._typing import Floats
+from fewbits.urns._law import chunks
 
 COUNTED_DRAWS = 64
 """Up to this many draws, sequences are counted in integers, and so results round correctly."""

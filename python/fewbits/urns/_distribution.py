@@ -3,18 +3,19 @@
 import math
 from concurrent.futures import Executor
 from functools import cached_property
-from typing import Any, ClassVar, NoReturn, TypeAlias, Unpack
+from typing import Any, ClassVar, NoReturn, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fewbits._pickling import unversioned
 from fewbits._simulation import Rng, Size
+from fewbits._typing import Floats
 from fewbits._validation import as_reals
-from fewbits.urns._law import Floats, Law
+from fewbits.urns._law import Law
 from fewbits.urns._sampling import Options
 
-Reals: TypeAlias = Any
+type Reals = Any
 """A float for a number, and an array of floats for an array."""
 
 _PICKLE_VERSION = 1

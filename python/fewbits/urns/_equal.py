@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewbits import _saddle
+from fewbits._typing import Floats
 from fewbits.urns import _distinct
-from fewbits.urns._law import Floats, Law, Table, Tails, chunks, from_smaller, require_at_most
+from fewbits.urns._law import Law, Table, Tails, chunks, from_smaller, require_at_most
 
 MAX_SEEN = 10**12
 """The most types that the distribution functions count."""

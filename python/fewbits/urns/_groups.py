@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from fewbits.urns._law import Floats, Law, Tails, chunks, from_smaller, require_at_most
+from fewbits._typing import Floats
+from fewbits.urns._law import Law, Tails, chunks, from_smaller, require_at_most
 
 MAX_TRANSITIONS = 2 * 10**7
 """The largest (distinct - group) * group for which the moments are solved."""
@@ -34,7 +35,7 @@ class GroupCollector(Law):
         # Conditioning on the next round gives two triangular systems with the same band.
         band = -moves[:, : self._states]
         band[:, 0] = moves[:, 1:].sum(axis=1)
-        means = dtbtrs(band.T, np.ones(self._states), uplo="L", trans="T")[0]
+        means = dtbtrs(band.T, np.ones((self._states, 1)), uplo="L", trans="T")[0]
         padded = np.append(means, np.zeros(self._group))
         after = np.lib.stride_tricks.sliding_window_view(padded, self._group + 1)
         surprise = after - means[:, None] + 1

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
-Tails: TypeAlias = tuple[Floats, Floats]
+from fewbits._typing import Floats
+
+type Tails = tuple[Floats, Floats]
 
 _CHUNK_CELLS = 1 << 16
 

@@ -9,12 +9,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from fewbits._labels import import_pandas, is_labelled, positions, require_unique, split_labels
 from fewbits._simulation import Size
+from fewbits._typing import Floats, Integers
 from fewbits._validation import MAX_COUNT, as_count, as_counts, as_integers
 from fewbits.urns import _sampling
 from fewbits.urns._distribution import Distribution, Model, Reals, unwrapped
-from fewbits.urns._law import Floats, Law, Table, constant
+from fewbits.urns._law import Law, Table, constant
 from fewbits.urns._reinforced import ReinforcedLaw
-from fewbits.urns._replacement import Integers, Urn, merged
+from fewbits.urns._replacement import Urn, merged
 
 
 @final
@@ -120,7 +121,7 @@ class Polya(Model):
         return self.marginal(colour).ppf(q)
 
     @cached_property
-    def _marginals(self) -> dict[int, "Marginal"]:
+    def _marginals(self) -> dict[int, Marginal]:
         return {}
 
     @cached_property

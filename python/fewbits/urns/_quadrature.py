@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 from numpy.polynomial import chebyshev, legendre
 
-from fewbits.urns._law import Floats
+from fewbits._typing import Floats
 
 Function = Callable[[Floats], Floats]
 

@@ -2,15 +2,14 @@
 
 import math
 from functools import cached_property
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fewbits._typing import Floats, Integers
 from fewbits._validation import MAX_COUNT
-from fewbits.urns._law import Floats, no_method, require_at_most
-
-Integers: TypeAlias = NDArray[np.int64]
+from fewbits.urns._law import no_method, require_at_most
 
 MAX_TWO_COLOUR_STEPS = 20_000
 MAX_LISTED_COUNTS = 3 * 10**7

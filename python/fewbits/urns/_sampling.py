@@ -4,7 +4,7 @@ Draws are int64, of shape `size`, where None is the shape ().
 """
 
 from concurrent.futures import Executor
-from typing import Any, TypeAlias, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,7 @@ MAX_LISTED_TYPES = 10**8
 
 _LEAST_CHANCE = 1e-290
 
-Prepared: TypeAlias = tuple[Sampler, tuple[Any, ...]]
+type Prepared = tuple[Sampler, tuple[Any, ...]]
 """A sampler and its parameters, for `simulate`."""
 
 

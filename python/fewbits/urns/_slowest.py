@@ -4,7 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from fewbits.urns._law import Floats, Law, Tails, from_smaller, weighted_moments
+from fewbits._typing import Floats
+from fewbits.urns._law import Law, Tails, from_smaller, weighted_moments
 
 _NODES = 24
 _SHORTEST_PANEL = 256

@@ -7,14 +7,14 @@ gives the moments by integration, and the distribution by a Cauchy integral.
 import math
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from fewbits import _saddle
-from fewbits._saddle import Complexes
+from fewbits._typing import Complexes, Floats
 from fewbits.urns import _quadrature
-from fewbits.urns._law import Floats, Law, Tails, chunks, from_smaller, no_method, require_at_most
+from fewbits.urns._law import Law, Tails, chunks, from_smaller, no_method, require_at_most
 
 MAX_KINDS = 2 * 10**6
 """The most different pairs of weight and copies for which the moments are integrated."""
@@ -31,7 +31,7 @@ _TAIL = 1e-12
 # The width in the logarithm of a rate over which a type of one copy acts as a polynomial in it.
 _SMOOTH_WIDTH = 0.2
 
-Transform: TypeAlias = Callable[[Complexes], Complexes]
+type Transform = Callable[[Complexes], Complexes]
 
 
 class Geometric(Law):
