@@ -95,10 +95,11 @@ class _Momentum:
 
     def push(self, state: State, maps: list[Floats], ridge: float, ceiling: float) -> None:
         """Go on past the last sweep, which ended with `maps`, if that stays below `ceiling`."""
-        reached, last = state.records, list(map(transformed, self._last, maps, strict=True))
+        reached, earlier = state.records, self._last
         self._last = [each.copy() for each in reached]
-        if not last:
+        if not earlier:
             return
+        last = list(map(transformed, earlier, maps, strict=True))
         self._run += 1
         share = np.float32(self._run / (self._run + 3))
         self.least_rate = max(self.least_rate, 1 - (1 - float(share)) ** 2)
