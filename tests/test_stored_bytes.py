@@ -106,6 +106,8 @@ def test_a_record_keeps_its_header_and_arrays():
         b"[" * 100_000,
         b'{"arrays":[["t","O",[1]]]}',
         b'{"arrays":[["t","i",[9]]]}',
+        b'{"arrays":[["t","i",[-1]]]}',
+        b'{"arrays":[["t","i",["a",4611686018427387904]]]}',
     ],
     ids=len,
 )
@@ -113,6 +115,12 @@ def test_a_malformed_record_is_named(text):
     payload = memoryview(len(text).to_bytes(8, "little") + text)
     with pytest.raises(ValueError, match="a note is malformed"), NOTE.parsing():
         unpack_record(payload, {"i": np.int64})
+
+
+def test_a_record_has_nothing_after_its_arrays():
+    payload = b"".join(pack_record({}, {}, {}))
+    with pytest.raises(ValueError, match="must take 21 bytes, got 22"):
+        unpack_record(memoryview(payload + b"\0"), {})
 
 
 def test_a_file_is_private_and_replaced_through_its_link(tmp_path):

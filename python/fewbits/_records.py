@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fewbits._validation import as_shape
+
 _LENGTH = struct.Struct("<Q")
 
 
@@ -32,7 +34,10 @@ def unpack_record(
     """The header, and copies of the arrays. Call it under `Format.parsing`."""
     offset = _LENGTH.size + _LENGTH.unpack_from(payload)[0]
     header, arrays = json.loads(bytes(payload[_LENGTH.size : offset])), {}
-    for name, code, shape in header.pop("arrays"):
+    for name, code, lengths in header.pop("arrays"):
+        shape = as_shape(lengths, "an array's shape")
         array: NDArray[Any] = np.frombuffer(payload, dtypes[code], math.prod(shape), offset)
         arrays[name], offset = array.reshape(shape).copy(), offset + array.nbytes
+    if offset != len(payload):
+        raise ValueError(f"its record must take {offset} bytes, got {len(payload)}")
     return header, arrays
