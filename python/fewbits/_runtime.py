@@ -48,9 +48,7 @@ def _default_threads() -> int:
     outermost = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
     if outermost.isdecimal() and int(outermost) > 0:
         return min(int(outermost), MAX_THREADS)
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return min(os.process_cpu_count() or 1, MAX_THREADS)
 
 
 def _default_simd() -> str:

@@ -5,8 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 type Rng = (
-    "int | Sequence[int] | np.random.SeedSequence | np.random.BitGenerator | np.random.Generator"
-    " | None"
+    int
+    | Sequence[int]
+    | np.random.SeedSequence
+    | np.random.BitGenerator
+    | np.random.Generator
+    | None
 )
 type Key = tuple[int, ...]
 

@@ -20,7 +20,6 @@ from fewbits._validation import as_size, check_size
 
 type Sampler = Callable[..., NDArray[Any]]
 
-_as_shape = as_size
 MAX_TASKS = 128
 _WAIT_SECONDS = 0.1
 

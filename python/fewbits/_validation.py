@@ -91,7 +91,9 @@ def as_shape(value: Any, name: str, *, minimum: int = 0) -> tuple[int, ...]:
     shape = tuple([as_count(length, name, minimum=minimum) for length in value])
     # An empty array is within any size limit, but NumPy must still hold its strides.
     if 0 in shape and math.prod(filter(None, shape)) > MAX_COUNT // 8:
-        raise ValueError(f"{name} must have lengths whose product, but for zeros, is below 2**60")
+        raise ValueError(
+            f"{name} must have lengths whose product, but for zeros, is below 2**60, got {shape}"
+        )
     return shape
 
 

@@ -1,5 +1,6 @@
 """Many counts, or running totals, under differential privacy with the least error."""
 
+from fewbits._pickling import publish
 from fewbits.factorization._blt import blt
 from fewbits.factorization._counter import Counter
 from fewbits.factorization._factorization import Certificate, Factorization, gaussian
@@ -26,3 +27,5 @@ __all__ = [
     "sliding_window",
     "toeplitz_root",
 ]
+
+publish(__name__)

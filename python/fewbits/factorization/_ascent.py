@@ -6,12 +6,12 @@ error if u is uniform. Each weight is multiplied by a power of its row's or colu
 """
 
 import sys
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
 
 from fewbits._anderson import Anderson
+from fewbits._results import warn_caller
 from fewbits._typing import Floats
 from fewbits.factorization._factorization import Certificate
 
@@ -63,10 +63,8 @@ class Ascent:
 
 def warn_if_open(certificate: Certificate, tolerance: float) -> None:
     if not certificate.converged:
-        warnings.warn(
+        warn_caller(
             f"after {certificate.iterations} iterations the {certificate.objective} error may "
             f"still be {certificate.gap:.2g} above the optimum, relatively, and tol is "
-            f"{tolerance:.2g}; the factorization is valid, and so are its errors",
-            RuntimeWarning,
-            stacklevel=3,
+            f"{tolerance:.2g}; the factorization is valid, and so are its errors"
         )

@@ -6,13 +6,13 @@ import math
 import numpy as np
 
 from fewbits._core import factorization as _native
-from fewbits._simulation import Rng
-from fewbits._typing import Floats
-from fewbits.factorization._arrays import read_only
+from fewbits._results import frozen
+from fewbits._seeding import Rng
+from fewbits._typing import Floats, Integers
 from fewbits.factorization._dense import Measured
 from fewbits.factorization._forms import Buffered
 from fewbits.factorization._input import check_dense
-from fewbits.factorization._mechanism import Counts, Structured
+from fewbits.factorization._mechanism import Structured
 from fewbits.factorization._stream import histogram_plan, release_prefix_sums
 
 # Up to here all pairs of columns are compared. Beyond, the least product of two is taken as 0.
@@ -46,14 +46,14 @@ class BufferedMechanism(Structured):
         return _native.pull_back(*self._coefficients, rows)
 
     def streaming(self) -> Buffered:
-        return Buffered(*map(read_only, self._coefficients))
+        return Buffered(*map(frozen, self._coefficients))
 
     def grid_scale(self, multiplier: float, replace: bool) -> float:
         if self._compares_columns(replace):
             return self._measured.grid_scale(multiplier, replace)
         return histogram_plan(self.streaming(), multiplier, replace).scale
 
-    def release(self, counts: Counts, multiplier: float, replace: bool, rng: Rng) -> Floats:
+    def release(self, counts: Integers, multiplier: float, replace: bool, rng: Rng) -> Floats:
         if self._compares_columns(replace):
             from scipy.linalg import solve_triangular
 
@@ -62,7 +62,7 @@ class BufferedMechanism(Structured):
         plan = histogram_plan(self.streaming(), multiplier, replace)
         return release_prefix_sums(plan, counts, rng)
 
-    def unit_covariances(self, earlier: Counts, later: Counts) -> Floats:
+    def unit_covariances(self, earlier: Integers, later: Integers) -> Floats:
         order, covariances = np.argsort(earlier, kind="stable"), np.empty(len(earlier))
         pairs = earlier[order], later[order]
         covariances[order] = _native.buffered_covariances(*self._coefficients, *pairs)

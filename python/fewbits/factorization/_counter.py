@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from fewbits._files import PathLike
+from fewbits._results import frozen
 from fewbits._secure import Uncopyable, byte_source
-from fewbits._simulation import Rng
+from fewbits._seeding import Rng
+from fewbits._typing import Floats
 from fewbits._validation import as_count, as_positive, as_unsigned, check_size
 from fewbits.factorization._counter_files import FileStore
 from fewbits.factorization._counter_input import Layout
@@ -151,14 +153,12 @@ class Counter(Uncopyable):
         return int(self._alone(self._store.state)[0])
 
     @functools.cached_property
-    def std(self) -> NDArray[np.float64]:
+    def std(self) -> Floats:
         """The standard deviation of each step's total, in each coordinate."""
         check_size(
             (self.horizon,), np.dtype(np.float64).itemsize, "std (std_at gives single steps)"
         )
-        std = deviations(self._plan, self._plan.row_norms_at(np.arange(self.horizon)))
-        std.flags.writeable = False
-        return std
+        return frozen(deviations(self._plan, self._plan.row_norms_at(np.arange(self.horizon))))
 
     def std_at(self, steps: ArrayLike) -> Any:
         """`std[steps]`, without forming the rest."""
@@ -201,7 +201,7 @@ class Counter(Uncopyable):
         self._closed = True
         self._store.close()
 
-    def _publish(self, values: NDArray[np.float64], step: int | None) -> NDArray[np.float64]:
+    def _publish(self, values: Floats, step: int | None) -> Floats:
         if self._closed:
             raise ValueError("the counter has been closed")
         taken = int(self._store.state()[0])
@@ -222,7 +222,7 @@ class Counter(Uncopyable):
         repeated = self._repeat(first, values[:old])
         return np.concatenate([repeated, self._advance(taken, values[old:])])
 
-    def _repeat(self, first: int, values: NDArray[np.float64]) -> NDArray[np.float64]:
+    def _repeat(self, first: int, values: Floats) -> Floats:
         past = self._store.recall(first, len(values))
         changed = np.flatnonzero((past[0] != values).any(axis=1))
         if len(changed):
@@ -232,7 +232,7 @@ class Counter(Uncopyable):
             )
         return np.asarray(past[1])
 
-    def _advance(self, first: int, values: NDArray[np.float64]) -> NDArray[np.float64]:
+    def _advance(self, first: int, values: Floats) -> Floats:
         if not len(values):
             return np.empty_like(values)
         state = self._store.state()

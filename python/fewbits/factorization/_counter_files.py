@@ -14,11 +14,11 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fewbits._envelope import CHECKSUM_BYTES, HEADER_BYTES, OVERHEAD_BYTES, Format
 from fewbits._files import LockedFile, PathLike, remove_scratch, replace
 from fewbits._records import pack_record, unpack_record
+from fewbits._typing import Floats
 from fewbits.factorization._stream import Plan, State
 from fewbits.factorization._stream_feedback import FeedbackPlan
 from fewbits.factorization._stream_measured import MeasuredPlan
@@ -84,9 +84,7 @@ class FileStore:
             self._state = state
         return self._state
 
-    def commit(
-        self, first: int, values: NDArray[np.float64], totals: NDArray[np.float64], state: State
-    ) -> None:
+    def commit(self, first: int, values: Floats, totals: Floats, state: State) -> None:
         entry = _ENTRY.seal(values, totals)
         self._state = None
         with self._log.open("r+b") as log:
@@ -97,7 +95,7 @@ class FileStore:
             os.fsync(log.fileno())
         self._save(state, self._log_bytes + len(entry), entry[-CHECKSUM_BYTES:])
 
-    def recall(self, first: int, count: int) -> NDArray[np.float64]:
+    def recall(self, first: int, count: int) -> Floats:
         """The values and the totals of past steps."""
         step_bytes = 2 * self._size * np.dtype(np.float64).itemsize
         with self._log.open("rb") as log:

@@ -5,8 +5,8 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from fewbits._typing import Floats
 from fewbits._validation import as_shape, check_size
 from fewbits.privacy._input import EXACT_INTEGERS
 from fewbits.privacy._labels import (
@@ -35,7 +35,7 @@ class Layout:
         self._limit = EXACT_INTEGERS * contribution
         self._axes = [Labels(self.labels or range(extent), "labels") for extent in self.shape]
 
-    def read_step(self, x: Any, name: str = "x") -> NDArray[np.float64]:
+    def read_step(self, x: Any, name: str = "x") -> Floats:
         """One row."""
         if has_labels(x):
             values = read_labelled(x, self._axes, name, self._limit)
@@ -47,7 +47,7 @@ class Layout:
             )
         return values.reshape(1, self.size)
 
-    def read_steps(self, xs: Any, index: Labels | None) -> NDArray[np.float64]:
+    def read_steps(self, xs: Any, index: Labels | None) -> Floats:
         """A row for each step."""
         if has_labels(xs):
             axes = ["index" if index is None else index, *self._axes]
@@ -63,18 +63,18 @@ class Layout:
             raise ValueError(f"xs must have the {len(index)} steps of index, got {len(values)}")
         return values.reshape(-1, self.size)
 
-    def _read_labelled_steps(self, xs: Any, name: str) -> NDArray[np.float64]:
+    def _read_labelled_steps(self, xs: Any, name: str) -> Floats:
         if len(self._axes) == 1 and all(isinstance(x, dict) for x in xs):
             return read_mappings(xs, self._axes[0], name, self._limit)
         return np.concatenate([self.read_step(x, name) for x in xs]).reshape(-1, *self.shape)
 
-    def step_like(self, x: Any, totals: NDArray[np.float64]) -> Any:
+    def step_like(self, x: Any, totals: Floats) -> Any:
         if not self.shape:
             return totals.item()
         totals = totals.reshape(self.shape)
         return labelled_like(x, totals, self._axes) if has_labels(x) else totals
 
-    def steps_like(self, xs: Any, totals: NDArray[np.float64], index: Labels | None) -> Any:
+    def steps_like(self, xs: Any, totals: Floats, index: Labels | None) -> Any:
         totals = totals.reshape(-1, *self.shape)
         return labelled_like(xs, totals, [index, *self._axes]) if has_labels(xs) else totals
 

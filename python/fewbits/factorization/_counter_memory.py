@@ -1,8 +1,8 @@
 """The state and the past steps of a counter that has no file."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from fewbits._typing import Floats
 from fewbits.factorization._stream import State
 
 _MOST_REMEMBERED = 1 << 22
@@ -17,15 +17,13 @@ class MemoryStore:
     def state(self) -> State:
         return self._state
 
-    def commit(
-        self, first: int, values: NDArray[np.float64], totals: NDArray[np.float64], state: State
-    ) -> None:
+    def commit(self, first: int, values: Floats, totals: Floats, state: State) -> None:
         if self.remembers:
             self._past[0, first : first + len(values)] = values
             self._past[1, first : first + len(values)] = totals
         self._state = state
 
-    def recall(self, first: int, count: int) -> NDArray[np.float64]:
+    def recall(self, first: int, count: int) -> Floats:
         """The values and the totals of past steps."""
         if not self.remembers:
             raise ValueError(

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from fewbits._simulation import Rng
-from fewbits._typing import Floats
+from fewbits._seeding import Rng
+from fewbits._typing import Floats, Integers
 from fewbits.factorization._input import MOST_DENSE_ENTRIES, check_dense
 from fewbits.factorization._measure import fixed_point, fixed_point_scale, noisy_products
-from fewbits.factorization._mechanism import Counts, Mechanism
+from fewbits.factorization._mechanism import Mechanism
 from fewbits.factorization._sensitivity import column_distance, squared_norms
 
 _BLOCK_ENTRIES = 1 << 20
@@ -45,7 +45,7 @@ class Measured(Mechanism):
         largest = max(self._matrix.max(), -self._matrix.min())
         return fixed_point_scale(self.sensitivity(replace), largest, self.measurements, multiplier)
 
-    def release(self, counts: Counts, multiplier: float, replace: bool, rng: Rng) -> Floats:
+    def release(self, counts: Integers, multiplier: float, replace: bool, rng: Rng) -> Floats:
         scale = self.grid_scale(multiplier, replace)
         entries, shift = fixed_point(self._matrix, scale, multiplier, replace)
         return noisy_products(entries, counts, shift, rng) / scale
@@ -91,7 +91,7 @@ class Composed(Mechanism):
     def grid_scale(self, multiplier: float, replace: bool) -> float:
         return self._inner.grid_scale(multiplier, replace)
 
-    def release(self, counts: Counts, multiplier: float, replace: bool, rng: Rng) -> Floats:
+    def release(self, counts: Integers, multiplier: float, replace: bool, rng: Rng) -> Floats:
         return self._apply(self._inner.release(counts, multiplier, replace, rng))
 
     def _apply(self, answers: Floats) -> Floats:

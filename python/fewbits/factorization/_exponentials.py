@@ -11,9 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from fewbits._typing import Floats
+from fewbits._typing import Floats, Integers
 from fewbits.factorization._input import MOST_STEPS
-from fewbits.factorization._mechanism import Counts
 
 _BLOCK_TERMS = 1 << 17
 
@@ -31,7 +30,7 @@ def strategy_column(weights: Floats, rates: Floats, steps: int) -> Floats:
     return np.concatenate([[1.0], exponential_sums(weights, rates, steps - 1)])
 
 
-def toeplitz_row_norms(rates: Floats, steps: Counts) -> Floats:
+def toeplitz_row_norms(rates: Floats, steps: Integers) -> Floats:
     """The squared norms of these rows of the decoder."""
     terms = decoder_terms(rates)
     weights, paired = squared_terms(*terms)

@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 
 from fewbits._labels import import_pandas
 from fewbits._pickling import unversioned
-from fewbits._simulation import Rng
+from fewbits._results import FrozenArrays, frozen
+from fewbits._seeding import Rng
 from fewbits._typing import Floats
 from fewbits._validation import as_count, as_reals
-from fewbits.factorization._arrays import mismatch, read_only
 from fewbits.factorization._dense import Composed, Measured
 from fewbits.factorization._forms import StreamingForm
 from fewbits.factorization._input import (
@@ -23,13 +23,14 @@ from fewbits.factorization._input import (
     order_of,
 )
 from fewbits.factorization._mechanism import Mechanism
+from fewbits.factorization._mismatch import mismatch
 from fewbits.privacy import SIGMA, noise_multiplier
 
 _PICKLE_VERSION = 1
 
 
 @dataclass(frozen=True, eq=False)
-class Certificate:
+class Certificate(FrozenArrays):
     """Proof, up to floating point, of how near to optimal a factorization is.
 
     The squared sum of the singular values of ``sqrt(row_weights)[:, None] * F *
@@ -45,12 +46,6 @@ class Certificate:
     iterations: int
     row_weights: Floats = field(repr=False)
     column_weights: Floats = field(repr=False)
-
-    def __post_init__(self) -> None:
-        self.row_weights.flags.writeable = self.column_weights.flags.writeable = False
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Certificate, tuple(vars(self).values())
 
     @property
     def gap(self) -> float:
@@ -152,7 +147,7 @@ class Factorization:
     def offset(self) -> Any:
         """What each answer gains for each record, without noise; None if nothing."""
         offset = self._parts.offset
-        return None if offset is None else self._by_query(read_only(offset))
+        return None if offset is None else self._by_query(frozen(offset.view()))
 
     @property
     def certificate(self) -> Certificate | None:

@@ -5,8 +5,7 @@ In each, M is the strategy, x the stream and R the decoder, with RM the prefix s
 
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
+from fewbits._typing import Floats, Integers
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,18 +16,18 @@ class Buffered:
     ``B *= decay[t]``. `decay` and `readout` have shape (T, K).
     """
 
-    decay: NDArray[np.float64]
-    scale: NDArray[np.float64]
-    readout: NDArray[np.float64]
+    decay: Floats
+    scale: Floats
+    readout: Floats
 
 
 @dataclass(frozen=True, eq=False)
 class BufferedToeplitz:
     """A Toeplitz M with c[0] = 1 and c[t] = sum(weights * poles ** (t - 1))."""
 
-    poles: NDArray[np.float64]
-    weights: NDArray[np.float64]
-    rates: NDArray[np.float64]
+    poles: Floats
+    weights: Floats
+    rates: Floats
     """Minus the logarithms of the poles and of the zeros, alternately."""
 
 
@@ -40,9 +39,9 @@ class Triangular:
     `reconstruct` uses only those.
     """
 
-    measure: NDArray[np.float64]
-    reconstruct: NDArray[np.float64]
-    ready: NDArray[np.int64]
+    measure: Floats
+    reconstruct: Floats
+    ready: Integers
 
 
-StreamingForm = Buffered | BufferedToeplitz | Triangular
+type StreamingForm = Buffered | BufferedToeplitz | Triangular

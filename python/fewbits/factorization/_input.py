@@ -1,13 +1,12 @@
 """Matrices, histograms and their labels, as factorizations take them."""
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fewbits._labels import is_labelled, positions, require_unique, split_labels
-from fewbits._typing import Floats
+from fewbits._typing import Floats, Integers
 from fewbits._validation import as_between, as_choice, as_integers, as_reals, is_sparse
 from fewbits.privacy._labels import Labels, has_labels, holds_labelled
 
@@ -103,11 +102,7 @@ def _require_vector[Array: NDArray[Any]](array: Array, name: str) -> Array:
 
 def _by_cell(values: Any, labels: Any, cells: int) -> NDArray[Any]:
     """A label that `values` lacks has 0: to refuse it would reveal that its cell is empty."""
-    given, entries = (
-        (list(values), list(values.values()))
-        if isinstance(values, Mapping)
-        else (values.index, values)
-    )
+    given, entries = (values.index, values) if is_labelled(values) else split_labels(values)
     listed = _require_vector(as_integers(entries, "histogram"), "histogram")
     public = Labels(range(cells) if labels is None else labels, "the workload's columns")
     counts = np.zeros(cells, listed.dtype)
@@ -115,7 +110,7 @@ def _by_cell(values: Any, labels: Any, cells: int) -> NDArray[Any]:
     return counts
 
 
-def as_histogram(values: Any, labels: Any, cells: int) -> NDArray[np.int64]:
+def as_histogram(values: Any, labels: Any, cells: int) -> Integers:
     """A new array, which no other thread can change once it is checked."""
     if has_labels(values):
         counts = _by_cell(values, labels, cells)

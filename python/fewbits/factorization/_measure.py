@@ -8,9 +8,8 @@ import numpy as np
 
 from fewbits._core import factorization as _native
 from fewbits._secure import byte_source
-from fewbits._simulation import Rng
-from fewbits._typing import Floats
-from fewbits.factorization._mechanism import Counts
+from fewbits._seeding import Rng
+from fewbits._typing import Floats, Integers
 from fewbits.factorization._sensitivity import column_distance, float_error
 from fewbits.privacy._grid import allowed_sensitivity, draw, root_above, scale_for
 
@@ -21,7 +20,7 @@ _MOST_PADDING = 1.001
 class FixedPoint(NamedTuple):
     """The measurements are the products with these entries, over 2^shift and rounded down."""
 
-    entries: Counts
+    entries: Integers
     shift: int
 
 
@@ -52,7 +51,7 @@ def fixed_point(entries: Floats, scale: float, multiplier: float, replace: bool)
     return FixedPoint(whole.astype(np.int64), shift)
 
 
-def noisy_products(matrix: Counts, vector: Counts, shift: int, rng: Rng) -> Floats:
+def noisy_products(matrix: Integers, vector: Integers, shift: int, rng: Rng) -> Floats:
     """floor(matrix @ vector / 2^shift) + noise: whole numbers, exact until the noise is in."""
     return _native.noisy_products(matrix, vector, shift, draw((len(matrix),), byte_source(rng)))
 

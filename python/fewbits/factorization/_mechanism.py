@@ -5,16 +5,14 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fewbits._simulation import Rng
-from fewbits._typing import Floats
-from fewbits.factorization._arrays import mismatch, read_only
+from fewbits._results import frozen
+from fewbits._seeding import Rng
+from fewbits._typing import Floats, Integers
 from fewbits.factorization._forms import StreamingForm, Triangular
 from fewbits.factorization._input import check_dense
+from fewbits.factorization._mismatch import mismatch
 from fewbits.factorization._sensitivity import repeated_distance
-
-type Counts = NDArray[np.int64]
 
 # A pair of answers costs about as much as this many entries of a dense row of the decoder.
 _ENTRIES_PER_PAIR = 32
@@ -47,7 +45,7 @@ class Mechanism(ABC):
         """How many steps of the integer grid `release` gives to one unit of a measurement."""
 
     @abstractmethod
-    def release(self, counts: Counts, multiplier: float, replace: bool, rng: Rng) -> Floats:
+    def release(self, counts: Integers, multiplier: float, replace: bool, rng: Rng) -> Floats:
         """R (M counts + noise). The sensitivity must not be 0."""
 
     @abstractmethod
@@ -104,14 +102,14 @@ class Mechanism(ABC):
                 "a stream's strategy must not use later steps to answer earlier ones, as the "
                 "least-squares tree does"
             )
-        return Triangular(read_only(measure), read_only(causal), read_only(ready))
+        return Triangular(*(frozen(np.ascontiguousarray(a)) for a in (measure, causal, ready)))
 
 
 class Structured(Mechanism):
     """A mechanism that gives the covariance of two answers without forming their rows of R."""
 
     @abstractmethod
-    def unit_covariances(self, earlier: Counts, later: Counts) -> Floats:
+    def unit_covariances(self, earlier: Integers, later: Integers) -> Floats:
         """For at least one pair of answers, with earlier[i] < later[i]."""
 
     def composed_variances(self, outer: Any) -> Floats | None:

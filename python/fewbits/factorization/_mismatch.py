@@ -1,9 +1,6 @@
-"""Comparing matrices, and handing out arrays that must not change."""
-
-from typing import Any
+"""Comparing a product of factors with its workload."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fewbits._typing import Floats
 
@@ -16,9 +13,3 @@ def mismatch(product: Floats, workload: Floats) -> str | None:
         return None
     row, column = np.unravel_index(wrong.argmax(), wrong.shape)
     return f"{product[row, column]} for {workload[row, column]} at ({row}, {column})"
-
-
-def read_only[Array: NDArray[Any]](array: Array) -> Array:
-    view = array.view() if array.flags.c_contiguous else array.copy()
-    view.flags.writeable = False
-    return view

@@ -3,10 +3,10 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fewbits._secure import byte_source
-from fewbits._simulation import Rng
+from fewbits._seeding import Rng
+from fewbits._typing import Floats, Integers, Words
 from fewbits._validation import check_size
 from fewbits.factorization._forms import Buffered, BufferedToeplitz, StreamingForm
 from fewbits.factorization._stream_feedback import FeedbackPlan, plan_buffered, plan_toeplitz
@@ -16,7 +16,7 @@ from fewbits.privacy._grid import SIGMA
 from fewbits.privacy._input import EXACT_INTEGERS, as_exact_reals
 
 type Plan = FeedbackPlan | MeasuredPlan
-type State = NDArray[np.uint64]
+type State = Words
 """The number of steps taken, then the plan's words for each coordinate."""
 
 
@@ -34,12 +34,12 @@ def new_state(plan: Plan, size: int) -> State:
     return np.zeros(words, np.uint64)
 
 
-def deviations(plan: Plan, row_norms: NDArray[np.float64]) -> NDArray[np.float64]:
+def deviations(plan: Plan, row_norms: Floats) -> Floats:
     """Of the totals that have these squared norms in the decoder, in the data's units."""
     return np.sqrt(row_norms) * (SIGMA / plan.scale)
 
 
-def release_prefix_sums(plan: Plan, counts: NDArray[np.int64], rng: Rng) -> NDArray[np.float64]:
+def release_prefix_sums(plan: Plan, counts: Integers, rng: Rng) -> Floats:
     """The noisy prefix sums of a histogram."""
     values = as_exact_reals(counts, "histogram", EXACT_INTEGERS)
     return plan.advance(new_state(plan, 1), values[:, None], byte_source(rng))[:, 0]

@@ -7,11 +7,11 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fewbits._core import counter as _native
 from fewbits._core import factorization as _strategies
 from fewbits._secure import ByteSource
+from fewbits._typing import Floats, Integers, Words
 from fewbits.factorization._exponentials import strategy_column, toeplitz_row_norms
 from fewbits.factorization._forms import Buffered, BufferedToeplitz
 from fewbits.factorization._sensitivity import float_error, toeplitz_distance
@@ -32,12 +32,12 @@ _WHOLE_SCALES_FROM = 1 << 20
 class FeedbackPlan:
     """The arrays have a row for each step, or one row that all steps share."""
 
-    decay: NDArray[np.uint64]
-    readout: NDArray[np.uint64]
-    scales: NDArray[np.float64]
-    row_norms: NDArray[np.float64]
+    decay: Words
+    readout: Words
+    scales: Floats
+    row_norms: Floats
     """The squared norms of the decoder's rows; with one row, that of the last step."""
-    rates: NDArray[np.float64]
+    rates: Floats
     """Those of a Toeplitz strategy, which give the other steps' norms."""
     fraction_bits: int
     scale: float
@@ -63,14 +63,12 @@ class FeedbackPlan:
             and self.fraction_bits in _FRACTION_BITS
         )
 
-    def advance(
-        self, state: NDArray[np.uint64], values: NDArray[np.float64], source: ByteSource
-    ) -> NDArray[np.float64]:
+    def advance(self, state: Words, values: Floats, source: ByteSource) -> Floats:
         return _native.advance_feedback(
             self.decay, self.readout, self.scales, self.fraction_bits, state, values, source
         )
 
-    def row_norms_at(self, steps: NDArray[np.int64]) -> NDArray[np.float64]:
+    def row_norms_at(self, steps: Integers) -> Floats:
         if len(self.decay) > 1:
             return self.row_norms[steps]
         return _row_norms(self.rates, steps)
@@ -118,11 +116,11 @@ def plan_toeplitz(form: BufferedToeplitz, limits: Limits, replace: bool = False)
     return FeedbackPlan(decay, readout, np.array([scale]), row_norms, form.rates, bits, scale)
 
 
-def _row_norms(rates: NDArray[np.float64], steps: NDArray[np.int64]) -> NDArray[np.float64]:
+def _row_norms(rates: Floats, steps: Integers) -> Floats:
     return toeplitz_row_norms(rates, steps) if len(rates) else steps.astype(np.float64) + 1
 
 
-def _fixed_point(coefficients: NDArray[np.float64]) -> NDArray[np.uint64]:
+def _fixed_point(coefficients: Floats) -> Words:
     """These integers define the strategy. Each is a float too, so sums over them lose nothing."""
     if (
         coefficients.size
@@ -144,16 +142,14 @@ def _precision(reach: float, drift: float, row_norm: float, limits: Limits) -> t
     return bits, (1 + 2 * drift / 2**bits) * math.sqrt(limits.horizon)
 
 
-def _toeplitz_norm(
-    poles: NDArray[np.float64], weights: NDArray[np.float64], limits: Limits
-) -> float:
+def _toeplitz_norm(poles: Floats, weights: Floats, limits: Limits) -> float:
     """The sensitivity. If the coefficients decrease, the earliest allowed steps are the worst."""
     if limits.steps > 1 and weights.sum() > 1:
         return limits.steps * _toeplitz_norm(poles, weights, limits._replace(steps=1))
     gap, logs = limits.separation, np.log(poles)
     pairs = logs[:, None] + logs
 
-    def energy(earlier: NDArray[np.float64], length: int) -> float:
+    def energy(earlier: Floats, length: int) -> float:
         """Of the person's steps that have so many `earlier` ones, and `length` steps after each."""
         held = np.expm1(earlier[:, None] * gap * logs) / np.expm1(gap * logs)
         buffers = np.exp((gap - 1) * logs) * held

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from fewbits._core import counter as _native
 from fewbits._secure import ByteSource
+from fewbits._typing import Floats, Integers, Words
 from fewbits.factorization._forms import Triangular
 from fewbits.factorization._sensitivity import column_distance, repeated_distance, squared_norms
 from fewbits.factorization._stream_checks import is_array, is_positive
@@ -19,14 +20,14 @@ from fewbits.factorization._stream_limits import Limits
 class MeasuredPlan:
     """The strategy and the decoder are in compressed rows."""
 
-    starts: NDArray[np.int64]
-    columns: NDArray[np.int64]
-    entries: NDArray[np.int64]
-    decoder_starts: NDArray[np.int64]
-    decoder_columns: NDArray[np.int64]
-    decoder_entries: NDArray[np.float64]
-    ready: NDArray[np.int64]
-    row_norms: NDArray[np.float64]
+    starts: Integers
+    columns: Integers
+    entries: Integers
+    decoder_starts: Integers
+    decoder_columns: Integers
+    decoder_entries: Floats
+    ready: Integers
+    row_norms: Floats
     """The squared norms of the decoder's rows."""
     scale: float
 
@@ -50,16 +51,14 @@ class MeasuredPlan:
             and all(map(is_positive, (self.row_norms, self.scale)))
         )
 
-    def advance(
-        self, state: NDArray[np.uint64], values: NDArray[np.float64], source: ByteSource
-    ) -> NDArray[np.float64]:
+    def advance(self, state: Words, values: Floats, source: ByteSource) -> Floats:
         strategy = self.starts, self.columns, self.entries
         decoder = self.decoder_starts, self.decoder_columns, self.decoder_entries
         return _native.advance_measured(
             *strategy, *decoder, self.ready, self.scale, state, values, source
         )
 
-    def row_norms_at(self, steps: NDArray[np.int64]) -> NDArray[np.float64]:
+    def row_norms_at(self, steps: Integers) -> Floats:
         return self.row_norms[steps]
 
 
@@ -84,20 +83,18 @@ def plan_measured(form: Triangular, limits: Limits) -> MeasuredPlan:
     )
 
 
-def _compress(matrix: NDArray[np.float64]) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+def _compress(matrix: Floats) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
     places = np.flatnonzero(matrix)
     rows, width = matrix.shape
     starts = np.searchsorted(places, np.arange(rows + 1) * width)
     return starts, places % width, matrix.ravel()[places]
 
 
-def _ascends(counts: NDArray[np.int64]) -> bool:
+def _ascends(counts: Integers) -> bool:
     return bool(counts[0] >= 0 and np.all(counts[1:] >= counts[:-1]))
 
 
-def _are_rows(
-    starts: NDArray[np.int64], columns: Any, entries: Any, dtype: type, width: int
-) -> bool:
+def _are_rows(starts: Integers, columns: Any, entries: Any, dtype: type, width: int) -> bool:
     return (
         _ascends(starts)
         and is_array(columns, np.int64, starts[-1])
@@ -106,7 +103,7 @@ def _are_rows(
     )
 
 
-def _sensitivity(strategy: NDArray[np.float64], limits: Limits) -> float:
+def _sensitivity(strategy: Floats, limits: Limits) -> float:
     """With room for the rounding of its sums of products."""
     norm = one_step = column_distance(strategy, replace=False)
     if limits.steps > 1:

@@ -6,15 +6,15 @@ from abc import abstractmethod
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from fewbits._simulation import Rng
-from fewbits._typing import Floats
+from fewbits._results import frozen
+from fewbits._seeding import Rng
+from fewbits._typing import Floats, Integers
 from fewbits._validation import as_count
-from fewbits.factorization._arrays import read_only
 from fewbits.factorization._exponentials import decoder_terms, exponential_sums, strategy_terms
 from fewbits.factorization._factorization import Factorization, Parts, assemble
 from fewbits.factorization._forms import BufferedToeplitz
 from fewbits.factorization._input import MOST_STEPS, as_neighbours, check_dense
-from fewbits.factorization._mechanism import Counts, Structured
+from fewbits.factorization._mechanism import Structured
 from fewbits.factorization._nodes import series_nodes
 from fewbits.factorization._sensitivity import toeplitz_distance, transform_size
 from fewbits.factorization._stream import Plan, release_prefix_sums
@@ -73,7 +73,7 @@ class Toeplitz(Structured):
     def pull_back(self, rows: Floats) -> Floats:
         return _convolve(rows[:, ::-1], self._decoder_column())[:, ::-1]
 
-    def unit_covariances(self, earlier: Counts, later: Counts) -> Floats:
+    def unit_covariances(self, earlier: Integers, later: Integers) -> Floats:
         # All covariances at one lag are one running sum. So are all of one term of the column.
         column, lags, length = self._decoder_column(), later - earlier, int(earlier.max()) + 1
         weights, rates = decoder_terms(self.streaming().rates)
@@ -93,7 +93,7 @@ class Toeplitz(Structured):
     def grid_scale(self, multiplier: float, replace: bool) -> float:
         return self._plan(multiplier, replace).scale
 
-    def release(self, counts: Counts, multiplier: float, replace: bool, rng: Rng) -> Floats:
+    def release(self, counts: Integers, multiplier: float, replace: bool, rng: Rng) -> Floats:
         return release_prefix_sums(self._plan(multiplier, replace), counts, rng)
 
     def _plan(self, multiplier: float, replace: bool) -> Plan:
@@ -133,7 +133,7 @@ def buffered_toeplitz(poles: Floats, rates: Floats) -> BufferedToeplitz:
     """A stream applies the poles as floats, so their rates are made those of the floats."""
     rates = rates.copy()
     rates[::2] = -np.log(poles)
-    return BufferedToeplitz(*map(read_only, (poles, strategy_terms(rates)[0], rates)))
+    return BufferedToeplitz(*map(frozen, (poles.copy(), strategy_terms(rates)[0], rates)))
 
 
 def _convolve(rows: Floats, column: Floats) -> Floats:

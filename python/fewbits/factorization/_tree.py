@@ -9,13 +9,13 @@ from abc import abstractmethod
 
 import numpy as np
 
-from fewbits._simulation import Rng
-from fewbits._typing import Floats
+from fewbits._seeding import Rng
+from fewbits._typing import Floats, Integers
 from fewbits._validation import as_choice, as_count
 from fewbits.factorization._factorization import Factorization, Parts, assemble
 from fewbits.factorization._input import MOST_STEPS, as_neighbours, check_dense
 from fewbits.factorization._measure import noisy_products
-from fewbits.factorization._mechanism import Counts, Structured
+from fewbits.factorization._mechanism import Structured
 from fewbits.privacy._grid import allowed_sensitivity, require_fine_grid
 
 
@@ -102,7 +102,7 @@ class _Tree(Structured):
         require_fine_grid(scale * math.sqrt(moved), multiplier)
         return scale
 
-    def release(self, counts: Counts, multiplier: float, replace: bool, rng: Rng) -> Floats:
+    def release(self, counts: Integers, multiplier: float, replace: bool, rng: Rng) -> Floats:
         scale = self.grid_scale(multiplier, replace)
         sums = self._node_sums(counts)[:, None]
         noisy = noisy_products(sums, np.array([scale], np.int64), 0, rng) / scale
@@ -113,7 +113,7 @@ class _Tree(Structured):
             estimates[level] = below + shares[level] * (estimates[level] - below)
         return self._answers(estimates, shares)
 
-    def _node_sums[Numbers: (Floats, Counts)](self, leaves: Numbers) -> Numbers:
+    def _node_sums[Numbers: (Floats, Integers)](self, leaves: Numbers) -> Numbers:
         levels = [leaves]
         for width in self._widths[1:]:
             levels.append(_pair_sums(levels[-1], width))
@@ -152,7 +152,7 @@ class _CausalTree(_Tree):
             before = _pair_sums(before, width // 2 + 1)
         return weights
 
-    def unit_covariances(self, earlier: Counts, later: Counts) -> Floats:
+    def unit_covariances(self, earlier: Integers, later: Integers) -> Floats:
         # The prefixes share their highest nodes. The earlier one's others all lie under one node of
         # the later, whose estimate takes in a part of each. A level's nodes have equal variances.
         shorter, longer = earlier + 1, later + 1
@@ -202,7 +202,7 @@ class _LeastSquaresTree(_Tree):
             of_sums = of_parents
         return [*weights, of_sums * (not self._knows_total)]
 
-    def unit_covariances(self, earlier: Counts, later: Counts) -> Floats:
+    def unit_covariances(self, earlier: Integers, later: Integers) -> Floats:
         # Each parent moves a fresh error from its right child to its left. `inside` is the part of
         # a node's error that falls within the prefix.
         shares = self._own_shares()
@@ -236,7 +236,7 @@ class _LeastSquaresTree(_Tree):
         return total
 
 
-def _pair_sums[Numbers: (Floats, Counts)](level: Numbers, width: int) -> Numbers:
+def _pair_sums[Numbers: (Floats, Integers)](level: Numbers, width: int) -> Numbers:
     sums = level[..., : 2 * width : 2].copy()
     right = level[..., 1 : 2 * width : 2]
     sums[..., : right.shape[-1]] += right

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fewbits._typing import Floats
+from fewbits._typing import Floats, Integers
 from fewbits._validation import as_count, as_flag, as_shape, as_unsigned
 from fewbits.factorization._input import MOST_STEPS, check_dense
-from fewbits.factorization._mechanism import Counts
 
 _MOST_TABLES = 1 << 16
 
@@ -113,7 +112,7 @@ def _as_cells(n: object) -> int:
     return as_count(n, "n", minimum=1, maximum=MOST_STEPS)
 
 
-def _intervals(cells: int, starts: Counts, stops: Counts, from_prefix: bool) -> Any:
+def _intervals(cells: int, starts: Integers, stops: Integers, from_prefix: bool) -> Any:
     if not from_prefix:
         check_dense(len(starts), cells, "the workload")
         indices = np.arange(cells)

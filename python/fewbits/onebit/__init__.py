@@ -1,5 +1,6 @@
 """1-bit matrix completion: predict votes, likes and pass/fail outcomes from some of them."""
 
+from fewbits._pickling import publish
 from fewbits.onebit._bounds import LowerBound, lower_bound
 from fewbits.onebit._bounds_hypercube import Hypercube
 from fewbits.onebit._bounds_links import flatness, kl_link
@@ -23,6 +24,4 @@ __all__ = [
     "packing",
 ]
 
-# Pickles record this name, so they outlive any rearrangement of the private modules.
-for _public in (ConvexFit, Hypercube, LowerBound, Model, PackingCheck):
-    _public.__module__ = __name__
+publish(__name__)

@@ -13,14 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewbits._core import onebit as _core
-from fewbits._labels import aligned, is_pandas
+from fewbits._labels import aligned, import_pandas, is_pandas
+from fewbits._typing import Floats
 from fewbits._validation import as_count, as_integers, as_unsigned, require_unmasked
 
 MAX_LENGTH = 1 << 27
 
 _MANY_INDICES = 4096
 
-Positions = NDArray[np.uint32]
+type Positions = NDArray[np.uint32]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -73,7 +74,7 @@ class Axis:
             )
         require_unmasked(keys, self.name)
         if is_pandas(keys, "Series") or is_pandas(keys, "Index"):
-            return sys.modules["pandas"].Index(keys), keys.shape
+            return import_pandas().Index(keys), keys.shape
         if not isinstance(keys, np.ndarray):
             keys = self._as_objects(keys)
         return keys.ravel(), keys.shape
@@ -123,21 +124,21 @@ class Axes(NamedTuple):
             ) from None
         return i, j
 
-    def like_pairs(self, values: NDArray[np.float64], rows: Any, columns: Any) -> Any:
+    def like_pairs(self, values: Floats, rows: Any, columns: Any) -> Any:
         """The answer to a query: a float for one pair, a Series for a Series, else the array."""
         if values.ndim == 0:
             return float(values)
         for keys in (rows, columns):
             if is_pandas(keys, "Series") and keys.shape == values.shape:
-                return sys.modules["pandas"].Series(values, index=keys.index)
+                return import_pandas().Series(values, index=keys.index)
         return values
 
-    def like_table(self, cells: NDArray[np.float64]) -> Any:
+    def like_table(self, cells: Floats) -> Any:
         """The whole table, as a DataFrame if its labels came from pandas."""
         if not any(is_pandas(axis.labels, "Index") for axis in self):
             return cells
         index, columns = (axis.labels for axis in self)
-        return sys.modules["pandas"].DataFrame(cells, index=index, columns=columns, copy=False)
+        return import_pandas().DataFrame(cells, index=index, columns=columns, copy=False)
 
 
 def wants_table(rows: Any, columns: Any) -> bool:
@@ -166,7 +167,7 @@ def as_axis(extent: Any, name: str) -> Axis:
         return Axis(name, as_count(extent, f"the number of {name}", minimum=1, maximum=MAX_LENGTH))
     labels: Any
     if hasattr(extent, "isna"):
-        labels = sys.modules["pandas"].Index(extent) if not is_pandas(extent, "Index") else extent
+        labels = import_pandas().Index(extent) if not is_pandas(extent, "Index") else extent
         labels = labels.copy(deep=True)
         is_unique = labels.is_unique
     else:
@@ -236,7 +237,7 @@ def _axis_of_labels(keys: Any, name: str) -> tuple[Axis, Positions]:
 
 
 def _axis_of_pandas(keys: Any, name: str) -> tuple[Axis, Positions]:
-    categorical = sys.modules["pandas"].Categorical(keys)
+    categorical = import_pandas().Categorical(keys)
     if (categorical.codes < 0).any():
         raise ValueError(f"{name} must not have missing values")
     labels = categorical.categories.rename(getattr(keys, "name", None))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbits._simulation import Rng, draw_key
+from fewbits._seeding import Rng, draw_key
 from fewbits._typing import Floats
 from fewbits._validation import as_count, as_positive, check_size
 from fewbits.onebit._bounds_input import MAX_SHORT_SIDE, as_samples, as_shape

@@ -13,7 +13,7 @@ from fewbits.onebit._links import Link
 
 FANO_PROBABILITY = 0.75
 
-Weighting = Callable[[Floats], Floats]
+type Weighting = Callable[[Floats], Floats]
 """A term of a risk over sqrt(p0 p1), as a function of exp(-|log(p1 / p0)| / 2)."""
 
 _SEARCH_NODES = 64

@@ -8,7 +8,7 @@ import numpy as np
 from fewbits._typing import Floats
 from fewbits.onebit._bounds_risk import Cubes, Sampling, Weighting, risk
 
-Hardness = Callable[[Cubes], Floats]
+type Hardness = Callable[[Cubes], Floats]
 
 _CLASS_RATIO = 1.02
 _COARSE_POINTS = 16

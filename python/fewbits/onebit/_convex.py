@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import warnings
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from fewbits._pickling import unversioned
 from fewbits._progress import Progress
+from fewbits._results import frozen, warn_caller
 from fewbits._typing import Floats
 from fewbits._validation import as_count, as_positive
 from fewbits.onebit._axes import Axes, wants_table
@@ -45,9 +45,7 @@ class ConvexFit:
     @property
     def matrix(self) -> Any:
         """The logits, read-only: a DataFrame if the data's labels came from pandas."""
-        view = self._cells.view()
-        view.flags.writeable = False
-        return self._axes.like_table(view)
+        return self._axes.like_table(frozen(self._cells.view()))
 
     def logits(self, rows: Any = None, columns: Any = None) -> Any:
         """The logits of pairs of rows and columns, or of the whole table."""
@@ -128,7 +126,7 @@ def fit_convex(
     ending = "converged" if success else f"stopped at max_iterations={max_iterations}"
     message = f"{ending}, with a gap of {best.gap:.3g} on an objective of {best.objective:.6g}"
     if not success:
-        warnings.warn(f"fit_convex {message}", RuntimeWarning, stacklevel=2)
+        warn_caller(f"fit_convex {message}")
     outcome = best.objective, best.gap, success, message, iterations
     return ConvexFit(*outcome, f.name, radius, bound, cells, data.axes)
 

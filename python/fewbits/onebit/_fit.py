@@ -1,12 +1,12 @@
 """`fit`: checks its arguments, runs one of the two solvers and builds the model."""
 
-import warnings
 from typing import Any, Literal
 
 import numpy as np
 
 from fewbits._core import onebit as _core
 from fewbits._progress import Progress
+from fewbits._results import warn_caller
 from fewbits._validation import as_between, as_count, as_flag
 from fewbits.onebit._fixed_ridge import minimise
 from fewbits.onebit._learned_ridge import learn
@@ -78,7 +78,7 @@ def fit(
     message = f"converged in {outcome.sweeps} sweeps"
     if not outcome.success:
         message = f"did not reach tol={tol:g} in {outcome.sweeps} sweeps; raise max_sweeps or tol"
-        warnings.warn(f"fit {message}", RuntimeWarning, stacklevel=2)
+        warn_caller(f"fit {message}")
     return Model(
         link=chosen.name,
         rank=rank,

@@ -1,14 +1,13 @@
 """The result of `fit`."""
 
 import dataclasses
-import sys
 from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
 
 from fewbits._core import onebit as _core
-from fewbits._labels import is_pandas
+from fewbits._labels import import_pandas, is_pandas
 from fewbits._pickling import unversioned
 from fewbits._typing import Floats
 from fewbits._validation import as_choice, check_size
@@ -17,9 +16,9 @@ from fewbits.onebit._links import LINKS
 from fewbits.onebit._records import Records
 from fewbits.onebit._state import SIDES
 
-Unknown = Literal["raise", "prior"]
+type Unknown = Literal["raise", "prior"]
 # Turns the logits' means, and their variances if it needs them, into the answer.
-_Answer = Callable[..., Floats]
+type _Answer = Callable[..., Floats]
 
 _PICKLE_VERSION = 1
 _PIECE = 1 << 16
@@ -132,7 +131,7 @@ class Model:
         labels = self._axes[side].labels
         if not is_pandas(labels, "Index"):
             return values
-        return getattr(sys.modules["pandas"], kind)(values, index=labels)
+        return getattr(import_pandas(), kind)(values, index=labels)
 
     def _query(
         self, rows: Any, columns: Any, unknown: object, answer: _Answer, *, with_variances: bool

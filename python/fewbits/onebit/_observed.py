@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from fewbits._labels import aligned, is_pandas
 from fewbits._tables import read_table
+from fewbits._typing import Flags
 from fewbits._validation import as_count, is_sparse
 from fewbits.onebit._axes import Axes, Axis, Positions, as_axis, axis_of, require_pair
 
@@ -33,7 +34,7 @@ class Observed:
     axes: Axes
     rows: Positions
     columns: Positions
-    positive: NDArray[np.bool_]
+    positive: Flags
 
     @property
     def shape(self) -> tuple[int, int]:

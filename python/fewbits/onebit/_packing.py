@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fewbits._simulation import Rng, draw_key
+from fewbits._seeding import Rng, draw_key
 from fewbits._typing import Floats
-from fewbits._validation import as_positive, as_reals
+from fewbits._validation import as_flag, as_positive, as_reals
 from fewbits.onebit._bounds_hypercube import Hypercube, corners
 from fewbits.onebit._bounds_input import as_alpha, as_rank, as_shape, shorter_axis
 
@@ -134,8 +134,7 @@ def _as_hypercube(
     shape: tuple[int, int], rank: int, alpha: float, gamma: float, shifted: bool
 ) -> Hypercube:
     rank, alpha, gamma = as_rank(rank, shape), as_alpha(alpha), as_positive(gamma, "gamma")
-    if not isinstance(shifted, bool | np.bool_):
-        raise TypeError(f"shifted must be True or False, got {shifted!r}")
+    shifted = as_flag(shifted, "shifted")
     quotient = rank / gamma / gamma
     classes = round(min(max(quotient, rank), min(shape)))
     if not math.isclose(quotient, classes, rel_tol=1e-6):

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from fewbits._core import onebit as _core
 from fewbits._typing import Floats
 
-Records = NDArray[np.float32]
+type Records = NDArray[np.float32]
 
 _CACHE_LINE = 64
 _HUGE_PAGE = 1 << 21

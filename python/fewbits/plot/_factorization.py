@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fewbits._validation import as_counts
+from fewbits._validation import as_counts, require_vector
 from fewbits.factorization import (
     Factorization,
     binary_tree,
@@ -18,7 +18,7 @@ from fewbits.factorization import (
 from fewbits.factorization._input import as_objective
 from fewbits.factorization._normalized import LONGEST as LONGEST_NORMALIZED
 from fewbits.factorization._prefix import LONGEST
-from fewbits.plot._canvas import axes, finish, logarithmic_ticks, number, require_vector
+from fewbits.plot._canvas import axes, finish, logarithmic_ticks, number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -1,14 +1,14 @@
 """The error of 1-bit matrix completion against samples, beside its lower bounds."""
 
 import math
-import sys
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from fewbits._labels import is_pandas, rows_by_label
+from fewbits._labels import import_pandas, is_labelled, is_pandas, rows_by_label
+from fewbits._typing import Floats
 from fewbits._validation import as_between, as_reals
 from fewbits.onebit import lower_bound
 from fewbits.plot._canvas import axes, finish, logarithmic_ticks
@@ -88,17 +88,17 @@ def error_curve(
     return ax
 
 
-def _as_positive(values: Any, name: str) -> NDArray[np.float64]:
+def _as_positive(values: Any, name: str) -> Floats:
     reals = as_reals(values, name)
     if not (valid := np.isfinite(reals) & (reals > 0)).all():
         raise ValueError(f"{name} must be positive and finite, got {reals[~valid].flat[0]}")
     return reals
 
 
-def _as_errors(errors: Any, sizes: NDArray[np.float64]) -> NDArray[np.float64]:
+def _as_errors(errors: Any, sizes: Floats) -> Floats:
     """A row of repeats for each size."""
-    if is_pandas(errors, "Series") or is_pandas(errors, "DataFrame"):
-        errors = rows_by_label(errors, sys.modules["pandas"].Index(sizes), "samples and errors")
+    if is_labelled(errors):
+        errors = rows_by_label(errors, import_pandas().Index(sizes), "samples and errors")
     values = _as_positive(errors, "errors")
     for extreme in values.min(initial=1), values.max(initial=1):
         as_between(extreme, "errors", *_DRAWN_ERRORS)

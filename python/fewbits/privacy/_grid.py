@@ -8,10 +8,10 @@ import math
 from fractions import Fraction
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fewbits._core import privacy as _native
 from fewbits._secure import ByteSource
+from fewbits._typing import Integers
 from fewbits._validation import check_size
 from fewbits.privacy._input import as_exact_reals
 from fewbits.privacy._rounding import float_above, float_below
@@ -77,12 +77,12 @@ def root_above(square: int) -> int:
     return math.isqrt(square - 1) + 1 if square else 0
 
 
-def quantize(values: object, scale: float, name: str) -> NDArray[np.int64]:
+def quantize(values: object, scale: float, name: str) -> Integers:
     """The exact products values * scale, rounded to nearest. One past 2^62 is refused."""
     return _native.quantize(as_exact_reals(values, name, 2.0**62 / scale), scale)
 
 
-def draw(shape: tuple[int, ...], source: ByteSource) -> NDArray[np.int64]:
+def draw(shape: tuple[int, ...], source: ByteSource) -> Integers:
     """Independent discrete Gaussians of deviation SIGMA."""
     check_size(shape, np.dtype(np.int64).itemsize, "the noise")
     return _native.gaussian(math.prod(shape), source).reshape(shape)

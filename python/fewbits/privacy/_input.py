@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fewbits._core import privacy as _native
+from fewbits._typing import Floats
 from fewbits._validation import as_array, as_number, as_reals, check_size
 
 EXACT_INTEGERS = 2.0**53
@@ -25,7 +25,7 @@ def as_delta(value: object) -> float:
     return delta
 
 
-def as_exact_reals(values: object, name: str, limit: float) -> NDArray[np.float64]:
+def as_exact_reals(values: object, name: str, limit: float) -> Floats:
     """`values` as C-contiguous floats of magnitude at most `limit`; it may share their memory.
 
     What float64 would round is refused, since rounding can move neighbours further apart.

@@ -6,7 +6,6 @@ So nothing of them, not even a name, may reach a release.
 
 import functools
 import itertools
-import sys
 from collections import deque
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
@@ -14,7 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbits._labels import is_labelled, is_pandas
+from fewbits._labels import import_pandas, is_labelled, is_pandas
+from fewbits._typing import Floats
 from fewbits._validation import check_size
 from fewbits.privacy._input import as_exact_reals
 
@@ -29,7 +29,7 @@ class Labels:
         if has_labels(labels):
             if getattr(labels, "ndim", None) != 1:
                 raise TypeError(f"{name} must be a sequence, got a {type(labels).__name__}")
-            labels = sys.modules["pandas"].Index(labels)
+            labels = import_pandas().Index(labels)
         if isinstance(labels, range):
             check_size((len(labels),), np.dtype(np.float64).itemsize, name)
         self.name = name
@@ -44,11 +44,7 @@ class Labels:
 
     @functools.cached_property
     def index(self) -> Any:
-        return (
-            self.items
-            if is_pandas(self.items, "Index")
-            else sys.modules["pandas"].Index(self.items)
-        )
+        return self.items if is_pandas(self.items, "Index") else import_pandas().Index(self.items)
 
     def places(self, given: Any, name: str) -> NDArray[np.intp]:
         """Where each label of `name` stands among these. None may come twice."""
@@ -100,15 +96,13 @@ def holds_labelled(values: object) -> bool:
     return any(has_labels(item) or holds_labelled(item) for item in values)
 
 
-def read_plain(values: object, name: str, limit: float) -> NDArray[np.float64]:
+def read_plain(values: object, name: str, limit: float) -> Floats:
     if holds_labelled(values):
         raise TypeError(f"{name} must not be a list of labelled objects; make a DataFrame of it")
     return as_exact_reals(values, name, limit)
 
 
-def read_labelled(
-    values: Any, axes: Sequence[Labels | str], name: str, limit: float
-) -> NDArray[np.float64]:
+def read_labelled(values: Any, axes: Sequence[Labels | str], name: str, limit: float) -> Floats:
     """A place for each public label, and 0 for those that `values` lacks.
 
     An axis that has no public labels is the name of the argument that should have given them.
@@ -137,7 +131,7 @@ def read_labelled(
 
 def read_mappings(
     rows: Sequence[Mapping[Any, float]], axis: Labels, name: str, limit: float
-) -> NDArray[np.float64]:
+) -> Floats:
     """`read_labelled` of each of `rows`, in one pass."""
     places = axis.find([label for row in rows for label in row], name)
     reals = _read_numbers([value for row in rows for value in row.values()], 1, name, limit)
@@ -147,17 +141,17 @@ def read_mappings(
     return aligned
 
 
-def _read_numbers(values: object, axes: int, name: str, limit: float) -> NDArray[np.float64]:
+def _read_numbers(values: object, axes: int, name: str, limit: float) -> Floats:
     reals = read_plain(values, name, limit)
     if reals.ndim != axes:
         raise ValueError(f"{name} must have one number for each label, got shape {reals.shape}")
     return reals
 
 
-def labelled_like(values: object, results: NDArray[np.float64], axes: Sequence[Any]) -> Any:
+def labelled_like(values: object, results: Floats, axes: Sequence[Any]) -> Any:
     """`results` in the kind of container that `values` is, under the public labels alone."""
     if isinstance(values, Mapping):
         return dict(zip(axes[0].items, results.tolist(), strict=True))
-    pandas = sys.modules["pandas"]
+    pandas = import_pandas()
     kind = pandas.Series if results.ndim == 1 else pandas.DataFrame
     return kind(results, *(axis.index.copy() for axis in axes), copy=False)

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from fewbits._core import privacy as _native
 from fewbits._secure import byte_source
-from fewbits._simulation import Rng, Size, _as_shape
-from fewbits._validation import as_positive
+from fewbits._seeding import Rng
+from fewbits._validation import Size, as_positive, as_size
 from fewbits.privacy._calibration import noise_multiplier
 from fewbits.privacy._grid import draw, root_above, scale_for
 from fewbits.privacy._input import EXACT_INTEGERS
@@ -51,7 +51,7 @@ def gaussian_release(
 
 def discrete_gaussian(size: Size = None, *, insecure_rng: Rng = None) -> Any:
     """Exact draws of the integer k with weight exp(-k^2 / (2 SIGMA^2)), where SIGMA is 2^32."""
-    draws = draw(_as_shape(size), byte_source(insecure_rng))
+    draws = draw(as_size(size), byte_source(insecure_rng))
     return int(draws) if size is None else draws
 
 
