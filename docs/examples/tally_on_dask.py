@@ -14,7 +14,7 @@ SYMBOLS, PARTITIONS, PARTITION_USERS = 1024, 8, 500_000
 def tally_partition(protocol: Protocol, seed: int, number: int, packed: bytes) -> Tally:
     """Runs on a worker, and returns 60 counts."""
     ids = number * PARTITION_USERS + np.arange(PARTITION_USERS)
-    return protocol.tally(protocol.unpack(packed, seed=seed), ids, seed=seed)
+    return protocol.tally(packed, ids, seed=seed)
 
 
 def main() -> None:

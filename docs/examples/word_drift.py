@@ -48,8 +48,9 @@ def main() -> None:
     for name, law in (("no drift", q), ("drift", p)):
         seed = protocol.draw_seed(rng=rng)
         reports = protocol.encode(rng.choice(words, len(ids), p=law), ids, seed=seed)
-        verdict = protocol.tally(reports, ids, seed=seed).test(q, rng=rng)
-        print(f"{name}: p-value {verdict.pvalue} from {len(protocol.pack(reports)):,} bytes")
+        batch = protocol.pack(reports, seed=seed)
+        verdict = protocol.tally(batch, ids, seed=seed).test(q, rng=rng)
+        print(f"{name}: p-value {verdict.pvalue} from {len(batch):,} bytes")
 
 
 if __name__ == "__main__":

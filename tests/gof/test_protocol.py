@@ -168,7 +168,7 @@ def test_values_reach_a_batch_only_through_kept_reports(k, epsilon):
     kept = first != second
     assert kept.mean() == pytest.approx(np.ptp(channel[0]), abs=0.015)
     assert (set(first[kept]), set(second[kept])) == ({truths[0]}, {truths[values[1]]})
-    assert len(protocol.pack(first)) == len(protocol.pack(second))
+    assert len(protocol.pack(first, seed=0)) == len(protocol.pack(second, seed=0))
 
 
 def test_a_huge_epsilon_still_has_a_finite_ratio():
@@ -236,8 +236,9 @@ def test_packing(bits):
         bare = protocol.pack(reports, bare=True)
         assert bare == reference.pack(reports, bits)
         assert protocol.unpack(bare, count=count).tolist() == reports
-        assert len(protocol.pack(reports)) == len(bare) + 54
-        assert protocol.unpack(protocol.pack(reports)).tolist() == reports
+        batch = protocol.pack(reports, seed=1)
+        assert len(batch) == len(bare) + 53
+        assert protocol.unpack(batch, seed=1).tolist() == reports
 
 
 def test_every_form_of_an_identifier_has_one_group():

@@ -31,23 +31,25 @@ COUNTED = Protocol(100, epsilon=1, shared_bits=8)
 @pytest.mark.parametrize("name", FORMATS)
 def test_committed_samples_open(name):
     data, read, expected = FORMATS[name]
-    versions = range(1, getattr(_formats, name.upper()).version + 1)
-    for version in versions:
-        stored = (SAMPLES / f"{name}.v{version}").read_bytes()
-        assert read(stored) == expected
+    stored = (SAMPLES / f"{name}.v1").read_bytes()
+    assert read(stored) == expected
     assert stored == data
 
 
-def test_a_batch_opens_only_with_the_seed_that_it_records():
+@pytest.mark.parametrize("other", [0, SEED + 1, SEED - 2**191])
+def test_a_batch_opens_only_with_its_seed(other):
     batch = PROTOCOL.pack(REPORTS, seed=SEED)
-    for seed in (None, SEED + 1):
-        with pytest.raises(ValueError, match=f"the reports were packed with, got {seed}"):
-            PROTOCOL.unpack(batch, seed=seed)
-    for unstamped in (PROTOCOL.pack(REPORTS), (SAMPLES / "reports.v1").read_bytes()):
-        assert PROTOCOL.unpack(unstamped).tolist() == REPORTS
-        assert PROTOCOL.unpack(unstamped, seed=SEED).tolist() == REPORTS
+    assert PROTOCOL.tally(batch, IDS, seed=SEED) == TALLY
+    with pytest.raises(ValueError, match=f"the reports were packed with, got {other}"):
+        PROTOCOL.unpack(batch, seed=other)
+    with pytest.raises(ValueError, match=f"the reports were packed with, got {other}"):
+        PROTOCOL.tally(batch, IDS, seed=other)
+
+
+def test_a_batch_needs_no_seed_without_shared_bits():
     unshared = Protocol(4, epsilon=1, shared_bits=0)
-    assert unshared.unpack(unshared.pack([1], seed=0)).tolist() == [1]
+    assert unshared.pack([1]) == unshared.pack([1], seed=0)
+    assert unshared.unpack(unshared.pack([1])).tolist() == [1]
 
 
 @pytest.mark.parametrize(
@@ -61,15 +63,15 @@ def test_a_batch_opens_only_with_the_seed_that_it_records():
     ],
 )
 def test_a_batch_opens_only_with_its_labels_in_order(labels):
-    batch = Protocol(labels, epsilon=1).pack([1, 0])
-    assert Protocol(labels, epsilon=1).unpack(batch).tolist() == [1, 0]
+    batch = Protocol(labels, epsilon=1).pack([1, 0], seed=1)
+    assert Protocol(labels, epsilon=1).unpack(batch, seed=1).tolist() == [1, 0]
     with pytest.raises(ValueError, match="other labels, or another order"):
-        Protocol(labels[::-1], epsilon=1).unpack(batch)
+        Protocol(labels[::-1], epsilon=1).unpack(batch, seed=1)
 
 
 def test_equal_labels_of_another_type_open_a_batch():
-    batch = Protocol([5, 1], epsilon=1).pack([1, 0])
-    assert Protocol([5.0, True], epsilon=1).unpack(batch).tolist() == [1, 0]
+    batch = Protocol([5, 1], epsilon=1).pack([1, 0], seed=1)
+    assert Protocol([5.0, True], epsilon=1).unpack(batch, seed=1).tolist() == [1, 0]
 
 
 def test_bare_reports_come_from_any_buffer():
@@ -187,8 +189,8 @@ BAD_VALUES = [
     (lambda: COUNTED.pack([0], seed=1, bare=True), "seed must be None for bare reports"),
     (lambda: COUNTED.unpack(b"", seed=1, count=0), "seed must be None for bare reports"),
     (lambda: COUNTED.compression.hard_alternative([0.01] * 100, 0.1, starts=10**30), "starts"),
-    (lambda: COUNTED.pack([4]), "reports must lie in"),
-    (lambda: COUNTED.unpack(PROTOCOL.pack([1])), "the reports must be of"),
+    (lambda: COUNTED.pack([4], seed=1), "reports must lie in"),
+    (lambda: COUNTED.unpack(PROTOCOL.pack([1], seed=1), seed=1), "the reports must be of"),
     (lambda: COUNTED.unpack(b"\0", count=5), "must take 2 bytes, got 1"),
     (lambda: COUNTED.unpack(b"\xff", count=3), "bits past the last report"),
     (lambda: COUNTED.tally([], [], seed=1).test([0.01] * 100), "at least 2 users, got 0"),
@@ -222,10 +224,12 @@ BAD_TYPES = [
     (encode(0, None), "ids must be integers, strings, bytes or UUIDs, got None"),
     (encode([0, 1], {0, 1}), "ids must be a sequence"),
     (lambda: COUNTED.encode(0, 0), "seed is required"),
+    (lambda: COUNTED.pack([0]), "seed is required"),
+    (lambda: COUNTED.unpack(COUNTED.pack([0], seed=0)), "seed is required"),
     (lambda: COUNTED.encode(0, 0, seed=True), "seed must be an integer"),
     (lambda: COUNTED.pack([0], bare="no"), "bare must be True or False"),
     (lambda: COUNTED.compression.users_needed({0: 1}, {1: 1}, rng=object()), "rng must be"),
-    (lambda: COUNTED.unpack("text"), "must be bytes"),
+    (lambda: COUNTED.unpack("text", seed=1), "must be bytes"),
     (lambda: COUNTED.unpack(1, count=1), "must be bytes"),
     (lambda: Protocol(4), "epsilon"),
     (lambda: Protocol(4, epsilon=True), "epsilon must be one number"),

@@ -10,13 +10,12 @@ from numpy.typing import NDArray
 from fewbits import _core
 from fewbits.gof._formats import REPORTS, SEED_BYTES
 
-# The checksum of the labels, and the stamp of the seed. Version 1 has neither.
-ORIGIN = struct.Struct("<I5s")
-NO_SEED = bytes(5)
+# After the design: the number of reports, and the checksums of the labels and of the seed.
+FIELDS = struct.Struct("<QII")
 
 
-def seed_stamp(seed: int) -> bytes:
-    return struct.pack("<BI", 1, zlib.crc32(seed.to_bytes(SEED_BYTES, "little")))
+def seed_checksum(seed: int) -> int:
+    return zlib.crc32(seed.to_bytes(SEED_BYTES, "little"))
 
 
 def pack_bits(channel: _core.gof.Channel, reports: NDArray[Any], bits: int) -> NDArray[np.uint8]:

@@ -5,7 +5,7 @@ import struct
 from fewbits._envelope import Format
 
 PROTOCOL = Format(b"gofp", "a protocol")
-REPORTS = Format(b"gofr", "a batch of reports", version=2, oldest=1)
+REPORTS = Format(b"gofr", "a batch of reports")
 TALLY = Format(b"goft", "a tally")
 
 COUNT = struct.Struct("<Q")

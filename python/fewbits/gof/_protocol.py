@@ -16,11 +16,11 @@ from fewbits._secure import byte_source
 from fewbits._simulation import Rng, as_generator, simulate
 from fewbits._validation import as_count, as_flag, as_positive, check_size
 from fewbits.gof import _input, _maps
-from fewbits.gof._batches import NO_SEED, ORIGIN, pack_bits, seed_stamp, unpack_bits
+from fewbits.gof._batches import FIELDS, pack_bits, seed_checksum, unpack_bits
 from fewbits.gof._categories import Categories
 from fewbits.gof._compression import DomainCompression
 from fewbits.gof._design import LAYOUT, Design, stored_arguments
-from fewbits.gof._formats import COUNT, PROTOCOL, REPORTS
+from fewbits.gof._formats import PROTOCOL, REPORTS
 from fewbits.gof._input import SINGLE_IDENTIFIERS, simplify_identifier
 from fewbits.gof._plan import planned_users
 from fewbits.gof._prediction import LEVEL, POWER, as_targets
@@ -142,21 +142,19 @@ class Protocol:
         return type(values)(reports, index=values.index) if is_labelled(values) else reports
 
     def pack(self, reports: ArrayLike, *, seed: int | None = None, bare: bool = False) -> bytes:
-        """Reports at `report_bits` each, with a checksum and enough to tell protocols apart.
+        """Reports at `report_bits` each, with checksums that tell protocols and seeds apart.
 
         Args:
-            seed: The one that made the reports. `unpack` then needs it, and refuses another.
-            bare: Leave out the other 54 bytes, and with them every check.
+            seed: The one that made the reports, as for `encode`. The batch opens with no other.
+            bare: Leave out the other 53 bytes, and with them the seed and every check.
         """
-        if as_flag(bare, "bare") and seed is not None:
-            raise ValueError(f"seed must be None for bare reports, which lack it, got {seed}")
-        stamp = NO_SEED if seed is None else seed_stamp(self._as_seed(seed))
         checked = self._as_reports(reports)
         packed = pack_bits(self._channel, checked, self.report_bits)
-        if bare:
+        if as_flag(bare, "bare"):
+            _require_no_seed(seed)
             return packed.tobytes()
-        origin = ORIGIN.pack(self._categories.checksum, stamp)
-        return REPORTS.seal(self._design.to_bytes(), COUNT.pack(len(checked)), origin, packed)
+        origin = self._categories.checksum, seed_checksum(self._as_seed(seed))
+        return REPORTS.seal(self._design.to_bytes(), FIELDS.pack(len(checked), *origin), packed)
 
     def unpack(
         self, data: bytes, *, seed: int | None = None, count: int | None = None
@@ -164,21 +162,25 @@ class Protocol:
         """The reports that `pack` was given.
 
         Args:
-            seed: The collection's. It is checked if the reports were packed with one.
+            seed: The one that they were packed with, unless they are bare.
             count: The number of reports, if and only if they were packed bare.
         """
         if count is None:
-            packed, count = self._open_batch(data, seed)
-        elif seed is not None:
-            raise ValueError(f"seed must be None for bare reports, which lack it, got {seed}")
+            packed, count = self._open_batch(data, self._as_seed(seed))
         else:
+            _require_no_seed(seed)
             packed, count = _as_bytes(data), as_count(count, "count")
         return unpack_bits(self._channel, packed, count, self.report_bits)
 
     def tally(self, reports: Any, ids: Any, *, seed: int | None = None) -> Tally:
-        """Count reports. Each identifier and the seed must be those that made the report."""
+        """Count reports. Each identifier and the seed must be those that made the report.
+
+        `reports` may be the bytes from `pack`, which are refused under another seed.
+        """
         seed = self._as_seed(seed)
-        if isinstance(ids, SINGLE_IDENTIFIERS) and np.ndim(reports) == 0:
+        if isinstance(reports, bytes):
+            reports = self.unpack(reports, seed=seed)
+        elif isinstance(ids, SINGLE_IDENTIFIERS) and np.ndim(reports) == 0:
             reports, ids = [reports], [ids]
         checked = self._as_reports(reports)
         users = _input.identifiers_beside(reports, "reports", len(checked), ids)
@@ -270,7 +272,7 @@ class Protocol:
 
     def _as_seed(self, seed: object) -> int:
         if seed is None and self._seed_bits:
-            raise TypeError("seed is required: draw one for each collection with draw_seed()")
+            raise TypeError("seed is required: the collection's one, from draw_seed()")
         return _maps.as_seed(0 if seed is None else seed, self._seed_bits)
 
     def _key(self, seed: int) -> int:
@@ -295,26 +297,19 @@ class Protocol:
     def _as_reports(self, reports: Any) -> NDArray[Any]:
         return _input.as_indices(reports, "reports", 1 << self.report_bits)
 
-    def _open_batch(self, data: bytes, seed: int | None) -> tuple[memoryview, int]:
+    def _open_batch(self, data: bytes, seed: int) -> tuple[memoryview, int]:
         """The packed reports and their number, if they are of this protocol and seed."""
-        # A protocol without shared bits has the one seed 0, which may be left out.
-        is_known = seed is not None or not self._seed_bits
-        expected = seed_stamp(self._as_seed(seed)) if is_known else None
-        version, payload = REPORTS.open_versioned(data)
-        checksum, stamp, start = self._categories.checksum, NO_SEED, LAYOUT.size + COUNT.size
+        payload = REPORTS.open(data)
         with REPORTS.parsing():
             arguments = stored_arguments(payload)
-            (count,) = COUNT.unpack_from(payload, LAYOUT.size)
-            if version > 1:
-                checksum, stamp = ORIGIN.unpack_from(payload, start)
-                start += ORIGIN.size
+            count, of_labels, of_seed = FIELDS.unpack_from(payload, LAYOUT.size)
         if payload[: LAYOUT.size] != self._design.to_bytes():
             raise ValueError(f"the reports must be of {self!r}, got {_describe(*arguments)}")
-        if checksum != self._categories.checksum:
+        if of_labels != self._categories.checksum:
             raise ValueError(f"the reports must be of {self!r}, got other labels, or another order")
-        if stamp not in (NO_SEED, expected):
+        if of_seed != seed_checksum(seed):
             raise ValueError(f"seed must be the one that the reports were packed with, got {seed}")
-        return payload[start:], count
+        return payload[LAYOUT.size + FIELDS.size :], count
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Protocol):
@@ -334,6 +329,11 @@ class Protocol:
 
     def __repr__(self) -> str:
         return _describe(self._categories, self.epsilon, self.report_bits, self.shared_bits)
+
+
+def _require_no_seed(seed: int | None) -> None:
+    if seed is not None:
+        raise ValueError(f"seed must be None for bare reports, which lack it, got {seed}")
 
 
 def _as_bytes(data: Any) -> memoryview:
