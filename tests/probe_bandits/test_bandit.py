@@ -1,13 +1,11 @@
 """`ProbeBandit` as an experimenter uses it."""
 
-import _thread
 import copy
 import itertools
 import json
 import pickle
 import signal
 import sys
-import threading
 import uuid
 import zlib
 from concurrent.futures import ThreadPoolExecutor
@@ -20,6 +18,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fewbits.probe_bandits import POLICIES, ProbeBandit, _stored, trace
+from probe_bandits.interrupts import interrupted_after
 
 MEANS = {"cold": 0, (80, "slow"): 1, 0.5: 0.4}
 VARIANCES = {"ruler": 2, "laser": 0.2}
@@ -323,16 +322,9 @@ def test_threads_lose_no_reward():
 
 def test_ctrl_c_leaves_no_part_of_a_log_behind():
     bandit, rewards = ProbeBandit(3, 2), np.arange(10.0**6)
-
-    def tell_forever():
+    with interrupted_after(0.1):
         while True:
             bandit.tell(0, 0, rewards)
-
-    timer = threading.Timer(0.1, _thread.interrupt_main)
-    timer.start()
-    with pytest.raises(KeyboardInterrupt):
-        tell_forever()
-    timer.join()
     assert bandit.rounds % 10**6 == 0
     assert bandit.tell(0, 0, 1.0) == 1
 

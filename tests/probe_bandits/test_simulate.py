@@ -1,10 +1,8 @@
 """What `simulate` takes and returns, and the picture of it."""
 
-import _thread
 import dataclasses
 import multiprocessing
 import pickle
-import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import matplotlib.figure
@@ -16,6 +14,7 @@ from scipy import stats
 from fewbits import _core, plot
 from fewbits._simulation import Batch
 from fewbits.probe_bandits import POLICIES, lower_bound, simulate, trace
+from probe_bandits.interrupts import interrupted_after
 from simulation.goodness import assert_follows
 
 MEANS, VARIANCES = [1, 0.5, 0], [2, 1]
@@ -90,11 +89,8 @@ def test_other_processes_make_the_same_runs():
 
 @pytest.mark.parametrize("policy", ["ucb+", "imed", "thompson", "flat-thompson"])
 def test_ctrl_c_stops_an_endless_run(policy):
-    timer = threading.Timer(0.05, _thread.interrupt_main)
-    timer.start()
-    with pytest.raises(KeyboardInterrupt):
+    with interrupted_after(0.05):
         simulate(np.zeros(40), np.ones(20), 10**15, 1000, policy)
-    timer.join()
 
 
 @pytest.mark.parametrize("policy", POLICIES[:-1])
