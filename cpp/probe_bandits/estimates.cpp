@@ -9,10 +9,9 @@ namespace {
 constexpr double least_weight = 1e-100;
 constexpr double largest_exponent = 200;
 
-// With this in place of the variance, a normal tail bound at `level` covers Student's tail.
-double cautious_variance(double squares, double freedom, double level) {
-  if (freedom == 0) return infinity;
-  return squares * (std::expm1(std::min(2 * level / freedom, largest_exponent)) / (2 * level));
+// With the squares times this for a variance, a normal tail bound at `level` covers Student's tail.
+double caution(double freedom, double level) {
+  return std::expm1(std::min(2 * level / freedom, largest_exponent)) / (2 * level);
 }
 
 }  // namespace
@@ -20,8 +19,16 @@ double cautious_variance(double squares, double freedom, double level) {
 void Estimates::reweigh(const Record& record, double level) {
   std::vector<double>& variances = weights;
   double greatest = 0;
+  // The start-up reweighs in every round, and most of its probes have the same freedom.
+  double last_freedom = 0;
+  double factor = 0;
   for (size_t probe = 0; probe < record.probes(); ++probe) {
-    variances[probe] = cautious_variance(record.squares[probe], record.freedom[probe], level);
+    const double freedom = record.freedom[probe];
+    if (freedom > 0 && freedom != last_freedom) {
+      factor = caution(freedom, level);
+      last_freedom = freedom;
+    }
+    variances[probe] = freedom > 0 ? record.squares[probe] * factor : infinity;
     if (variances[probe] < infinity) greatest = std::max(greatest, variances[probe]);
   }
   least_variance = std::ranges::min(variances);
