@@ -164,7 +164,7 @@ class Race {
 
     int64_t draws = 0;
     double spare_time = 0;
-    for_each_type([&](size_t type) {
+    for_each_polled(copies_.size(), cycles_per_variate, [&](size_t type) {
       const auto is_complete = static_cast<int64_t>(times_[type] <= last);
       draws = checked_sum(draws, is_complete * copies_[type]);
       spare_time += probabilities_[type] * (last - std::min(times_[type], last));
@@ -194,19 +194,12 @@ class Race {
         poll(8.0 * static_cast<double>(count));
       }
     } else {
-      for_each_type(
-          [&](size_t type) { times_[type] = random::gamma(stream, real(copies_[type])); });
+      for_each_polled(types, cycles_per_variate, [&](size_t type) {
+        times_[type] = random::gamma(stream, real(copies_[type]));
+      });
     }
     times_.resize(types);
     std::ranges::transform(times_, probabilities_, times_.begin(), std::divides{});
-  }
-
-  template <class Body>
-  void for_each_type(const Body& body) const {
-    for (size_t type = 0; type < copies_.size(); ++type) {
-      body(type);
-      if ((type + 1) % types_between_polls == 0) poll(cycles_per_variate * types_between_polls);
-    }
   }
 
   Probabilities probabilities_;

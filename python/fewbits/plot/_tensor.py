@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fewbits._validation import as_counts
+from fewbits._validation import as_counts, require_vector
 from fewbits.plot._canvas import (
     axes,
     finish,
     logarithmic_ticks,
-    require_vector,
 )
 from fewbits.tensor import samples_needed
 from fewbits.tensor._observations import as_shape

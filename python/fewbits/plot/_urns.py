@@ -6,16 +6,16 @@ from concurrent.futures import Executor
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from fewbits._simulation import Rng
-from fewbits._validation import as_count, as_unsigned
+from fewbits._seeding import Rng
+from fewbits._typing import Integers
+from fewbits._validation import as_count, as_unsigned, require_vector
 from fewbits.plot._canvas import (
     axes,
     finish,
     integer_ticks,
     number,
-    require_vector,
 )
 from fewbits.urns import Distribution, NoExactMethodError, Polya
 
@@ -87,7 +87,7 @@ def _if_exact(compute: Callable[[], Any]) -> Any:
         return None
 
 
-def _bins(values: NDArray[np.int64]) -> tuple[NDArray[np.int64], int, int]:
+def _bins(values: Integers) -> tuple[Integers, int, int]:
     """Edges that leave out only the far tails, the bins' width, and the values' spacing.
 
     Every bin but the last holds equally many points of their lattice, or the bars would be ragged.

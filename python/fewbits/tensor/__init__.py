@@ -1,5 +1,6 @@
 """Rank-1 tensor completion: fill in a multiplicative table, and never guess an entry."""
 
+from fewbits._pickling import publish
 from fewbits.tensor._complete import complete
 from fewbits.tensor._errors import AccuracyWarning, NotRankOneError
 from fewbits.tensor._fill import fill
@@ -18,6 +19,4 @@ __all__ = [
     "samples_needed",
 ]
 
-# Pickles record this name, so they outlive any rearrangement of the private modules.
-for _public in (AccuracyWarning, Completion, Convergence, NotRankOneError):
-    _public.__module__ = __name__
+publish(__name__)

@@ -14,7 +14,7 @@ from fewbits.tensor._observations import Observations, observe
 from fewbits.tensor._poisson import fit_poisson
 from fewbits.tensor._squared import fit_squared
 
-Loss = Literal["exact", "squared", "poisson"]
+type Loss = Literal["exact", "squared", "poisson"]
 
 _SOLVERS = {"exact": fit_exact, "squared": fit_squared, "poisson": fit_poisson}
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewbits import _core
-from fewbits._typing import Floats
+from fewbits._typing import Floats, Integers
 from fewbits.tensor._design import Design
 from fewbits.tensor._exact import fit_exact
 from fewbits.tensor._fit import Completion, Convergence, Settings
@@ -70,7 +70,7 @@ def rescale(observations: Observations, power: float) -> tuple[Observations, int
     return dataclasses.replace(observations, values=values), exponent
 
 
-def first_mode(observations: Observations, exponent: int) -> NDArray[np.int64]:
+def first_mode(observations: Observations, exponent: int) -> Integers:
     """The factors' exponents that put that power of two back."""
     layout = observations.layout
     return np.where(np.arange(layout.size) < layout.shape[0], exponent, 0).astype(np.int64)

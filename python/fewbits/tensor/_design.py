@@ -5,11 +5,10 @@ import zlib
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fewbits import _core
 from fewbits._field.primes import is_prime
-from fewbits._typing import Flags
+from fewbits._typing import Flags, Integers, Words
 from fewbits.tensor._observations import Observations
 
 CORE_LIMIT = 60_000
@@ -20,7 +19,7 @@ _RESIDUE_CORE_SHARE = 8
 class NullSpace(NamedTuple):
     """The changes to the factors that no observation would notice."""
 
-    sample: NDArray[np.uint64]
+    sample: Words
     """By coordinate: 64 random null vectors over GF(2), or one modulo a prime."""
     free: Flags
     """Coordinates that can be chosen at will, and then fix all the others."""
@@ -29,7 +28,7 @@ class NullSpace(NamedTuple):
 class Signs(NamedTuple):
     negative: Flags
     """By coordinate: a solution of a largest independent set of the equations."""
-    contradicted: NDArray[np.int64]
+    contradicted: Integers
     """The observations whose sign that solution gets wrong."""
     null_space: NullSpace
     eliminations: int

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbits._typing import Flags, Floats, Words
+from fewbits._typing import Flags, Floats, Integers, Words
 from fewbits.tensor._design import Design
 from fewbits.tensor._observations import Coordinates, Layout, Observations
 
@@ -84,7 +84,7 @@ class Determinacy:
             self.prime,
         )
 
-    def suggest(self) -> NDArray[np.int64]:
+    def suggest(self) -> Integers:
         """Entries that differ from a nonzero one in one open coordinate each."""
         offsets = self.layout.offsets
         if self.is_complete:

@@ -1,18 +1,12 @@
 """What a completion raises and warns of."""
 
-import warnings
 from typing import Any, Literal
 
-Kind = Literal["zero", "sign", "magnitude"]
+type Kind = Literal["zero", "sign", "magnitude"]
 
 
 class AccuracyWarning(RuntimeWarning):
     """A fit did not converge, or its observations fix some entries only loosely."""
-
-
-def warn_caller(message: str) -> None:
-    """Warn the caller of `complete` or `fill`, from the solver of a loss."""
-    warnings.warn(message, AccuracyWarning, stacklevel=5)
 
 
 class NotRankOneError(ValueError):

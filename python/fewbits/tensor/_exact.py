@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
+from fewbits._results import warn_caller
 from fewbits._typing import Flags, Floats
 from fewbits.tensor._design import Design
 from fewbits.tensor._determinacy import Determinacy, find_determinacy
-from fewbits.tensor._errors import Kind, NotRankOneError, warn_caller
+from fewbits.tensor._errors import AccuracyWarning, Kind, NotRankOneError
 from fewbits.tensor._fit import Completion, Convergence, Settings, make_fit
 from fewbits.tensor._magnitudes import solve_magnitudes
 from fewbits.tensor._observations import Observations
@@ -52,7 +53,7 @@ def fit_exact(observations: Observations, settings: Settings) -> Completion:
         )
     convergence = _report(iterations, misfit, _largest_error(determinacy, drifts), tolerance)
     if not convergence.success:
-        warn_caller(convergence.message)
+        warn_caller(convergence.message, AccuracyWarning)
     return make_fit(
         determinacy,
         np.where(design.signs.negative, -mantissas, mantissas),

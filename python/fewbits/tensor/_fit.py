@@ -1,18 +1,17 @@
 """The result of a completion."""
 
 import dataclasses
-import importlib
 import math
-import warnings
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fewbits import _core
-from fewbits._labels import is_pandas
+from fewbits._labels import import_pandas, is_pandas
 from fewbits._pickling import unversioned
-from fewbits._typing import Flags, Floats
+from fewbits._results import warn_caller
+from fewbits._typing import Flags, Floats, Integers
 from fewbits._validation import check_size
 from fewbits.tensor._design import CORE_LIMIT
 from fewbits.tensor._determinacy import Determinacy
@@ -67,7 +66,7 @@ class Completion:
     _determinacy: Determinacy
     # By coordinate, the factors are mantissa * 2**exponent.
     _mantissas: Floats
-    _exponents: NDArray[np.int64]
+    _exponents: Integers
     # Summed over an entry's coordinates, an estimate of its relative error.
     _drifts: Floats
     _tolerance: float
@@ -108,7 +107,7 @@ class Completion:
         return self._determinacy.layout.split(np.ldexp(self._mantissas, self._exponents))
 
     @property
-    def scaled_factors(self) -> tuple[tuple[Floats, NDArray[np.int64]], ...]:
+    def scaled_factors(self) -> tuple[tuple[Floats, Integers], ...]:
         """For each mode (mantissas, exponents): its factor is mantissas * 2**exponents."""
         split = self._determinacy.layout.split
         return tuple(zip(split(self._mantissas.copy()), split(self._exponents.copy()), strict=True))
@@ -143,7 +142,7 @@ class Completion:
         entries, names = self._determinacy.suggest(), self._determinacy.layout.names
         if names is None:
             return entries
-        return importlib.import_module("pandas").DataFrame(entries, columns=list(names))
+        return import_pandas().DataFrame(entries, columns=list(names))
 
     def __repr__(self) -> str:
         return (
@@ -178,7 +177,7 @@ class Completion:
                 "the observations determine some of these entries only through ill-conditioned "
                 f"equations: expect relative errors of about {error:.1g}. Observe more entries"
             )
-            warnings.warn(message, AccuracyWarning, stacklevel=3)
+            warn_caller(message, AccuracyWarning)
 
 
 def make_fit(
@@ -187,7 +186,7 @@ def make_fit(
     loss: str,
     convergence: Convergence,
     *,
-    exponents: NDArray[np.int64] | None = None,
+    exponents: Integers | None = None,
     drifts: Floats | None = None,
     tolerance: float = math.inf,
 ) -> Completion:
@@ -214,7 +213,7 @@ def enlarge(fit: Completion, layout: Layout, used: Coordinates) -> Completion:
     )
 
 
-def _balance(exponents: tuple[NDArray[np.int64], ...], live: tuple[Flags, ...]) -> None:
+def _balance(exponents: tuple[Integers, ...], live: tuple[Flags, ...]) -> None:
     """Move powers of two between the modes, until their ranges have about the same centre."""
     used = [powers[flags] for powers, flags in zip(exponents, live, strict=True)]
     centres = [int(powers.min() + powers.max()) // 2 for powers in used]
@@ -225,5 +224,5 @@ def _balance(exponents: tuple[NDArray[np.int64], ...], live: tuple[Flags, ...]) 
 
 def _labelled(answers: NDArray[Any], indices: Any) -> Any:
     if is_pandas(indices, "DataFrame"):
-        return importlib.import_module("pandas").Series(answers, index=indices.index)
+        return import_pandas().Series(answers, index=indices.index)
     return answers[()]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbits._typing import Floats
+from fewbits._typing import Floats, Integers
 from fewbits.tensor._design import Design
 from fewbits.tensor._observations import Observations
 
@@ -25,7 +25,7 @@ class Magnitudes(NamedTuple):
     """Arrays are by coordinate."""
 
     mantissas: Floats
-    exponents: NDArray[np.int64]
+    exponents: Integers
     drifts: Floats
     """Summed over an entry, an estimate of its relative error."""
     misfit: float

@@ -16,8 +16,8 @@ MAX_MODES = 1000
 MAX_COORDINATES = 1 << 28
 MAX_OBSERVATIONS = (1 << 32) - 1
 
-Coordinates = NDArray[np.uint32]
-Axes = tuple[Sequence[Any], ...]
+type Coordinates = NDArray[np.uint32]
+type Axes = tuple[Sequence[Any], ...]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -5,12 +5,13 @@ import dataclasses
 import numpy as np
 
 from fewbits import _core
+from fewbits._results import warn_caller
 from fewbits._typing import Floats
 from fewbits.tensor import _descent
 from fewbits.tensor._descent import per_entry, per_slice
 from fewbits.tensor._design import Design
 from fewbits.tensor._determinacy import find_determinacy
-from fewbits.tensor._errors import warn_caller
+from fewbits.tensor._errors import AccuracyWarning
 from fewbits.tensor._fit import Completion, Settings, make_fit
 from fewbits.tensor._observations import Observations
 from fewbits.tensor._poisson_maximum import no_maximum, require_maximum, shares, shows_maximum
@@ -51,7 +52,7 @@ def fit_poisson(observations: Observations, settings: Settings) -> Completion:
     advice = "the slice sums are not matched yet. Raise max_iterations"
     convergence = _descent.report(success, iterations, float(loss), advice)
     if not success:
-        warn_caller(convergence.message)
+        warn_caller(convergence.message, AccuracyWarning)
     powers = np.rint(logs / np.log(2)).astype(np.int64)
     return make_fit(
         determinacy,

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from fewbits import _core
-from fewbits._simulation import Rng, Size, draw_key, simulate
+from fewbits._seeding import Rng, draw_key
+from fewbits._simulation import simulate
 from fewbits._typing import Floats
-from fewbits._validation import as_count, as_positive
+from fewbits._validation import Size, as_count, as_positive
 from fewbits.tensor._design import CORE_LIMIT
 from fewbits.tensor._observations import Layout, as_shape
 

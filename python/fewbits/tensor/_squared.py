@@ -10,12 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from fewbits import _core
+from fewbits._results import warn_caller
 from fewbits._typing import Floats
 from fewbits.tensor import _descent, _overshoot
 from fewbits.tensor._descent import per_entry, per_slice
 from fewbits.tensor._design import Design
 from fewbits.tensor._determinacy import find_determinacy
-from fewbits.tensor._errors import warn_caller
+from fewbits.tensor._errors import AccuracyWarning
 from fewbits.tensor._fit import Completion, Convergence, Settings, make_fit
 from fewbits.tensor._noisy_signs import estimate_signs, merge_repeats
 from fewbits.tensor._observations import Observations
@@ -83,7 +84,7 @@ def fit_squared(observations: Observations, settings: Settings) -> Completion:
             doubtful = dataclasses.replace(fit.convergence, success=False, message=message)
             fit = dataclasses.replace(fit, convergence=doubtful)
     if not fit.convergence.success:
-        warn_caller(fit.convergence.message)
+        warn_caller(fit.convergence.message, AccuracyWarning)
     return fit
 
 

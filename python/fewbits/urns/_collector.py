@@ -5,12 +5,12 @@ from functools import cached_property
 from typing import Any, ClassVar, Unpack, final
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from fewbits._labels import is_pandas, positions, require_unique, split_labels
-from fewbits._simulation import Size, simulate
-from fewbits._typing import Floats
-from fewbits._validation import MAX_COUNT, as_count, as_counts, as_reals
+from fewbits._simulation import simulate
+from fewbits._typing import Floats, Integers
+from fewbits._validation import MAX_COUNT, Size, as_count, as_counts, as_reals
 from fewbits.urns import _sampling
 from fewbits.urns._distribution import Distribution
 from fewbits.urns._equal import EqualCollector
@@ -37,13 +37,12 @@ class Collector(Distribution):
     (14.7, 27.0)
     """
 
-    __module__ = "fewbits.urns"
     _fields = ("types", "copies", "distinct", "group", "urns")
     _defaults: ClassVar = {"copies": 1, "distinct": None, "group": 1, "urns": 1}
     quantity = "draws to complete the collection"
 
     types: int | Floats
-    copies: int | NDArray[np.int64]
+    copies: int | Integers
     distinct: int | None
     group: int
     urns: int
@@ -93,7 +92,7 @@ class Collector(Distribution):
                 f"only {reachable} can be completed; pass distinct={reachable} or fewer"
             )
 
-    def _sample(self, size: Size, **options: Unpack[_sampling.Options]) -> NDArray[np.int64]:
+    def _sample(self, size: Size, **options: Unpack[_sampling.Options]) -> Integers:
         return simulate(*self._sampler, size, **options)
 
     @cached_property
@@ -133,7 +132,7 @@ class Collector(Distribution):
             return Geometric(float(np.sum(rates * counts)), wasted)
         return WeightedCollector(rates, copies, counts.astype(float), to_complete)
 
-    def _kinds(self) -> tuple[Floats, Floats, NDArray[np.int64]]:
+    def _kinds(self) -> tuple[Floats, Floats, Integers]:
         """The different pairs of probability and copies, in order, and how many types have each."""
         if self._weights is None and isinstance(self.copies, int):
             return (
@@ -172,9 +171,7 @@ def _as_types(types: Any) -> tuple[Sequence[Hashable] | None, int | Floats]:
     return labels, weights.copy()
 
 
-def _as_copies(
-    copies: Any, count: int, labels: Sequence[Hashable] | None
-) -> int | NDArray[np.int64]:
+def _as_copies(copies: Any, count: int, labels: Sequence[Hashable] | None) -> int | Integers:
     own_labels, values = split_labels(copies)
     needs = as_counts(values, "copies")
     if needs.ndim == 0:

@@ -9,10 +9,9 @@ from functools import lru_cache
 from itertools import accumulate
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fewbits import _saddle
-from fewbits._typing import Floats
+from fewbits._typing import Flags, Floats
 from fewbits.urns._law import chunks
 
 COUNTED_DRAWS = 64
@@ -76,7 +75,7 @@ def tails(types: int, draws: int, k: int) -> tuple[float, float]:
     return (total, 1 - total) if lower else (1 - total, total)
 
 
-def is_covered(types: Floats | float, draws: Floats) -> NDArray[np.bool_]:
+def is_covered(types: Floats | float, draws: Floats) -> Flags:
     """Whether at most one type is expected to be missing, so that `any_missing` applies."""
     return np.asarray(np.log(types) + draws * np.log1p(-1 / np.asarray(types)) <= 0)
 

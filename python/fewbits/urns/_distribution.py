@@ -1,17 +1,18 @@
 """The interface that the urn models share, after SciPy's frozen distributions."""
 
 import math
+from abc import ABC, abstractmethod
 from concurrent.futures import Executor
-from functools import cached_property
 from typing import Any, ClassVar, NoReturn, Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from fewbits._pickling import unversioned
-from fewbits._simulation import Rng, Size
-from fewbits._typing import Floats
-from fewbits._validation import as_reals
+from fewbits._results import frozen
+from fewbits._seeding import Rng
+from fewbits._typing import Floats, Integers
+from fewbits._validation import Size, as_reals
 from fewbits.urns._law import Law
 from fewbits.urns._sampling import Options
 
@@ -21,7 +22,7 @@ type Reals = Any
 _PICKLE_VERSION = 1
 
 
-class Model:
+class Model(ABC):
     """Immutable parameters, and a sampler."""
 
     _fields: ClassVar[tuple[str, ...]]
@@ -43,13 +44,14 @@ class Model:
         draws = self._sample(size, rng=rng, executor=executor, progress=progress)
         return draws if draws.ndim else draws.item()
 
-    def _sample(self, size: Size, **options: Unpack[Options]) -> NDArray[np.int64]:
-        raise NotImplementedError
+    @abstractmethod
+    def _sample(self, size: Size, **options: Unpack[Options]) -> Integers:
+        """The draws as an array, even if `size` is None."""
 
     def _freeze(self, *values: object) -> None:
         for value in values:
             if isinstance(value, np.ndarray):
-                value.flags.writeable = False
+                frozen(value)
         vars(self).update(zip(self._fields, values, strict=True))
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
@@ -81,9 +83,10 @@ class Distribution(Model):
     quantity: ClassVar[str]
     """What is counted, in a few words: the label of a plot's axis."""
 
-    @cached_property
+    @property
+    @abstractmethod
     def _law(self) -> Law:
-        raise NotImplementedError
+        """The exact method for these parameters."""
 
     def mean(self) -> float:
         return self._law.moments[0]

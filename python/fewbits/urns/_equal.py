@@ -1,13 +1,13 @@
 """Laws of single draws from equally likely types: collector, occupancy and birthday."""
 
 import math
+from abc import abstractmethod
 from functools import cached_property, lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fewbits import _saddle
-from fewbits._typing import Floats
+from fewbits._typing import Flags, Floats
 from fewbits.urns import _distinct
 from fewbits.urns._law import Law, Table, Tails, chunks, from_smaller, require_at_most
 
@@ -25,13 +25,15 @@ class _Counted(Law):
 
     slack = 0.0
 
+    @abstractmethod
     def _counted(self, value: int) -> tuple[float, float]:
-        raise NotImplementedError
+        """The cdf and sf of a short sequence."""
 
+    @abstractmethod
     def _computed(self, values: Floats) -> Tails:
-        raise NotImplementedError
+        """Those of longer ones."""
 
-    def _is_short(self, values: Floats) -> NDArray[np.bool_]:
+    def _is_short(self, values: Floats) -> Flags:
         return values <= _distinct.COUNTED_DRAWS
 
     def _tails(self, values: Floats) -> Tails:
@@ -119,7 +121,7 @@ class Occupied(_Counted):
     def _mass(self, values: Floats) -> Floats:
         return _distinct.mass(self._types, float(self._draws), values)
 
-    def _is_short(self, values: Floats) -> NDArray[np.bool_]:
+    def _is_short(self, values: Floats) -> Flags:
         return np.full(values.shape, self._draws <= _distinct.COUNTED_DRAWS)
 
     def _counted(self, value: int) -> tuple[float, float]:

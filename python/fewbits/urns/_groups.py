@@ -2,7 +2,7 @@
 
 import math
 from decimal import Context, Decimal, localcontext
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -35,18 +35,30 @@ class GroupCollector(Law):
         # Conditioning on the next round gives two triangular systems with the same band.
         band = -moves[:, : self._states]
         band[:, 0] = moves[:, 1:].sum(axis=1)
-        means = dtbtrs(band.T, np.ones((self._states, 1)), uplo="L", trans="T")[0]
+
+        def accumulated(each_round: Floats) -> Floats:
+            return np.ravel(dtbtrs(band.T, each_round[:, None], uplo="L", trans="T")[0])
+
+        means = accumulated(np.ones(self._states))
         padded = np.append(means, np.zeros(self._group))
         after = np.lib.stride_tricks.sliding_window_view(padded, self._group + 1)
         surprise = after - means[:, None] + 1
         spread = np.einsum("ij,ij,ij->i", moves, surprise, surprise)
-        return 1 + float(means[0]), float(dtbtrs(band.T, spread, uplo="L", trans="T")[0][0])
+        return 1 + float(means[0]), float(accumulated(spread)[0])
 
     @cached_property
     def support(self) -> tuple[float, float]:
         if self._distinct < self._types:
             require_at_most(self._distinct, MAX_CHAIN, "distribution", "distinct, with groups,")
         return -(-self._distinct // self._group), math.inf
+
+    def quantile_floor(self, log_levels: Floats) -> Floats:
+        least = super().quantile_floor(log_levels)
+        if self._distinct < self._types:
+            return least
+        # The bound of `_series`, which is slowest far to the left of this.
+        rounds = np.log((1 - log_levels) / self._types) / math.log1p(-self._group / self._types)
+        return np.maximum(least, np.floor(rounds))
 
     def _mass(self, values: Floats) -> Floats:
         return self._rows(values)[:, 0]
@@ -56,8 +68,9 @@ class GroupCollector(Law):
 
     def _rows(self, values: Floats) -> Floats:
         """(pmf, cdf, sf) for each value."""
-        early = self._early_rows
-        return np.array([early[t] if t < len(early) else self._series(t) for t in map(int, values)])
+        early, model = self._early_rows, (self._types, self._distinct, self._group)
+        rounds = map(int, values)
+        return np.array([early[t] if t < len(early) else _series(*model, t) for t in rounds])
 
     def _moves(self) -> Floats:
         """For each state, the hypergeometric chances of 0, ..., group new types."""
@@ -97,24 +110,26 @@ class GroupCollector(Law):
             rows.append((finished.sum(), rows[-1][1] + finished.sum(), law.sum()))
         return np.array(rows)
 
-    def _series(self, rounds: int) -> tuple[float, float, float]:
-        """(pmf, cdf, sf) by inclusion and exclusion, with as many digits as it cancels."""
-        d, group, least = self._types, self._group, self._types - self._distinct + 1
-        missing = d * math.exp(rounds * math.log1p(-group / d)) if least == 1 else 0
-        if missing > _UNDERFLOW:
-            # The events that types are seen are negatively associated: cdf <= exp(-missing).
-            return 0.0, 0.0, 1.0
-        digits = 30 + len(str(d)) + int(1.3 * missing)
-        with localcontext(Context(prec=digits)):
-            subsets = Decimal(math.comb(d, least))
-            avoided = math.comb(d - group, least) / subsets
-            mass = above = Decimal(0)
-            for size in range(least, d - group + 1):
-                term = subsets * avoided ** (rounds - 1)
-                mass += term * (1 - avoided)
-                above += term * avoided
-                if abs(term) <= min(abs(above), Decimal(1)).scaleb(-digits):
-                    break
-                subsets *= Decimal(-size * (d - size)) / ((size + 1 - least) * (size + 1))
-                avoided *= Decimal(d - group - size) / (d - size)
-            return float(mass), float(1 - above), float(above)
+
+@lru_cache(maxsize=4096)
+def _series(d: int, distinct: int, group: int, rounds: int) -> tuple[float, float, float]:
+    """(pmf, cdf, sf) for d types by inclusion and exclusion, with as many digits as it cancels."""
+    least = d - distinct + 1
+    missing = d * math.exp(rounds * math.log1p(-group / d)) if least == 1 else 0
+    if missing > _UNDERFLOW:
+        # The events that types are seen are negatively associated: cdf <= exp(-missing).
+        return 0.0, 0.0, 1.0
+    digits = 30 + len(str(d)) + int(1.3 * missing)
+    with localcontext(Context(prec=digits)):
+        subsets = Decimal(math.comb(d, least))
+        avoided = math.comb(d - group, least) / subsets
+        mass = above = Decimal(0)
+        for size in range(least, d - group + 1):
+            term = subsets * avoided ** (rounds - 1)
+            mass += term * (1 - avoided)
+            above += term * avoided
+            if abs(term) <= min(abs(above), Decimal(1)).scaleb(-digits):
+                break
+            subsets *= Decimal(-size * (d - size)) / ((size + 1 - least) * (size + 1))
+            avoided *= Decimal(d - group - size) / (d - size)
+        return float(mass), float(1 - above), float(above)

@@ -1,13 +1,14 @@
 """The law of an integer: what each exact method supplies, and what follows from that."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbits._typing import Floats
+from fewbits._typing import Flags, Floats
 
 type Tails = tuple[Floats, Floats]
 
@@ -16,8 +17,6 @@ _CHUNK_CELLS = 1 << 16
 
 class NoExactMethodError(ValueError):
     """The quantity has no exact method for these parameters, and must be simulated."""
-
-    __module__ = "fewbits.urns"
 
 
 def no_method(what: str, reason: str) -> NoExactMethodError:
@@ -30,40 +29,39 @@ def require_at_most(size: float, limit: float, what: str, name: str) -> None:
         raise no_method(what, f"when {name} is above {limit:,}, got {shown}")
 
 
-class Law:
-    """A law on the integers. Subclasses give `moments`, `support`, `_mass` and `_tails`."""
+class Law(ABC):
+    """A law on the integers. Subclasses set `moments` and `support`, or cache them on demand."""
 
+    moments: tuple[float, float]
+    """The mean and the variance."""
+    support: tuple[float, float]
+    """The least and the greatest value. It raises if there is no exact distribution."""
     slack = 2.0**-45
     """A probability this close, relatively, to a step of the cdf is taken to be on it."""
     is_cheap = False
     """Whether evaluating a value again takes less time than finding that it repeats."""
 
-    @cached_property
-    def moments(self) -> tuple[float, float]:
-        """The mean and the variance."""
-        raise NotImplementedError
-
-    @cached_property
-    def support(self) -> tuple[float, float]:
-        """The least and the greatest value. It raises if there is no exact distribution."""
-        raise NotImplementedError
-
+    @abstractmethod
     def _mass(self, values: Floats) -> Floats:
         """P(X = value), for a vector of integers in the support."""
-        raise NotImplementedError
 
+    @abstractmethod
     def _tails(self, values: Floats) -> Tails:
         """P(X <= value) and P(X > value), for integers in the support but for the greatest."""
-        raise NotImplementedError
 
     def _quantiles(self, levels: Floats, upper: bool) -> Floats:
         """The least integers that reach `levels`, which lie strictly between 0 and 1."""
 
-        def reached(values: Floats) -> NDArray[np.bool_]:
+        def reached(values: Floats) -> Flags:
             below, above = self.tails(values)
             return above <= levels if upper else below >= levels
 
-        return _least_integer(reached, np.full(levels.shape, float(self.support[0])))
+        start = self.quantile_floor(np.log1p(-levels) if upper else np.log(levels))
+        return _least_integer(reached, start)
+
+    def quantile_floor(self, log_levels: Floats) -> Floats:
+        """Integers below which the logarithm of the cdf falls short of `log_levels`."""
+        return np.full(log_levels.shape, float(self.support[0]))
 
     def mass(self, x: Floats) -> Floats:
         low, high = self.support
@@ -163,7 +161,7 @@ def chunks(count: int, cells_each: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, count, step))
 
 
-def _least_integer(reached: Callable[[Floats], NDArray[np.bool_]], least: Floats) -> Floats:
+def _least_integer(reached: Callable[[Floats], Flags], least: Floats) -> Floats:
     """Bisects monotone conditions, each false below `least`. Above 2^53 it steps by floats."""
     short, enough, stride = least - 1, least, 1.0
     while not (done := reached(enough)).all():

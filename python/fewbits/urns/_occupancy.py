@@ -3,11 +3,8 @@
 from functools import cached_property
 from typing import Unpack, final
 
-import numpy as np
-from numpy.typing import NDArray
-
-from fewbits._simulation import Size
-from fewbits._validation import MAX_COUNT, as_count
+from fewbits._typing import Integers
+from fewbits._validation import MAX_COUNT, Size, as_count
 from fewbits.urns import _sampling
 from fewbits.urns._distribution import Distribution
 from fewbits.urns._equal import FirstRepeat, Occupied
@@ -24,7 +21,6 @@ class Occupancy(Distribution):
     87.58
     """
 
-    __module__ = "fewbits.urns"
     _fields = ("types", "draws")
     quantity = "different types seen"
 
@@ -34,7 +30,7 @@ class Occupancy(Distribution):
     def __init__(self, types: int, draws: int) -> None:
         self._freeze(_as_types(types), as_count(draws, "draws", maximum=MAX_COUNT))
 
-    def _sample(self, size: Size, **options: Unpack[_sampling.Options]) -> NDArray[np.int64]:
+    def _sample(self, size: Size, **options: Unpack[_sampling.Options]) -> Integers:
         return _sampling.occupancy(_sampled_types(self.types), self.draws, size, **options)
 
     @cached_property
@@ -53,7 +49,6 @@ class Birthday(Distribution):
     23.0
     """
 
-    __module__ = "fewbits.urns"
     _fields = ("types",)
     quantity = "draws to the first repeat"
 
@@ -62,7 +57,7 @@ class Birthday(Distribution):
     def __init__(self, types: int) -> None:
         self._freeze(_as_types(types))
 
-    def _sample(self, size: Size, **options: Unpack[_sampling.Options]) -> NDArray[np.int64]:
+    def _sample(self, size: Size, **options: Unpack[_sampling.Options]) -> Integers:
         return _sampling.birthday(_sampled_types(self.types), size, **options)
 
     @cached_property

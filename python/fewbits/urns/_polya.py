@@ -5,12 +5,11 @@ from functools import cached_property
 from typing import Any, ClassVar, Unpack, final
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from fewbits._labels import import_pandas, is_labelled, positions, require_unique, split_labels
-from fewbits._simulation import Size
 from fewbits._typing import Floats, Integers
-from fewbits._validation import MAX_COUNT, as_count, as_counts, as_integers
+from fewbits._validation import MAX_COUNT, Size, as_count, as_counts, as_integers
 from fewbits.urns import _sampling
 from fewbits.urns._distribution import Distribution, Model, Reals, unwrapped
 from fewbits.urns._law import Law, Table, constant
@@ -33,7 +32,6 @@ class Polya(Model):
     (array([3., 3.]), 0.2)
     """
 
-    __module__ = "fewbits.urns"
     _fields = ("start", "replacement", "steps", "colours")
     _defaults: ClassVar = {"colours": None}
 
@@ -59,7 +57,7 @@ class Polya(Model):
     def _urn(self) -> Urn:
         return Urn(self.start, self.replacement, self.steps)
 
-    def _sample(self, size: Size, **options: Unpack[_sampling.Options]) -> NDArray[np.int64]:
+    def _sample(self, size: Size, **options: Unpack[_sampling.Options]) -> Integers:
         return _sampling.polya(self.start, self.replacement, self.steps, size, **options)
 
     def mean(self) -> Any:
@@ -161,7 +159,7 @@ class Marginal(Distribution):
         colour = self.index if self.urn.colours is None else self.urn.colours[self.index]
         return f"{self.urn!r}.marginal({colour!r})"
 
-    def _sample(self, size: Size, **options: Unpack[_sampling.Options]) -> NDArray[np.int64]:
+    def _sample(self, size: Size, **options: Unpack[_sampling.Options]) -> Integers:
         return self.urn._sample(size, **options)[..., self.index].copy()
 
     def mean(self) -> float:

@@ -9,7 +9,7 @@ from numpy.polynomial import chebyshev, legendre
 
 from fewbits._typing import Floats
 
-Function = Callable[[Floats], Floats]
+type Function = Callable[[Floats], Floats]
 
 _SUM_NODES = 16
 _PANEL_NODES = 24

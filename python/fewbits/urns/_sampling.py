@@ -7,10 +7,12 @@ from concurrent.futures import Executor
 from typing import Any, TypedDict, Unpack
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fewbits import _core
-from fewbits._simulation import Rng, Sampler, Size, simulate
+from fewbits._seeding import Rng
+from fewbits._simulation import Sampler, simulate
+from fewbits._typing import Floats, Integers
+from fewbits._validation import Size
 
 MAX_LISTED_TYPES = 10**8
 """The most equally likely types of which several copies can be collected."""
@@ -28,8 +30,8 @@ class Options(TypedDict):
 
 
 def prepare_collector(
-    types: int | NDArray[np.float64],
-    copies: int | NDArray[np.int64],
+    types: int | Floats,
+    copies: int | Integers,
     distinct: int,
     group: int,
     urns: int,
@@ -56,34 +58,34 @@ def prepare_collector(
     return _core.sample_collector, (*_rarest_first(types, copies, distinct), urns)
 
 
-def as_chances(weights: NDArray[np.float64]) -> NDArray[np.float64]:
+def as_chances(weights: Floats) -> Floats:
     """`weights` over their sum. A positive one stays positive."""
     with np.errstate(under="ignore"):
         # The sum of huge weights would overflow.
-        shares: NDArray[np.float64] = weights / weights.max()
+        shares: Floats = weights / weights.max()
         shares /= shares.sum()
     # A type this rare is as far out of reach as one whose probability underflowed.
     shares[(shares < _LEAST_CHANCE) & (weights > 0)] = _LEAST_CHANCE
     return shares
 
 
-def occupancy(types: int, draws: int, size: Size, **options: Unpack[Options]) -> NDArray[np.int64]:
+def occupancy(types: int, draws: int, size: Size, **options: Unpack[Options]) -> Integers:
     """How many of `types` equally likely types appear in `draws` draws."""
     return simulate(_core.sample_occupancy, (types, draws), size, **options)
 
 
-def birthday(types: int, size: Size, **options: Unpack[Options]) -> NDArray[np.int64]:
+def birthday(types: int, size: Size, **options: Unpack[Options]) -> Integers:
     """Draws up to and including the first repeat: from 2 to `types + 1`."""
     return simulate(_core.sample_birthday, (types,), size, **options)
 
 
 def polya(
-    start: NDArray[np.int64],
-    replacement: NDArray[np.int64],
+    start: Integers,
+    replacement: Integers,
     steps: int,
     size: Size,
     **options: Unpack[Options],
-) -> NDArray[np.int64]:
+) -> Integers:
     """Final counts, with the colours on a last axis. Drawing colour i adds `replacement[i]`.
 
     Raises ValueError if a replicate goes negative, draws from an empty urn or overflows int64.
@@ -93,8 +95,8 @@ def polya(
 
 
 def _rarest_first(
-    weights: NDArray[np.float64], copies: int | NDArray[np.int64], distinct: int
-) -> tuple[NDArray[np.float64], NDArray[np.int64], int]:
+    weights: Floats, copies: int | Integers, distinct: int
+) -> tuple[Floats, Integers, int]:
     """The probabilities and copies of the types that can be drawn, and how many must complete."""
     needs = np.broadcast_to(np.asarray(copies, np.int64), weights.shape)
     drawable = weights > 0

@@ -18,15 +18,17 @@ class Slowest(Law):
 
     @cached_property
     def moments(self) -> tuple[float, float]:
-        level = np.array(_NEGLIGIBLE)
-        values, weights = _summation_rule(
-            float(self.quantile(level)), float(self.quantile(level, upper=True)) + 1
-        )
+        first, risen = self.quantile(np.array([_NEGLIGIBLE / 100, _NEGLIGIBLE])).tolist()
+        last = float(self.quantile(np.array(_NEGLIGIBLE), upper=True)) + 1
+        values, weights = _summation_rule(first, risen, last)
         return weighted_moments(values, weights * self.mass(values))
 
     @cached_property
     def support(self) -> tuple[float, float]:
         return self._each.support
+
+    def quantile_floor(self, log_levels: Floats) -> Floats:
+        return self._each.quantile_floor(log_levels / self._count)
 
     def _mass(self, values: Floats) -> Floats:
         # All have finished by now, and not all of them earlier.
@@ -43,15 +45,16 @@ class Slowest(Law):
         return self._count * np.where(below < above, np.log(below), np.log1p(-above))
 
 
-def _summation_rule(first: float, last: float) -> tuple[Floats, Floats]:
+def _summation_rule(first: float, risen: float, last: float) -> tuple[Floats, Floats]:
     """Integers and weights that sum a mass function from `first` to at least `last`.
 
     The first terms are taken one by one. Then come panels that grow as the function smooths out,
-    each with a rule that sums polynomials exactly.
+    each with a rule that sums polynomials exactly. The mass before `risen` is negligible, so if
+    that is far on, the panels start there.
     """
     # Offsets from `first` stay whole and distinct, even where the values are past 2^53.
-    start, end = 2.0 * _SHORTEST_PANEL, last - first
-    offsets = [np.arange(min(start, end + 1))]
+    start, end = max(2.0 * _SHORTEST_PANEL, risen - first), last - first
+    offsets = [np.arange(min(start, end + 1) if start > risen - first else 0.0)]
     weights = [np.ones(len(offsets[0]))]
     while start <= end:
         length = start // 2
