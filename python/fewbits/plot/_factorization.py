@@ -1,5 +1,7 @@
 """The error of each mechanism for prefix sums, against their number."""
 
+from __future__ import annotations
+
 import math
 from typing import TYPE_CHECKING
 

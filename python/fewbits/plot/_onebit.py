@@ -1,5 +1,7 @@
 """The error of 1-bit matrix completion against samples, beside its lower bounds."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
