@@ -76,6 +76,7 @@ def test_mixed_data_frame_stays_exact():
         ([1, None], TypeError, "None"),
         (np.ma.array([1, 2], mask=[0, 1]), ValueError, "masked"),
         ([[1, 2], np.ma.array([1, 2], mask=[0, 1])], ValueError, "masked"),
+        ([np.array([1, 2]), np.ma.array([1, 2], mask=[0, 1])], ValueError, "masked"),
         ([1, np.ma.masked], ValueError, "masked"),
         ([[1, 2], (3, np.ma.masked)], ValueError, "masked"),
         ([[[1], [np.ma.masked]]], ValueError, "masked"),

@@ -19,7 +19,7 @@ type Size = int | Sequence[int] | None
 
 MAX_COUNT = 2**63 - 1
 
-_NUMBERS = frozenset({int, bool, float})
+_MASKLESS = frozenset({int, bool, float, np.ndarray})
 _FLOAT64 = np.dtype(np.float64)
 _COMPLEX = complex | np.complexfloating
 _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
@@ -254,7 +254,7 @@ def _all_within(array: NDArray[Any], bound: int) -> bool:
 
 def _has_masked_entries(values: object) -> bool:
     if isinstance(values, list | tuple):
-        return not cell_types(values) <= _NUMBERS and any(map(_has_masked_entries, values))
+        return not cell_types(values) <= _MASKLESS and any(map(_has_masked_entries, values))
     # Asking numpy.ma would import it.
     return isinstance(values, np.ndarray) and hasattr(values, "mask") and bool(np.any(values.mask))
 
