@@ -80,14 +80,6 @@ def test_foreign_bytes_name_their_cause(data, error, cause):
         NOTE.open(data)
 
 
-def test_older_versions_open():
-    newer = NOTE._replace(version=2, oldest=1)
-    assert newer.open_versioned(NOTE.seal(b"a")) == (1, b"a")
-    assert newer.open_versioned(newer.seal(b"b")) == (2, b"b")
-    with pytest.raises(ValueError, match="format 3, and this release reads 1 to 2"):
-        newer.open(NOTE._replace(version=3).seal())
-
-
 def test_a_record_keeps_its_header_and_arrays():
     table = np.arange(6).reshape(2, 3).T
     payload = NOTE.open(NOTE.seal(*pack_record({"n": 1}, {"t": table}, {"i": np.int64})))

@@ -39,9 +39,6 @@ class Format(NamedTuple):
     name: str
     """What errors call it, such as "a query"."""
     version: int = 1
-    """The one that is written."""
-    oldest: int | None = None
-    """The earliest that is read, if that is another."""
 
     def seal(self, *parts: Any) -> bytes:
         length = sum(memoryview(part).nbytes for part in parts)
@@ -66,12 +63,19 @@ class Format(NamedTuple):
 
     def open(self, data: Any) -> memoryview:
         """The checked payload, which shares the memory of `data` if that is contiguous."""
-        return self._checked(data)[HEADER_BYTES:]
-
-    def open_versioned(self, data: Any) -> tuple[int, memoryview]:
-        """The version in which `data` was written, and its checked payload."""
-        view = self._checked(data)
-        return _HEADER.unpack_from(view)[2], view[HEADER_BYTES:]
+        try:
+            view = memoryview(data)
+        except TypeError:
+            raise TypeError(f"{self.name} must be bytes, got {type(data).__name__}") from None
+        view = view.cast("B") if view.c_contiguous and view.nbytes else memoryview(view.tobytes())
+        expected = self.payload_bytes(view) + OVERHEAD_BYTES
+        if len(view) != expected:
+            fault = "is cut short" if len(view) < expected else "is too long"
+            raise ValueError(f"{self.name} {fault}: it has {len(view)} bytes, not {expected}")
+        body = view[:-CHECKSUM_BYTES]
+        if _CHECKSUM.pack(_crc32(body)) != view[-CHECKSUM_BYTES:]:
+            raise ValueError(f"{self.name} is damaged: its checksum does not match")
+        return body[HEADER_BYTES:]
 
     @contextmanager
     def parsing(self) -> Iterator[None]:
@@ -90,26 +94,11 @@ class Format(NamedTuple):
         _, tag, version, length = _HEADER.unpack_from(start)
         if tag != self.tag:
             raise ValueError(f"expected {self.name} (kind {self.tag!r}), got kind {tag!r}")
-        if not (self.oldest or self.version) <= version <= self.version:
-            known = f"{self.oldest} to {self.version}" if self.oldest else self.version
-            raise ValueError(f"{self.name} is in format {version}, and this release reads {known}")
+        if version != self.version:
+            raise ValueError(
+                f"{self.name} is in format {version}, and this release reads {self.version}"
+            )
         return int(length)
-
-    def _checked(self, data: Any) -> memoryview:
-        """The header and the payload."""
-        try:
-            view = memoryview(data)
-        except TypeError:
-            raise TypeError(f"{self.name} must be bytes, got {type(data).__name__}") from None
-        view = view.cast("B") if view.c_contiguous and view.nbytes else memoryview(view.tobytes())
-        expected = self.payload_bytes(view) + OVERHEAD_BYTES
-        if len(view) != expected:
-            fault = "is cut short" if len(view) < expected else "is too long"
-            raise ValueError(f"{self.name} {fault}: it has {len(view)} bytes, not {expected}")
-        body = view[:-CHECKSUM_BYTES]
-        if _CHECKSUM.pack(_crc32(body)) != view[-CHECKSUM_BYTES:]:
-            raise ValueError(f"{self.name} is damaged: its checksum does not match")
-        return body
 
 
 def _crc32(data: Any, value: int = 0) -> int:
