@@ -1,5 +1,7 @@
 """Recovery of a rank-1 tensor against samples."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING

@@ -1,5 +1,7 @@
 """An urn model's distribution against its simulation."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from concurrent.futures import Executor
