@@ -103,6 +103,16 @@ def test_zero_divisor_leaves_the_output_untouched(step):
     assert np.reciprocal(divisor, where=divisor != 0, out=out)[-2:].tolist() == [1, 0]
 
 
+@pytest.mark.parametrize(("ufunc", "last"), [(np.divide, 5), (np.remainder, 0)])
+def test_only_a_chosen_zero_divisor_is_an_error(ufunc, last):
+    F = GF(7)
+    out = F([2, 2])
+    with pytest.raises(ZeroDivisionError):
+        ufunc(F(1), F([0, 3]), out=out, where=[True, False])
+    assert out.tolist() == [2, 2]
+    assert ufunc(F(1), F([0, 3]), out=out, where=[False, True]).tolist() == [2, last]
+
+
 @settings(max_examples=15)
 @given(n=st.integers(-(2**80), 2**80) | st.integers(-3, 3))
 def test_python_integers_as_multipliers_and_exponents(F, ref, lift, n):

@@ -26,8 +26,10 @@ SHAPES = [
     *(
         (function, a, b)
         for function in (np.dot, np.inner)
-        for a, b in [((), ()), ((2, 3), ()), ((), (2, 3)), ((3,), (3,)), ((4, 2, 3), (5, 3, 3))]
+        for a, b in [((), ()), ((2, 3), ()), ((), (2, 3)), ((3,), (3,)), ((3,), (5, 3, 3))]
     ),
+    (np.dot, (4, 2, 3), (3, 5)),
+    (np.inner, (4, 2, 3), (5, 3, 3)),
     (np.inner, (2, 3), (4, 3)),
     (np.vdot, (2, 3), (3, 2)),
     (np.vecdot, (4, 1, 3), (2, 3)),
@@ -62,6 +64,13 @@ def test_shapes_follow_numpy(function, a_shape, b_shape):
         result = function(left, b)
         assert (type(result), result.shape) == (F, expected.shape)
         assert result.tolist() == expected.tolist()
+
+
+def test_dot_of_two_stacks_pairs_every_row_with_every_matrix():
+    # NumPy deprecates this for its own arrays, so einsum gives the expected value.
+    a, b = GF(P).Random((4, 2, 3), seed=1), GF(P).Random((5, 3, 6), seed=2)
+    expected = np.einsum("ijk,lkm->ijlm", np.asarray(a, int), np.asarray(b, int)) % P
+    assert np.dot(a, b).tolist() == expected.tolist()
 
 
 def test_products_agree_with_the_reference(F, ref):

@@ -52,14 +52,14 @@ OPERATORS = names("add sub mul truediv floordiv mod divmod pow matmul and or xor
 TESTED_ONE_BY_ONE = names(
     "dot fill flat put searchsorted resize __setitem__ __setattr__ __iter__ __hash__ __int__ "
     "__index__ __new__ __reduce__ __reduce_ex__ __repr__ __str__ __format__ __array_finalize__ "
-    "__array_function__ __array_ufunc__ __array_wrap__"
+    "__array_function__ __array_ufunc__ __array_wrap__ _set_dtype"
 )
-# These describe or export the array, or are not in every release of NumPy and Python.
+# These describe, reshape or export the array.
 NO_ARITHMETIC = names(
     "base ctypes data device dtype dump dumps flags itemsize nbytes ndim setflags shape size "
-    "strides tofile tostring itemset newbyteorder ptp __array_interface__ __array_namespace__ "
+    "strides tofile __array_interface__ __array_namespace__ "
     "__array_priority__ __array_struct__ __bool__ __buffer__ __class_getitem__ __complex__ "
-    "__delitem__ __dlpack__ __dlpack_device__ __float__ _set_dtype"
+    "__delitem__ __dlpack__ __dlpack_device__ __float__ _set_shape"
 )
 
 
@@ -297,6 +297,10 @@ def test_functions_that_give_plain_results(x, function):
         lambda x: np.zeros(2).view(F),
         lambda x: np.zeros(2, np.uint8).view(GF(257)),
         lambda x: np.ones(2, np.uint8).view(np.uint16, F),
+        lambda x: np.ones(2, ">u2").view(dtype="<u2", type=F),
+        lambda x: x[0, :2].view(np.uint16, F),
+        lambda x: np.ndarray.view(x[0, :2], np.uint16),
+        lambda x: np.add(x, x, signature="BB->B"),
         lambda x: setattr(x, "dtype", np.int8),
         lambda x: setattr(x, "imag", 1),
     ],
@@ -332,6 +336,13 @@ def test_no_numpy_function_makes_a_non_element():
     assert made > 100
 
 
+@pytest.mark.skipif(not hasattr(np, "top_k"), reason="NumPy 2.6 added top_k")
+def test_top_k_gives_elements_and_plain_indices(x):
+    values, indices = np.top_k(x[0], 2)
+    assert (type(values), values.tolist()) == (F, [6, 3])
+    assert (type(indices), indices.tolist()) == (np.ndarray, [2, 0])
+
+
 def test_empty_like_holds_elements():
     np.full(64, 255, np.uint8)  # Leaves bytes in NumPy's cache of small blocks.
     assert np.empty_like(F.Zeros(64)).max() < 7
@@ -342,7 +353,7 @@ def test_views_in_both_directions(x):
     assert type(integers) is type(x.view(np.int8)) is type(x.astype(float, subok=False))
     assert type(integers) is np.ndarray
     assert np.shares_memory(integers.view(F), x)
-    assert type(x.view(F)) is type(x.view(np.uint8)) is F
+    assert type(x.view(F)) is type(x.view(np.uint8)) is type(integers.view(np.uint8, F)) is F
     with pytest.raises(ValueError, match="got 7"):
         (integers + 1).view(F)
     assert type(x.__array_wrap__(integers + 1)) is np.ndarray

@@ -26,7 +26,7 @@ from fewbits._field.operands import (
 from fewbits._field.ufuncs import unsupported
 from fewbits._validation import as_shape
 
-Function = Callable[..., Any]
+type Function = Callable[..., Any]
 
 
 def _names(text: str) -> frozenset[str]:
@@ -73,6 +73,7 @@ _SET_LIKE = {
     "unique": ">ar",
     **dict.fromkeys(["unique_all", "unique_counts", "unique_inverse"], ">x"),
     "intersect1d": "=ar1 =ar2",
+    "top_k": ">a",
 }
 
 # These answer with indices, counts, truths, text or bytes.

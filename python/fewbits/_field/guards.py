@@ -82,12 +82,17 @@ class GuardedArray(ElementArray):
         np.asarray(self)[key] = value
 
     def __setattr__(self, name: str, value: Any, /) -> None:
-        if name in ("dtype", "strides", "data", "imag"):
+        if name in ("dtype", "strides", "imag"):
             raise unsupported(f"setting {name}", self._domain)
         if name in ("real", "flat"):
             setattr(np.asarray(self), name, as_elements(self._domain, value, "values"))
         else:
             super().__setattr__(name, value)
+
+    def _set_dtype(self, dtype: Any, /) -> None:
+        # `view(dtype, field)` calls this last, after the bytes were checked under their old dtype.
+        if dtype != self.dtype:
+            raise unsupported(f"reinterpreting {self.dtype} as {dtype}", self._domain)
 
     def __hash__(self) -> int:  # type: ignore[override]
         if self.ndim:

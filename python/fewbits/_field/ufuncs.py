@@ -45,6 +45,8 @@ _CLOSED = _BITWISE | {np.maximum, np.minimum}
 
 # These cannot fail, so it does no harm to compute entries that `where` leaves out.
 _TOTAL = frozenset({np.add, np.subtract, np.multiply, np.negative, np.square})
+# Nor can these, once the divisors that it leaves out are replaced.
+_DIVIDING = frozenset({np.divide, np.floor_divide, np.reciprocal, np.remainder})
 
 _PREDICATES = frozenset(
     {np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal}
@@ -138,6 +140,8 @@ def _arithmetic(
         return _at(domain, ufunc, *inputs)
     if method not in ("__call__", "outer"):
         return deliver(domain, _fold(domain, ufunc, method, inputs, options), out)
+    if "signature" in options:
+        raise unsupported(f"numpy.{ufunc.__name__} with signature", domain)
     operands = _operands(domain, ufunc, inputs)
     if method == "outer":
         operands[0] = operands[0].reshape(operands[0].shape + (1,) * operands[1].ndim)
@@ -194,7 +198,9 @@ def _call(
         ufunc(first, second, out=target, where=True if where is None else where, casting="unsafe")
     elif where is None:
         target[...] = compute(domain, *operands)
-    elif ufunc in _TOTAL:
+    elif ufunc in _TOTAL or ufunc in _DIVIDING:
+        if ufunc in _DIVIDING:
+            operands[-1] = np.where(where, operands[-1], 1)
         np.copyto(target, compute(domain, *operands), "unsafe", where)
     else:
         chosen = np.broadcast_to(where, shape)
