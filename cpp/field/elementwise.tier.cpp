@@ -108,17 +108,22 @@ void add_prime(const FieldConstants& field, uint8_t* out, const uint8_t* a, cons
   });
 }
 
-// Below 2^31, elements convert to doubles directly, and the low half of a product is enough.
-FEWBITS_INLINE HalfWords multiply_signed_halves(const FieldConstants& field, HalfWords x,
-                                                HalfWords y) {
-  using Doubles = Vector<double, 2 * vector_size>;
-  const Doubles products =
-      __builtin_convertvector(Ints(x), Doubles) * __builtin_convertvector(Ints(y), Doubles);
-  const auto quotient = HalfWords(__builtin_convertvector(products * field.reciprocal + 0.5, Ints));
+// Barrett's reduction below 2^31. The scaled product times the reciprocal, whose leading bit is
+// implicit, is 2^33 times the quotient and short by under 2^33, so one subtraction corrects it.
+FEWBITS_INLINE HalfWords multiply_halves(const FieldConstants& field, HalfWords x, HalfWords y) {
   const auto prime = static_cast<uint32_t>(field.modulus);
+  const Words reciprocal = broadcast(field.barrett >> 32);
+  const auto estimate = [&](Words left, Words right) FEWBITS_LAMBDA {
+    const Words product = multiply_unsigned(left, right);
+    return product + multiply_unsigned(product >> 32, reciprocal);
+  };
+  const auto left = Words(x << __builtin_clz(prime));
+  const auto right = Words(y + y);
+  const auto quotient = HalfWords(
+      with_high_halves(estimate(left, right) >> 33, estimate(left >> 32, right >> 32) >> 1));
   const HalfWords rest = x * y - quotient * prime;
-  const HalfWords raised = rest + prime;
-  return rest < raised ? rest : raised;
+  const HalfWords lowered = rest - prime;
+  return rest < lowered ? rest : lowered;
 }
 
 template <class T>
@@ -132,7 +137,7 @@ void multiply_prime(const FieldConstants& constants, uint8_t* out, const uint8_t
   } else if constexpr (sizeof(T) == 4) {
     if (field.modulus >> 31 == 0) {
       return for_vectors<T, HalfWords>(out, a, b, count, [&](auto x, auto y) FEWBITS_LAMBDA {
-        return multiply_signed_halves(field, x, y);
+        return multiply_halves(field, x, y);
       });
     }
     for_wide_lanes<T, uint64_t>(out, a, b, count, [&](Words x, Words y) FEWBITS_LAMBDA {

@@ -12,6 +12,7 @@ from kernels.cases import (
     assert_same,
     every_field,
     layouts,
+    prime,
     seeded,
     shifted,
     typical_fields,
@@ -97,6 +98,16 @@ def test_every_product_and_quotient_of_a_small_field(case):
     products = multiplication_table(case)
     assert_same(case.core.multiply(a, b), products)
     assert_same(case.core.divide(products[1:], a[1:]), b[1:])
+
+
+@pytest.mark.parametrize("order", [65537, 2**17 - 1, 2**30 - 35, 2**30 + 3, 1518500213, 2**31 - 19])
+def test_products_on_either_side_of_a_multiple_of_the_prime(order):
+    """An estimate of the quotient is most easily wrong where the remainder is extreme."""
+    case = prime(order)
+    a = [*range(order - 500, order), *case.random(seeded(case), 500, low=1).tolist()]
+    for product in 1, order - 1:
+        b = [product * pow(x, -1, order) % order for x in a]
+        assert_same(case.core.multiply(case.array(a), case.array(b)), case.array([product] * 1000))
 
 
 @every_field
