@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from fewbits._labels import is_pandas, rows_by_label
 from fewbits._saddle import deviance, log_binomial_peak
 from fewbits._typing import Floats
-from fewbits._validation import as_count, as_positive, as_reals
+from fewbits._validation import as_count, as_flag, as_positive, as_reals
 
 __all__ = [
     "GaussianMean",
@@ -128,8 +128,7 @@ def fano(
     if (hypotheses is None) == (log_hypotheses is None):
         given = "neither" if hypotheses is None else "both"
         raise TypeError(f"give exactly one of hypotheses and log_hypotheses, got {given}")
-    if not isinstance(sharp, bool | np.bool_):
-        raise TypeError(f"sharp must be True or False, got {sharp!r}")
+    sharp = as_flag(sharp, "sharp")
     if log_hypotheses is None:
         log_hypotheses = math.log(as_count(hypotheses, "hypotheses", minimum=2))
     arguments = _Arguments(

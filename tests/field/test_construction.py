@@ -203,6 +203,12 @@ def test_huge_results_are_refused(job):
         job(F, np.broadcast_to(F(1), (1, 10**6)))
 
 
+def test_an_empty_vandermonde_matrix_may_be_long():
+    assert GF(16).Vandermonde(2, 2**50, 0).shape == (2**50, 0)
+    with pytest.raises(ValueError, match=r"\(rows, cols\) must"):
+        GF(16).Vandermonde(2, 0, 2**63)
+
+
 def test_lists_may_mix_every_kind_of_integer(F):
     top = F.order - 1
     row = F([top, 0])
@@ -222,7 +228,7 @@ def test_lists_may_mix_every_kind_of_integer(F):
         ([np.array([1, 16], np.uint8)], "got 16"),
         ([1, np.int8(-1)], "got -1"),
         ([np.ma.array([1], np.uint8, mask=True)], "masked"),
-        ([np.timedelta64(1)], "integers"),
+        ([np.timedelta64(1, "s")], "integers"),
         ([[[0] * 10**4] * 10**4] * 10**4, "GiB"),
     ],
     ids=range(9),

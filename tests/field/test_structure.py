@@ -76,6 +76,13 @@ def test_orders_in_large_fields(order, reference_of):
     assert x.multiplicative_order().tolist() == orders
 
 
+def test_many_orders_at_once():
+    F = GF(998244353)
+    exponents = np.arange(70_000).reshape(2, -1)
+    orders = (F.primitive_element**exponents).multiplicative_order()
+    assert np.array_equal(orders, (F.order - 1) // np.gcd(exponents, F.order - 1))
+
+
 def test_additive_order_trace_and_norm(F, ref, lift):
     x = np.append(F.Random(3, low=1, seed=1), 0)
     assert x.additive_order().tolist() == [F.characteristic] * 3 + [1]

@@ -19,10 +19,9 @@ from fewbits._core import pir as pir
 from fewbits._core import privacy as privacy
 from fewbits._core import probe_bandits as probe_bandits
 from fewbits._simulation import Batch
-from fewbits._typing import Words
+from fewbits._typing import Bytes, Flags, Floats, Integers, Words
 
 type _Array = np.ndarray[Any, Any]
-type _Indices = NDArray[np.int64]
 
 __version__: str
 MAX_BYTES: int
@@ -73,10 +72,10 @@ class Field:
     def power[A: _Array](self, a: A, exponents: Words, out: A | None = None, /) -> A | None:
         """`exponents` is uint64; 0**0 is 1."""
 
-    def add_at(self, a: _Array, positions: _Indices, b: _Array, /) -> None:
+    def add_at(self, a: _Array, positions: Integers, b: _Array, /) -> None:
         """a.flat[positions[i]] += b.flat[i] for each i. `a` is C-contiguous; `b` may be 0-d."""
 
-    def multiply_at(self, a: _Array, positions: _Indices, b: _Array, /) -> None: ...
+    def multiply_at(self, a: _Array, positions: Integers, b: _Array, /) -> None: ...
 
     # From here on any strides will do; another dtype is a TypeError.
     def sum[A: _Array](self, a: A, /) -> A:
@@ -87,15 +86,15 @@ class Field:
         """Along the middle axis of (outer, n, inner)."""
 
     def running_product[A: _Array](self, a: A, /) -> A: ...
-    def range_sums[A: _Array](self, a: A, starts: _Indices, skips_first: bool, /) -> A:
+    def range_sums[A: _Array](self, a: A, starts: Integers, skips_first: bool, /) -> A:
         """NumPy's reduceat along the middle axis, perhaps without each range's first term."""
 
-    def range_products[A: _Array](self, a: A, starts: _Indices, skips_first: bool, /) -> A: ...
+    def range_products[A: _Array](self, a: A, starts: Integers, skips_first: bool, /) -> A: ...
 
     # Linear algebra on the last two axes. Leading axes are a stack, and are equal in two
     # operands (broadcast views cost nothing). GF(2) is packed on the way in.
     def matmul[A: _Array](self, a: A, b: _Array, /) -> A: ...
-    def rank(self, a: _Array, /) -> _Indices: ...
+    def rank(self, a: _Array, /) -> Integers: ...
     def determinant[A: _Array](self, a: A, /) -> A: ...
     def row_reduce[A: _Array](self, a: A, pivot_columns: int, /) -> A:
         """Reduced row echelon form, with pivots in the first `pivot_columns` columns only."""
@@ -106,7 +105,7 @@ class Field:
     def solve[A: _Array](self, a: A, b: _Array, /) -> A:
         """(m, n), (m, k) -> (n, k) with free unknowns 0; LinAlgError if there is no solution."""
 
-    def plu[A: _Array](self, a: A, /) -> tuple[_Indices, A, A]:
+    def plu[A: _Array](self, a: A, /) -> tuple[Integers, A, A]:
         """(order, L, U) with a[order] = L @ U, L square unit lower triangular, U in echelon form.
 
         A pivot is the first non-zero entry of its column, and is swapped into place.
@@ -115,7 +114,7 @@ class Field:
     def null_space[A: _Array](self, a: A, /) -> A:
         """The reduced basis, as rows, of one matrix's null space."""
 
-def blank_bytes(size: int, /) -> tuple[bytes, NDArray[np.uint8]]:
+def blank_bytes(size: int, /) -> tuple[bytes, Bytes]:
     """New bytes, and an array through which the caller fills all of them before sharing them."""
 
 def condense(data: Any, value: int, /) -> bytes:
@@ -124,9 +123,9 @@ def condense(data: Any, value: int, /) -> bytes:
 def rebuild_shards(
     field: Field,
     known: Sequence[int],
-    shards: NDArray[np.uint8] | Sequence[Any],
+    shards: Bytes | Sequence[Any],
     wanted: Sequence[int],
-    out: NDArray[np.uint8],
+    out: Bytes,
     /,
 ) -> None:
     """Write the `wanted` shards of the Cauchy code with len(known) data shards to rows of `out`.
@@ -143,23 +142,23 @@ def bits_pack(bits: NDArray[Any], /) -> Words | None:
 def bits_pack_lists(rows: tuple[object, ...], columns: int, /) -> Words | None:
     """None unless each row is a list or tuple of `columns` of Python's own 0, 1, False and True."""
 
-def bits_mark(target: Words, columns: int, in_rows: _Indices, in_columns: _Indices, /) -> bool:
+def bits_mark(target: Words, columns: int, in_rows: Integers, in_columns: Integers, /) -> bool:
     """Set these entries, and say whether each was 0 until then."""
 
 def bits_identity(size: int, /) -> Words: ...
-def bits_unpack(a: Words, columns: int, /) -> NDArray[np.uint8]: ...
+def bits_unpack(a: Words, columns: int, /) -> Bytes: ...
 def bits_transpose(a: Words, columns: int, /) -> Words: ...
 def bits_place(target: Words, start: int, a: Words, columns: int, /) -> None:
     """XOR `a` into `target`, which has as many rows, from column `start` on."""
 
 def bits_slice(a: Words, columns: int, start: int, count: int, /) -> Words: ...
-def bits_select(a: Words, columns: int, chosen: _Indices, /) -> Words:
+def bits_select(a: Words, columns: int, chosen: Integers, /) -> Words:
     """The `chosen` columns, in any order and with repeats."""
 
 def bits_matmul(a: Words, b: Words, b_columns: int, /) -> Words: ...
-def bits_times_vector(a: Words, columns: int, row: Words, /) -> NDArray[np.uint8]: ...
+def bits_times_vector(a: Words, columns: int, row: Words, /) -> Bytes: ...
 def bits_kron(a: Words, columns: int, b: Words, b_columns: int, /) -> Words: ...
-def bits_pivots(a: Words, columns: int, /) -> _Indices: ...
+def bits_pivots(a: Words, columns: int, /) -> Integers: ...
 def bits_row_reduce(a: Words, columns: int, /) -> Words: ...
 def bits_inverse(a: Words, columns: int, /) -> Words: ...
 def bits_solve(a: Words, columns: int, b: Words, b_columns: int, /) -> Words: ...
@@ -176,45 +175,41 @@ class RowSpace:
         """`row` is a packed matrix of one row."""
 
     def contains(self, row: Words, /) -> bool: ...
-    def extend(self, rows: Words, /) -> _Indices:
+    def extend(self, rows: Words, /) -> Integers:
         """The indices of the rows that grew the space. Ctrl-C leaves the space as it was."""
 
     def copy(self) -> RowSpace: ...
     def basis(self) -> Words:
         """In reduced row echelon form."""
 
-def sample_equal_collector(
-    types: int, distinct: int, urns: int, batch: Batch
-) -> NDArray[np.int64]: ...
+def sample_equal_collector(types: int, distinct: int, urns: int, batch: Batch) -> Integers: ...
 def sample_collector(
-    probabilities: NDArray[np.float64],
-    copies: NDArray[np.int64],
+    probabilities: Floats,
+    copies: Integers,
     distinct: int,
     urns: int,
     batch: Batch,
-) -> NDArray[np.int64]:
+) -> Integers:
     """The probabilities are positive, ascend and sum to 1."""
 
 def sample_group_collector(
-    needs: NDArray[np.int64],
-    counts: NDArray[np.int64],
+    needs: Integers,
+    counts: Integers,
     distinct: int,
     group: int,
     urns: int,
     batch: Batch,
-) -> NDArray[np.int64]:
+) -> Integers:
     """Of `counts[i]` types, `needs[i]` copies are wanted. The needs ascend."""
 
-def sample_occupancy(types: int, draws: int, batch: Batch) -> NDArray[np.int64]: ...
-def sample_birthday(types: int, batch: Batch) -> NDArray[np.int64]: ...
-def sample_polya(
-    start: NDArray[np.int64], replacement: NDArray[np.int64], steps: int, batch: Batch
-) -> NDArray[np.int64]: ...
-def sample_integers(law: str, counts: list[int], real: float, batch: Batch) -> NDArray[np.int64]:
+def sample_occupancy(types: int, draws: int, batch: Batch) -> Integers: ...
+def sample_birthday(types: int, batch: Batch) -> Integers: ...
+def sample_polya(start: Integers, replacement: Integers, steps: int, batch: Batch) -> Integers: ...
+def sample_integers(law: str, counts: list[int], real: float, batch: Batch) -> Integers:
     """For tests: below(bound), poisson(real), binomial(trials, real), geometric(real) or
     hypergeometric(good, bad, draws)."""
 
-def sample_reals(law: str, shape: float, batch: Batch) -> NDArray[np.float64]:
+def sample_reals(law: str, shape: float, batch: Batch) -> Floats:
     """For tests: uniform, exponential, vector exponential, normal, gamma or log gamma."""
 
 # Rank-1 tensor completion. The indices of all modes are numbered in one sequence: coordinates.
@@ -225,7 +220,7 @@ class Peeling:
 
     def __init__(self, coordinates: NDArray[np.uint32], size: int) -> None: ...
     @property
-    def live(self) -> NDArray[np.bool_]:
+    def live(self) -> Flags:
         """The coordinates that some row uses."""
 
     @property
@@ -236,24 +231,20 @@ class Peeling:
     def anchor(self) -> NDArray[np.uint32] | None:
         """A row whose coordinates are all free but one."""
 
-    def solve_signs(
-        self, negative: NDArray[np.bool_]
-    ) -> tuple[NDArray[np.bool_], NDArray[np.int64], NDArray[np.uint64], NDArray[np.bool_], int]:
+    def solve_signs(self, negative: Flags) -> tuple[Flags, Integers, Words, Flags, int]:
         """A solution, the rows it fails, 64 null vectors, the free coordinates, eliminations."""
 
-    def null_residues(
-        self, prime: int, eliminate: bool
-    ) -> tuple[NDArray[np.uint64], NDArray[np.bool_]]:
+    def null_residues(self, prime: int, eliminate: bool) -> tuple[Words, Flags]:
         """A null vector and the free coordinates. A core of full rank needs no elimination."""
 
     def solve_magnitudes(
         self,
-        values: NDArray[np.float64],
+        values: Floats,
         rounding: float,
         tolerance: float,
         max_iterations: int,
-        precondition: Callable[[NDArray[np.float64]], NDArray[np.float64]] | None = None,
-    ) -> tuple[NDArray[np.float64], NDArray[np.int64], NDArray[np.float64], float, int, int, bool]:
+        precondition: Callable[[Floats], Floats] | None = None,
+    ) -> tuple[Floats, Integers, Floats, float, int, int, bool]:
         """Mantissas, exponents, drifts, the largest misfit, its row, iterations, converged."""
 
 @final
@@ -263,46 +254,46 @@ class Predictor:
     def __init__(
         self,
         shape: Sequence[int],
-        mantissas: NDArray[np.float64],
-        exponents: NDArray[np.int64],
-        sign_words: NDArray[np.uint64],
-        residues: NDArray[np.uint64],
+        mantissas: Floats,
+        exponents: Integers,
+        sign_words: Words,
+        residues: Words,
         prime: int,
-        drifts: NDArray[np.float64],
+        drifts: Floats,
         largest_drift: float,
         tolerance: float,
     ) -> None: ...
-    def dense(self) -> tuple[NDArray[np.float64], float]:
+    def dense(self) -> tuple[Floats, float]:
         """All entries, and the largest drift of a determined one."""
 
-    def predict(self, indices: NDArray[Any]) -> tuple[NDArray[np.float64], float, bool]:
+    def predict(self, indices: NDArray[Any]) -> tuple[Floats, float, bool]:
         """The entries, their largest drift, and whether all indices were in range."""
 
 def tensor_least_squares(
     coordinates: NDArray[np.uint32],
     size: int,
-    targets: NDArray[np.float64],
-    weights: NDArray[np.float64] | None,
+    targets: Floats,
+    weights: Floats | None,
     reduction: float,
     max_iterations: int,
-) -> tuple[NDArray[np.float64], int, bool]: ...
+) -> tuple[Floats, int, bool]: ...
 
 # The inner loops of the squared and Poisson losses, and the subspace walk.
 
 def tensor_newton_step(
     coordinates: NDArray[np.uint32],
-    curvatures: NDArray[np.float64],
-    scales: NDArray[np.float64],
-    descent: NDArray[np.float64],
+    curvatures: Floats,
+    scales: Floats,
+    descent: Floats,
     damping: float,
     reduction: float,
-) -> tuple[NDArray[np.float64], bool]:
+) -> tuple[Floats, bool]:
     """Solve (A' diag(curvatures) A + damping diag(scales)) x = descent; and is that convex?"""
 
 def tensor_sweep(
     coordinates: NDArray[np.uint32],
-    values: NDArray[np.float64],
-    factors: NDArray[np.float64],
+    values: Floats,
+    factors: Floats,
     positive: bool,
 ) -> None:
     """One sweep of alternating least squares, in place."""
@@ -310,11 +301,11 @@ def tensor_sweep(
 def vote_on_signs(
     coordinates: NDArray[np.uint32],
     size: int,
-    evidence: NDArray[np.float64],
-    seeds: NDArray[np.int64],
-) -> NDArray[np.bool_]:
+    evidence: Floats,
+    seeds: Integers,
+) -> Flags:
     """The coordinates to flip. A row with positive evidence wants an even number of flips."""
 
 def sample_hitting_time(
     shape: Sequence[int], core_limit: int, batch: tuple[Any, ...], null_mask: int = ...
-) -> NDArray[np.int64]: ...
+) -> Integers: ...

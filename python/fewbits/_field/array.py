@@ -168,6 +168,9 @@ class FieldArray(GuardedArray, metaclass=FieldType):
             result = self._core.multiply(self, type(self)(other % self._domain.characteristic))
         return _ndarray.__mul__(self, other) if result is None else result
 
+    def __rmul__(self, other: Any, /) -> Any:
+        return self * other if type(other) is int else _ndarray.__rmul__(self, other)
+
     def __truediv__(self, other: Any, /) -> Any:
         result = self._core.divide(self, other)
         return _ndarray.__truediv__(self, other) if result is None else result

@@ -48,8 +48,8 @@ def arange(domain: Domain, start: Any, stop: Any, step: Any) -> Array:
 
 def vandermonde(domain: Domain, element: Any, rows: Any, cols: Any) -> Array:
     rows, cols = as_count(rows, "rows"), as_count(cols, "cols")
-    matrix = domain.zeros((cols, rows))
-    nodes = powers.geometric(domain, as_element(domain, element, "element"), rows)
+    matrix = domain.zeros(as_shape((cols, rows), "(rows, cols)"))
+    nodes = powers.geometric(domain, as_element(domain, element, "element"), rows if cols else 0)
     matrix[:1] = 1
     # Each pass doubles the number of known powers.
     for known in (1 << i for i in range(max(cols - 1, 0).bit_length())):

@@ -7,7 +7,7 @@ import numpy as np
 
 from fewbits._field.domain import Array, Domain, UndefinedError
 from fewbits._field.elementwise import apply
-from fewbits._field.powers import TABLE_ORDER, geometric, power, scalar_power, tables
+from fewbits._field.powers import TABLE_ORDER, geometric, scalar_power, tables
 from fewbits._field.primes import merge_factors
 from fewbits._field.structure import count_dtype
 from fewbits._validation import check_size
@@ -41,7 +41,7 @@ def log(domain: Domain, elements: Array, base: Array | None = None) -> Array:
 
 def _generator_log(domain: Domain, units: Array) -> Array:
     if domain.order <= TABLE_ORDER:
-        return np.asarray(tables(domain)[1][units])
+        return np.asarray(tables(domain)[1].take(units))
     if (largest := domain.group_factors[-1]) >> MAX_FACTOR_BITS:
         raise ValueError(
             f"logarithms in {domain} are out of reach: order - 1 has the prime factor {largest}, "
@@ -55,17 +55,24 @@ def _pohlig_hellman(domain: Domain, units: Array) -> Array:
     logs = np.zeros(len(units), np.uint64)
     if not len(units):
         return logs
-    place = 1
-    for radix in merge_factors(domain.group_factors, _MAX_MERGED_RADIX):
+    for radix, place, unit_step in _digit_places(domain):
         # With the lower digits divided out, this power depends on the next digit alone.
-        projected = scalar_power(domain, units, (domain.order - 1) // (place * radix))
-        digits = _subgroup_log(domain, projected, radix)
+        cofactor = (domain.order - 1) // (place * radix)
+        digits = _subgroup_log(domain, scalar_power(domain, units, cofactor), radix)
         logs += digits * np.uint64(place)
-        if place * radix < domain.order - 1:
-            unit_step = domain.scalar(domain.scalar_power(domain.generator, -place))
-            units = apply(domain.core.multiply, units, power(domain, unit_step, digits))
-        place *= radix
+        if cofactor > 1:
+            units = apply(domain.core.multiply, units, apply(domain.core.power, unit_step, digits))
     return logs
+
+
+@functools.cache
+def _digit_places(domain: Domain) -> list[tuple[int, int, Array]]:
+    """Each digit's radix and place value, and the generator to the power of minus that value."""
+    places, place = [], 1
+    for radix in merge_factors(domain.group_factors, _MAX_MERGED_RADIX):
+        places.append((radix, place, domain.scalar(domain.scalar_power(domain.generator, -place))))
+        place *= radix
+    return places
 
 
 def _subgroup_log(domain: Domain, targets: Array, size: int) -> Array:

@@ -44,7 +44,7 @@ def _by_table(domain: Domain, base: Array, exponents: Array) -> Array:
         exponents.min() > -_MAX_TABLE_EXPONENT and exponents.max() < _MAX_TABLE_EXPONENT
     ):
         exponents = residues(exponents, domain.order - 1).view(np.int64)
-    return powers.take(modulo(logs[base] * exponents, domain.order - 1))
+    return powers.take(modulo(logs.take(base) * exponents, domain.order - 1))
 
 
 def scalar_power(domain: Domain, base: Array, exponent: int) -> Array:

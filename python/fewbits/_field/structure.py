@@ -13,8 +13,9 @@ from fewbits._field.primes import split_twos
 
 # Answers about fields up to this order are worked out once and kept.
 _MEMO_ORDER = 1 << 17
+_ORDERS_AT_ONCE = 1 << 15
 
-_Map = Callable[[Domain, Array], Array]
+type _Map = Callable[[Domain, Array], Array]
 
 
 def _tabulated(compute: _Map) -> _Map:
@@ -93,13 +94,33 @@ def multiplicative_order(domain: Domain, elements: Array) -> Array:
 
 @_tabulated
 def _unit_order(domain: Domain, elements: Array) -> Array:
-    orders = np.ones(elements.shape, count_dtype(domain))
-    for prime, multiplicity in collections.Counter(domain.group_factors).items():
-        part = scalar_power(domain, elements, (domain.order - 1) // prime**multiplicity)
-        for repeat in range(multiplicity):
-            part = scalar_power(domain, part, prime) if repeat else part
-            orders *= np.where(part > 1, orders.dtype.type(prime), 1)
-    return orders
+    orders = np.ones(len(elements), np.uint64)
+    primes, cofactors, repeated = _group_structure(domain)
+    for start in range(0, len(elements), _ORDERS_AT_ONCE):
+        piece = slice(start, start + _ORDERS_AT_ONCE)
+        # The order of each entry in row i is a power of prime i.
+        parts = apply(domain.core.power, elements[piece], cofactors)
+        factors = primes
+        for remaining in repeated:
+            orders[piece] *= np.where(parts > 1, factors, 1).prod(0)
+            if remaining:
+                factors = factors[:remaining]
+                parts = apply(domain.core.power, parts[:remaining], factors)
+    return orders.view(count_dtype(domain))
+
+
+@functools.cache
+def _group_structure(domain: Domain) -> tuple[Array, Array, list[int]]:
+    """Columns of the primes of order - 1, the most repeated first, and of what their powers leave.
+
+    The list counts the primes that divide it more than once, more than twice, and so on to none.
+    """
+    factors = collections.Counter(domain.group_factors).most_common()
+    primes = np.array([prime for prime, _ in factors], np.uint64)
+    cofactors = np.array([(domain.order - 1) // prime**n for prime, n in factors], np.uint64)
+    most = max((n for _, n in factors), default=0)
+    repeated = [sum(n > times for _, n in factors) for times in range(1, most + 1)]
+    return primes[:, None], cofactors[:, None], repeated
 
 
 def additive_order(domain: Domain, elements: Array) -> Array:
