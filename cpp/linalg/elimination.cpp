@@ -11,8 +11,8 @@
 namespace fewbits {
 namespace {
 
-// Looking ahead visits each pair of blocks.
-constexpr size_t max_blocks = 256;
+// Looking ahead visits each pair of stretches.
+constexpr size_t max_stretches = 256;
 
 Stretch::Widths widths_for(const Field& field, const View& matrix, Elimination::Purpose purpose) {
   const size_t leaf_panels = field.is_binary() ? 4 : 1;
@@ -29,12 +29,23 @@ Stretch::Widths widths_for(const Field& field, const View& matrix, Elimination::
   return {panel, leaf, std::max(leaf, std::bit_floor(most_pivots / 3))};
 }
 
-// The width of blocks that keep every thread busy, or 0 if their products would be too shallow.
-size_t block_width_for(const View& matrix, const View& companion, size_t threads) {
-  const size_t width = std::bit_floor(smaller(matrix.rows, matrix.columns) / (3 * threads));
-  const bool suits = width >= (matrix.is_packed() ? 8 * cache_line : 128) &&
-                     matrix.columns + companion.columns <= max_blocks * width;
-  return suits ? width : 0;
+// Narrower blocks would make products too shallow.
+size_t least_block_width(const View& matrix) { return matrix.is_packed() ? 8 * cache_line : 128; }
+
+// Where each stretch starts when looking ahead, then the end. Wide stretches make deep products,
+// but each must be factored in the time that the other threads spend on the columns after it.
+std::vector<size_t> plan_stretches(const View& matrix, const View& companion,
+                                   const Stretch::Widths& widths, size_t threads) {
+  std::vector<size_t> starts{0};
+  while (starts.back() < matrix.columns) {
+    const size_t rest = matrix.columns + companion.columns - starts.back();
+    size_t width = std::clamp(std::bit_floor(rest / (2 * threads - 2)), least_block_width(matrix),
+                              widths.stretch);
+    // Nothing overlaps the first.
+    if (starts.size() == 1) width = round_up(width / 2, widths.leaf);
+    starts.push_back(smaller(starts.back() + width, matrix.columns));
+  }
+  return starts;
 }
 
 // In turn t, stretch t is applied to the blocks after it: the matrix's, then the companion's.
@@ -50,9 +61,9 @@ std::vector<Task> plan_tasks(size_t turns, size_t blocks, size_t threads) {
   for (size_t turn = 0; turn < turns; ++turn) {
     const size_t rest = smaller(turn + 2, turns);
     if (turn + 1 < rest) tasks.push_back({turn, turn + 1, rest});
-    const size_t group = ceil_div(blocks - rest, threads + 1);
+    const size_t group = ceil_div(turns - rest, threads);
     for (size_t first = rest; first < blocks; first = tasks.back().end_block) {
-      tasks.push_back({turn, first, smaller(first + group, first < turns ? turns : blocks)});
+      tasks.push_back({turn, first, first < turns ? smaller(first + group, turns) : first + 1});
     }
   }
   return tasks;
@@ -82,15 +93,16 @@ Elimination::Elimination(const Field& field, const View& matrix, const View& com
     return;
   }
   steps_.reserve(most_pivots);
-  Stretch::Widths widths = widths_for(field, matrix, purpose);
+  const Stretch::Widths widths = widths_for(field, matrix, purpose);
   panel_ends_.reserve(most_pivots / widths.panel + 1);
   const size_t threads = threads_for(static_cast<double>(matrix.rows * matrix.row_bytes()) * 64);
-  const size_t block_width = block_width_for(matrix, companion, threads);
-  if (purpose == Purpose::factor || threads == 1 || block_width == 0) {
-    factor_in_turn(widths, purpose);
-  } else {
-    widths.stretch = block_width;
+  const bool looks_ahead = purpose == Purpose::reduce && threads > 1 &&
+                           most_pivots >= 3 * threads * least_block_width(matrix) &&
+                           matrix.columns <= max_stretches * widths.stretch;
+  if (looks_ahead) {
     factor_ahead(widths, threads);
+  } else {
+    factor_in_turn(widths, purpose);
   }
 }
 
@@ -128,18 +140,14 @@ void Elimination::factor_in_turn(const Stretch::Widths& widths, Purpose purpose)
 // goes on to factor it while the others update the rest, so none waits for the small steps of a
 // factorisation. Tasks are begun in order and wait only for earlier ones.
 void Elimination::factor_ahead(const Stretch::Widths& widths, size_t threads) {
-  const size_t width = widths.stretch;
-  // Nothing overlaps the first stretch, so it is shorter.
-  const size_t lead = width / 2 - width / 2 % widths.leaf;
-  const size_t turns = ceil_div(matrix_.columns + lead, width);
-  const size_t blocks = turns + ceil_div(companion_.columns, width);
-  const auto start_of = [&](size_t turn) { return turn == 0 ? 0 : turn * width - lead; };
+  const std::vector<size_t> starts = plan_stretches(matrix_, companion_, widths, threads);
+  const size_t turns = starts.size() - 1;
+  const size_t part = round_up(companion_.columns / (threads + 1) + 1, least_block_width(matrix_));
+  const size_t blocks = turns + ceil_div(companion_.columns, part);
   const auto columns_of = [&](size_t first, size_t end) {
-    const bool is_own = first < turns;
-    const size_t start = is_own ? start_of(first) : (first - turns) * width;
-    const size_t stop = is_own ? start_of(end) : (end - turns) * width;
-    const View& view = is_own ? matrix_ : companion_;
-    return view.column_range(start, smaller(stop, view.columns) - start);
+    if (first < turns) return matrix_.column_range(starts[first], starts[end] - starts[first]);
+    const View rest = companion_.columns_from((first - turns) * part);
+    return rest.column_range(0, smaller(part, rest.columns));
   };
   std::array stretches{Stretch(field_, matrix_, widths), Stretch(field_, matrix_, widths)};
   std::vector<std::atomic<size_t>> turns_applied(blocks);
@@ -148,7 +156,7 @@ void Elimination::factor_ahead(const Stretch::Widths& widths, size_t threads) {
     for (size_t block = first; block < end; ++block) await(turns_applied[block], turn);
   };
   const auto factor_turn = [&](size_t turn) {
-    factor(stretches[turn % 2], start_of(turn), columns_of(turn, turn + 1).columns);
+    factor(stretches[turn % 2], starts[turn], columns_of(turn, turn + 1).columns);
     ++turns_factored;
   };
 

@@ -12,6 +12,7 @@ import pytest
 from numpy.linalg import LinAlgError
 
 from kernels.cases import (
+    BINARY_CASES,
     PRIME_CASES,
     around,
     assert_same,
@@ -232,6 +233,16 @@ def test_threads_that_look_ahead(shape, threads):
     assert_same(core.solve(known.matrix, core.matmul(known.matrix, x)), x)
     if shape[0] == shape[1]:
         assert core.determinant(known.matrix).item() == known.determinant
+
+
+def test_three_threads_that_look_ahead_beside_other_columns(threads):
+    """Those start in the middle of a vector, and have more blocks than there are threads."""
+    case = next(case for case in BINARY_CASES if case.order == 256)
+    known = Known(case, (1160, 1700, 700), density=1)
+    threads(3)
+    partial = case.core.row_reduce(known.matrix, 1171)
+    assert_same(partial[:, :1171], known.reduced[:, :1171])
+    assert_same(case.core.row_reduce(partial, 1700), known.reduced)
 
 
 @typical_fields
