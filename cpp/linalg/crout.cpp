@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 #include <utility>
 
 #include "linalg/row_kernels.hpp"
@@ -37,14 +38,27 @@ void convert(const View& target, const View& source) {
   });
 }
 
-// For back-substitution in one column, which would fill one lane of each vector.
-uint64_t dot_words(const uint64_t* a, const uint64_t* b, size_t count, uint64_t prime) {
+// By Montgomery's method. The rows are too short to repay splitting the factor for vectors.
+void scale(FieldConstants field, std::span<uint64_t> row, uint64_t factor) {
+  const uint64_t raised = reduce_wide(field, uint128_t{factor} << word_bits);
+  for (uint64_t& entry : row) {
+    const uint128_t product = uint128_t{entry} * raised;
+    entry =
+        subtract_modulo(static_cast<uint64_t>(product >> word_bits),
+                        montgomery_excess(field, static_cast<uint64_t>(product)), field.modulus);
+  }
+}
+
+// For back-substitution in one column, which would fill one lane of each vector. A call of the
+// general product would cost more than the whole sum.
+uint64_t dot_words(const FieldConstants& field, const uint64_t* a, const uint64_t* b,
+                   size_t count) {
   uint128_t sum = 0;
   uint64_t carries = 0;
   for (size_t i = 0; i < count; ++i)
     carries += __builtin_add_overflow(sum, uint128_t{a[i]} * b[i], &sum);
-  const uint128_t upper = (uint128_t{carries} << word_bits | sum >> word_bits) % prime;
-  return (upper << word_bits | static_cast<uint64_t>(sum)) % prime;
+  const uint128_t upper = reduce_wide(field, uint128_t{carries} << word_bits | sum >> word_bits);
+  return reduce_wide(field, upper << word_bits | static_cast<uint64_t>(sum));
 }
 
 }  // namespace
@@ -86,7 +100,8 @@ Steps factor_crout(const Field& field, const View& matrix, const View& companion
     }
     uint64_t* const row = upper.words(top);
     update(row, upper, column + 1, lower, top);
-    kernels.scale(field.constants(), row, column + 1, upper.columns, field.invert(candidates[top]));
+    scale(field.constants(), {row + column + 1, row + upper.columns},
+          field.invert(candidates[top]));
     row[column] = 1;
     steps.push_back({column, source, candidates[top]});
   }
@@ -104,6 +119,7 @@ Steps factor_crout(const Field& field, const View& matrix, const View& companion
 
 void substitute_crout(const Field& field, const View& triangle, const View& target) {
   const size_t size = triangle.rows;
+  const FieldConstants& constants = field.constants();
   std::array<uint64_t, max_combined_rows> weights;
   const View weight_row{reinterpret_cast<uint8_t*>(weights.data()), 0, 1, size, word_bits};
   const bool is_vector = target.columns == 1;
@@ -113,10 +129,10 @@ void substitute_crout(const Field& field, const View& triangle, const View& targ
     convert(weight_row, triangle.row_range(known - 1, 1).columns_from(known));
     uint64_t* const row = solution.words(known - 1);
     if (is_vector) {
-      *row = field.subtract(
-          *row, dot_words(weights.data(), row + 1, size - known, field.constants().modulus));
+      const uint64_t sum = dot_words(constants, weights.data(), row + 1, size - known);
+      *row = subtract_modulo(*row, sum, constants.modulus);
     } else {
-      row_kernels().subtract_combination(field.constants(), row, solution.rows_from(known), 0,
+      row_kernels().subtract_combination(constants, row, solution.rows_from(known), 0,
                                          weights.data(), 1);
     }
   }

@@ -17,8 +17,6 @@ struct RowKernels {
   // `step` words apart.
   void (*subtract_combination)(const FieldConstants&, uint64_t* target, const View& rows,
                                size_t first, const uint64_t* weights, size_t step);
-  // The row is zero before column `first`.
-  void (*scale)(const FieldConstants&, uint64_t* row, size_t first, size_t end, uint64_t factor);
 };
 FEWBITS_KERNEL_TABLE(RowKernels, row_kernels)
 

@@ -40,38 +40,8 @@ FEWBITS_INLINE Words reduce_wide(const FieldConstants& field, Words low, Doubles
   return rest + (prime & is_negative);
 }
 
-// Calls keep(half, limb, values): what each half of an entry is to be multiplied by.
-template <class Keep>
-FEWBITS_INLINE void split_weights(const FieldConstants& field, Words weights, const Keep& keep) {
-  const Words raised = reduce_wide(field, weights << 32, to_rounded_doubles(weights) * 0x1p32);
-  FEWBITS_UNROLL
-  for (size_t limb = 0; limb < limbs; ++limb) {
-    keep(0, limb, weights >> limb * limb_width & low_bits(limb_width));
-    keep(1, limb, raised >> limb * limb_width & low_bits(limb_width));
-  }
-}
-
 // The three sums of each lane.
 using LimbSums = Words[limbs];
-
-// Adds one row, of `Width` vectors, times weight(half, limb) as `split_weights` gave it.
-template <size_t Width, class Weight>
-FEWBITS_INLINE void add_row(LimbSums (&sums)[Width], const uint8_t* row, const Weight& weight) {
-  Words entries[Width];
-  FEWBITS_UNROLL
-  for (size_t j = 0; j < Width; ++j) entries[j] = load<Words>(row + j * vector_size);
-  FEWBITS_UNROLL
-  for (size_t half = 0; half < 2; ++half) {
-    FEWBITS_UNROLL
-    for (size_t limb = 0; limb < limbs; ++limb) {
-      const Words factor = weight(half, limb);
-      FEWBITS_UNROLL
-      for (size_t j = 0; j < Width; ++j) sums[j][limb] += multiply_unsigned(entries[j], factor);
-    }
-    FEWBITS_UNROLL
-    for (size_t j = 0; j < Width; ++j) entries[j] >>= 32;
-  }
-}
 
 FEWBITS_INLINE Words reduce_sums(const FieldConstants& field, const LimbSums& sums) {
   constexpr auto base = static_cast<double>(uint64_t{1} << limb_width);
@@ -83,6 +53,17 @@ FEWBITS_INLINE Words reduce_sums(const FieldConstants& field, const LimbSums& su
 // [half][limb][row]. The spare vector keeps these arrays from sharing sets of the cache.
 using SplitWeights = uint64_t[2][limbs][max_combined_rows + word_lanes];
 
+// What each half of an entry is to be multiplied by, for a vector of rows from `first` on.
+FEWBITS_INLINE void split_weights(const FieldConstants& field, SplitWeights& split, size_t first,
+                                  Words weights) {
+  const Words raised = reduce_wide(field, weights << 32, to_rounded_doubles(weights) * 0x1p32);
+  FEWBITS_UNROLL
+  for (size_t limb = 0; limb < limbs; ++limb) {
+    store(&split[0][limb][first], weights >> limb * limb_width & low_bits(limb_width));
+    store(&split[1][limb][first], raised >> limb * limb_width & low_bits(limb_width));
+  }
+}
+
 template <size_t Width>
 FEWBITS_INLINE void sum_rows(LimbSums* out, const uint8_t* row, ptrdiff_t stride, size_t count,
                              const SplitWeights& weights) {
@@ -90,9 +71,21 @@ FEWBITS_INLINE void sum_rows(LimbSums* out, const uint8_t* row, ptrdiff_t stride
   FEWBITS_UNROLL
   for (size_t i = 0; i < Width * limbs; ++i) sums[i / limbs][i % limbs] = Words{};
   for (size_t k = 0; k < count; ++k) {
-    add_row(sums, row + static_cast<ptrdiff_t>(k) * stride,
-            [&](size_t half, size_t limb)
-                FEWBITS_LAMBDA { return broadcast(weights[half][limb][k]); });
+    const uint8_t* const source = row + static_cast<ptrdiff_t>(k) * stride;
+    Words entries[Width];
+    FEWBITS_UNROLL
+    for (size_t j = 0; j < Width; ++j) entries[j] = load<Words>(source + j * vector_size);
+    FEWBITS_UNROLL
+    for (size_t half = 0; half < 2; ++half) {
+      FEWBITS_UNROLL
+      for (size_t limb = 0; limb < limbs; ++limb) {
+        const Words factor = broadcast(weights[half][limb][k]);
+        FEWBITS_UNROLL
+        for (size_t j = 0; j < Width; ++j) sums[j][limb] += multiply_unsigned(entries[j], factor);
+      }
+      FEWBITS_UNROLL
+      for (size_t j = 0; j < Width; ++j) entries[j] >>= 32;
+    }
   }
   FEWBITS_UNROLL
   for (size_t i = 0; i < Width * limbs; ++i) out[i / limbs][i % limbs] = sums[i / limbs][i % limbs];
@@ -110,9 +103,7 @@ void subtract_combination(const FieldConstants& constants, uint64_t* target, con
     for (size_t lane = 0; lane < word_lanes; ++lane) {
       group[lane] = weights[smaller(k + lane, rows.rows - 1) * step];
     }
-    split_weights(field, group, [&](size_t half, size_t limb, Words values) FEWBITS_LAMBDA {
-      store(&split[half][limb][k], values);
-    });
+    split_weights(field, split, k, group);
   }
   // Reducing apart from summing lets the processor overlap the long chains of several vectors.
   constexpr size_t band = 8 * tile_width;
@@ -137,23 +128,8 @@ void subtract_combination(const FieldConstants& constants, uint64_t* target, con
   }
 }
 
-void scale(const FieldConstants& constants, uint64_t* row, size_t first, size_t end,
-           uint64_t factor) {
-  const FieldConstants field = constants;
-  Words split[2][limbs];
-  split_weights(field, broadcast(factor),
-                [&](size_t half, size_t limb, Words values)
-                    FEWBITS_LAMBDA { split[half][limb] = values; });
-  for (size_t j = first - first % word_lanes; j < end; j += word_lanes) {
-    LimbSums products[1]{};
-    add_row(products, reinterpret_cast<const uint8_t*>(row + j),
-            [&](size_t half, size_t limb) FEWBITS_LAMBDA { return split[half][limb]; });
-    store(row + j, reduce_sums(field, products[0]));
-  }
-}
-
 }  // namespace
 
-constinit const RowKernels row_kernels{subtract_combination, scale};
+constinit const RowKernels row_kernels{subtract_combination};
 
 }  // namespace fewbits::FEWBITS_TIER
