@@ -272,6 +272,17 @@ class TestObject:
         assert a != BitMatrix.random((2000, 70), rng=2)
         assert np.abs(a.to_numpy().mean(axis=0) - 0.5).max() < 0.05
 
+    @pytest.mark.parametrize("shape", [(0, 5), (5, 0), (256, 70), (257, 70)], ids=str)
+    def test_random_without_a_seed(self, shape):
+        """A column of fair bits this long is constant once in 2^255."""
+        a = BitMatrix.random(shape)
+        bits = a.to_numpy()
+        assert bits.shape == shape
+        assert a == BitMatrix(bits)
+        if bits.size:
+            assert (bits.min(axis=0) < bits.max(axis=0)).all()
+            assert a != BitMatrix.random(shape)
+
     def test_equality_and_hash_follow_shape_and_entries(self):
         a = BitMatrix([[1, 0]])
         assert a == [[1, 0]]

@@ -22,10 +22,13 @@ FORMS = {
     "lists": BITS.tolist(),
     "tuples of booleans": tuple(map(tuple, BITS.astype(bool).tolist())),
     "lists that end in floats": [*BITS[:-1].tolist(), BITS[-1].astype(float).tolist()],
+    "lists of floats": np.where(BITS, 1.0, -0.0).tolist(),
+    "floats and integers": [[float(row[0]), *row[1:]] for row in BITS.tolist()],
     "negative zeros": np.where(BITS, 1.0, -0.0),
     "tuples of arrays": tuple(BITS),
     "nothing masked": np.ma.array(BITS, mask=False),
     "data frame": pd.DataFrame(BITS),
+    "mixed data frame": pd.DataFrame(BITS).astype({0: float, 1: bool, 2: "Int64"}),
     "true bytes above 1": (BITS * 7).view(bool),
     "BitMatrix": BitMatrix(BITS),
     **{
@@ -79,7 +82,7 @@ def test_field_arrays_must_be_over_gf2():
 
 
 @pytest.mark.parametrize("value", [2, -1, 256, 257, 2**64, 0.5, np.nan, np.inf])
-@pytest.mark.parametrize("form", [list, np.array])
+@pytest.mark.parametrize("form", [list, np.array, pd.DataFrame])
 def test_entries_other_than_0_and_1(value, form):
     with pytest.raises(ValueError, match=f"bits must.*got {value}"):
         BitMatrix(form([[0, 1, value]]))
@@ -98,6 +101,10 @@ def test_entries_other_than_0_and_1(value, form):
         ([[1, np.ma.array(1, mask=True)]], ValueError, "masked"),
         ([[1, 0], 2], ValueError, "rectangular"),
         ([["1", "0"]], TypeError, "integers"),
+        ([[1.0, 0.5]], ValueError, "got 0.5"),
+        ([[1.0, np.nan]], ValueError, "got nan"),
+        ([[1.0, 2]], ValueError, "got 2"),
+        (pd.DataFrame([[1, None]], dtype="Int64"), TypeError, "NA"),
         ([[1, None]], TypeError, "None"),
         (np.array([[1j]]), TypeError, "complex"),
         (sparse.csr_array([[2]]), ValueError, "got 2"),

@@ -80,7 +80,33 @@ std::span<PyObject*> items_of(py::handle sequence) {
           static_cast<size_t>(PySequence_Fast_GET_SIZE(sequence.ptr()))};
 }
 
-// Python keeps one 0 and one 1, so their addresses tell them, and no entry is read.
+// Up to 64 items as bits, if all are Python's own zeros and ones. It keeps one of each, so their
+// addresses tell them, and no item is read.
+std::optional<uint64_t> word_of_integers(std::span<PyObject*> items, py::handle zero,
+                                         py::handle one) {
+  uint64_t word = 0;
+  size_t unknown = 0;
+  for (size_t j = items.size(); j-- > 0;) {
+    const auto is = [item = items[j]](py::handle value) -> size_t { return item == value.ptr(); };
+    const size_t bit = is(one) + is(Py_True);
+    unknown += 1 - bit - is(zero) - is(Py_False);
+    word = word << 1 | bit;
+  }
+  return unknown == 0 ? std::optional(word) : std::nullopt;
+}
+
+std::optional<uint64_t> word_of_floats(std::span<PyObject*> items) {
+  uint64_t word = 0;
+  size_t known = 0;
+  for (size_t j = items.size(); j-- > 0 && PyFloat_CheckExact(items[j]);) {
+    const double value = PyFloat_AS_DOUBLE(items[j]);
+    const auto bit = static_cast<size_t>(value == 1);
+    known += bit + static_cast<size_t>(value == 0);
+    word = word << 1 | bit;
+  }
+  return known == items.size() ? std::optional(word) : std::nullopt;
+}
+
 py::object pack_lists(const py::tuple& rows, size_t columns) {
   py::array words = new_matrix<uint64_t>(rows.size(), ceil_div(columns, word_bits));
   const View out = packed(words, columns);
@@ -90,20 +116,12 @@ py::object pack_lists(const py::tuple& rows, size_t columns) {
     if (PyErr_CheckSignals() != 0) throw py::error_already_set();
     const py::handle row = items_of(rows)[i];
     if (!is_list_or_tuple(row) || items_of(row).size() != columns) return py::none();
-    const std::span<PyObject*> items = items_of(row);
     for (size_t first = 0; first < columns; first += word_bits) {
-      uint64_t word = 0;
-      size_t unknown = 0;
-      for (size_t j = smaller(columns, first + word_bits); j-- > first;) {
-        const auto is = [item = items[j]](py::handle value) -> size_t {
-          return item == value.ptr();
-        };
-        const size_t bit = is(one) + is(Py_True);
-        unknown += 1 - bit - is(zero) - is(Py_False);
-        word = word << 1 | bit;
-      }
-      if (unknown != 0) return py::none();
-      out.words(i)[first / word_bits] = word;
+      const auto items = items_of(row).subspan(first, smaller(word_bits, columns - first));
+      const std::optional<uint64_t> word =
+          PyFloat_CheckExact(items[0]) ? word_of_floats(items) : word_of_integers(items, zero, one);
+      if (!word) return py::none();
+      out.words(i)[first / word_bits] = *word;
     }
   }
   return words;

@@ -25,7 +25,8 @@ bool for_narrow_bands(const View& bytes, const Body& body) {
 
 // Returns the bits in which any number differs from both 0 and `one`.
 template <class T, class Distance>
-T narrow_numbers(uint8_t* bytes, const uint8_t* numbers, Distance step, size_t count, T one) {
+FEWBITS_INLINE T narrow_numbers(uint8_t* bytes, const uint8_t* numbers, Distance step, size_t count,
+                                T one) {
   const int shift = std::countr_zero(one);
   T stray = 0;
   for (size_t j = 0; j < count; ++j) {
@@ -147,11 +148,15 @@ bool pack_numbers(const View& packed, const View& numbers, ptrdiff_t step, uint6
       std::array<uint8_t, 1024> bytes;
       for (size_t first = 0; first < numbers.columns; first += bytes.size()) {
         const size_t count = smaller(bytes.size(), numbers.columns - first);
-        const auto narrow = [&](auto distance) {
+        const auto narrow = [&](auto distance, auto unit) {
           return narrow_numbers(bytes.data(), numbers.row(i) + static_cast<ptrdiff_t>(first) * step,
-                                distance, count, static_cast<T>(one));
+                                distance, count, static_cast<T>(unit));
         };
-        if ((step == adjacent ? narrow(adjacent) : narrow(step)) != 0) valid = false;
+        // Constants let the compiler shorten the loop for the usual arrays.
+        const T stray = step != adjacent ? narrow(step, one)
+                        : one == 1       ? narrow(adjacent, 1)
+                                         : narrow(adjacent, one);
+        if (stray != 0) valid = false;
         pack(packed.words(i) + first / word_bits, bytes.data(), count);
         if (count == bytes.size()) poll(static_cast<double>(count));
       }

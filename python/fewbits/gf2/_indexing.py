@@ -3,16 +3,14 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fewbits import _core
 from fewbits._byte_rows import UINT8
-from fewbits._typing import Bytes, Words
+from fewbits._typing import Bytes, Integers, Words
 from fewbits._validation import as_integers, check_size
 from fewbits.gf2._packing import check_shape
 
-type Positions = NDArray[np.int64]
-type Index = int | slice | Positions
+type Index = int | slice | Integers
 
 _ALL = slice(None)
 _ONE = np.ones((), UINT8)
@@ -51,7 +49,7 @@ def subscript(words: Words, columns: int, key: Any) -> tuple[Words, int] | Bytes
     return _take_columns(words.take(row, axis=0), columns, column)
 
 
-def _take_columns(words: Words, columns: int, chosen: slice | Positions) -> tuple[Words, int]:
+def _take_columns(words: Words, columns: int, chosen: slice | Integers) -> tuple[Words, int]:
     if chosen is _ALL:
         return words, columns
     if isinstance(chosen, slice):
@@ -74,7 +72,7 @@ def _entries(words: Words, row: Index, column: Any) -> Bytes:
     return entries
 
 
-def _is_mesh(row: Positions, column: Positions) -> bool:
+def _is_mesh(row: Integers, column: Integers) -> bool:
     """The shapes that `np.ix_` returns."""
     return row.shape[1:] == column.shape[:-1] == (1,)
 

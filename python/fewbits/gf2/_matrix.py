@@ -10,21 +10,19 @@ from numpy.typing import DTypeLike, NDArray
 
 from fewbits import _core
 from fewbits._pickling import unversioned
-from fewbits._seeding import Rng, as_generator
-from fewbits._typing import Words
+from fewbits._seeding import Rng
+from fewbits._typing import Bytes, Integers, Words
 from fewbits._validation import as_count, as_shape
 from fewbits.gf2 import _indexing
 from fewbits.gf2._packing import (
     bytes_from_words,
     check_shape,
     pack,
+    random_words,
     row_blocks,
-    word_count,
     words_from_bytes,
     zero_words,
 )
-
-type Bits = NDArray[np.uint8]
 
 _PICKLE_VERSION = 1
 
@@ -95,12 +93,7 @@ class BitMatrix:
     def random(shape: tuple[int, int], *, rng: Rng = None) -> BitMatrix:
         """Independent fair bits. `rng` is whatever `np.random.default_rng` accepts."""
         rows, columns = _as_shape(shape)
-        check_shape(rows, columns, "the matrix")
-        generator = as_generator(rng)
-        words = generator.integers(1 << 64, size=(rows, word_count(columns)), dtype=np.uint64)
-        if columns % 64:
-            words[:, -1] &= np.uint64((1 << columns % 64) - 1)
-        return wrap(words, columns)
+        return wrap(random_words(rows, columns, rng), columns)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -111,11 +104,11 @@ class BitMatrix:
         """The transpose, as a new matrix."""
         return wrap(_core.bits_transpose(self._words, self._columns), len(self._words))
 
-    def to_numpy(self) -> Bits:
+    def to_numpy(self) -> Bytes:
         """A new uint8 array of zeros and ones."""
         return _core.bits_unpack(self._words, self._columns)
 
-    def to_packed(self) -> Bits:
+    def to_packed(self) -> Bytes:
         """A new array equal to `np.packbits(self.to_numpy(), axis=1, bitorder="little")`."""
         return bytes_from_words(self._words, self._columns)
 
@@ -126,7 +119,7 @@ class BitMatrix:
     def rank(self) -> int:
         return len(_core.bits_pivots(self._words, self._columns))
 
-    def pivots(self) -> NDArray[np.int64]:
+    def pivots(self) -> Integers:
         """In increasing order, the columns that do not depend on those before them."""
         return _core.bits_pivots(self._words, self._columns)
 
@@ -147,8 +140,8 @@ class BitMatrix:
     @overload
     def solve(self, b: BitMatrix) -> BitMatrix: ...
     @overload
-    def solve(self, b: Any) -> BitMatrix | Bits: ...
-    def solve(self, b: Any) -> BitMatrix | Bits:
+    def solve(self, b: Any) -> BitMatrix | Bytes: ...
+    def solve(self, b: Any) -> BitMatrix | Bytes:
         """The x with `self @ x == b` whose free unknowns are 0; `LinAlgError` if there is none.
 
         The matrix may have any shape and rank. `b` is a vector or a matrix, and so is x.
@@ -164,8 +157,8 @@ class BitMatrix:
     @overload
     def __matmul__(self, other: BitMatrix) -> BitMatrix: ...
     @overload
-    def __matmul__(self, other: Any) -> BitMatrix | Bits: ...
-    def __matmul__(self, other: Any) -> BitMatrix | Bits:
+    def __matmul__(self, other: Any) -> BitMatrix | Bytes: ...
+    def __matmul__(self, other: Any) -> BitMatrix | Bytes:
         words, shape = operand_words(other, "the right operand")
         if shape[0] != self._columns:
             raise _cannot_multiply(self.shape, shape)
@@ -173,7 +166,7 @@ class BitMatrix:
             return _core.bits_times_vector(self._words, self._columns, words)
         return wrap(_core.bits_matmul(self._words, words, shape[1]), shape[1])
 
-    def __rmatmul__(self, other: Any) -> BitMatrix | Bits:
+    def __rmatmul__(self, other: Any) -> BitMatrix | Bytes:
         words, shape = operand_words(other, "the left operand")
         if shape[-1] != len(self._words):
             raise _cannot_multiply(shape, self.shape)
@@ -210,7 +203,7 @@ class BitMatrix:
     def __len__(self) -> int:
         return len(self._words)
 
-    def __iter__(self) -> Iterator[Bits]:
+    def __iter__(self) -> Iterator[Bytes]:
         blocks = (self._words[block] for block in row_blocks(*self.shape))
         return chain.from_iterable(_core.bits_unpack(words, self._columns) for words in blocks)
 
@@ -280,7 +273,7 @@ def matrix_words(matrix: Any, name: str) -> tuple[Words, int]:
 def _as_shape(shape: Any) -> tuple[int, int]:
     sizes = as_shape(shape, "shape")
     if len(sizes) != 2:
-        raise TypeError(f"shape must be a pair (rows, columns), got {shape!r}")
+        raise ValueError(f"shape must be a pair (rows, columns), got {shape!r}")
     return sizes
 
 

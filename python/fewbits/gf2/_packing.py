@@ -3,6 +3,7 @@
 Column j is bit j % 64 of word j // 64, and the bits past the last column are 0.
 """
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,10 +12,14 @@ from numpy.typing import NDArray
 
 from fewbits import _core
 from fewbits._byte_rows import UINT8, as_byte_rows
-from fewbits._typing import Bytes, Words
+from fewbits._labels import is_pandas
+from fewbits._seeding import Rng, as_generator
+from fewbits._typing import Bytes, Integers, Words
 from fewbits._validation import as_integers, check_size, is_sparse
 
 _BLOCK_ENTRIES = 1 << 16
+# The system gives this many random words sooner than a generator can be seeded.
+_FEW_WORDS = 512
 
 
 def word_count(columns: int) -> int:
@@ -30,6 +35,19 @@ def check_shape(rows: int, columns: int, name: str) -> None:
 def zero_words(rows: int, columns: int, name: str) -> Words:
     check_shape(rows, columns, name)
     return np.zeros((rows, word_count(columns)), np.uint64)
+
+
+def random_words(rows: int, columns: int, rng: Rng) -> Words:
+    check_shape(rows, columns, "the matrix")
+    shape = rows, word_count(columns)
+    words: Words
+    if rng is None and (count := rows * shape[1]) <= _FEW_WORDS:
+        words = np.ndarray(shape, np.uint64, bytearray(os.urandom(8 * count)))
+    else:
+        words = as_generator(rng).integers(1 << 64, size=shape, dtype=np.uint64)
+    if columns % 64:
+        words[:, -1] &= (1 << columns % 64) - 1
+    return words
 
 
 def row_blocks(rows: int, columns: int) -> list[slice]:
@@ -103,13 +121,15 @@ def _refuse_other_fields(bits: object, name: str) -> None:
 
 def _as_numbers(bits: Any, name: str) -> NDArray[Any]:
     _refuse_other_fields(bits, name)
+    if is_pandas(bits, "DataFrame"):
+        bits = bits.to_numpy()  # It may round a large integer, but never to a bit.
     if isinstance(bits, np.ndarray) and bits.dtype.kind in "biuf" and not hasattr(bits, "mask"):
         return np.asarray(bits)
     return as_integers(bits, name)
 
 
 def _pack_lists(bits: Sequence[Any], name: str) -> tuple[Words, tuple[int, ...]] | None:
-    """None unless `bits` is one list, or equally long lists, of Python's own zeros and ones."""
+    """None unless `bits` is one list, or equally long lists, of Python's own 0, 1, 0.0 or 1.0."""
     is_nested = type(bits[0]) in (list, tuple)
     rows = tuple(bits) if is_nested else (bits,)
     columns = len(rows[0])
@@ -168,9 +188,7 @@ def _sparse_entries(matrix: Any) -> tuple[NDArray[Any], NDArray[Any], NDArray[An
     return (major, minor, values) if matrix.format == "csr" else (minor, major, values)
 
 
-def _positions_that_sum_to_one(
-    positions: NDArray[np.int64], values: NDArray[Any], name: str
-) -> NDArray[np.int64]:
+def _positions_that_sum_to_one(positions: Integers, values: NDArray[Any], name: str) -> Integers:
     """SciPy would sum duplicates in the matrix's own dtype, where 256 ones can make a zero."""
     distinct, groups = np.unique(positions, return_inverse=True)
     sums = np.zeros(len(distinct), object)
@@ -178,5 +196,5 @@ def _positions_that_sum_to_one(
     wrong = sums[(sums != 0) & (sums != 1)]
     if wrong.size:
         raise _not_a_bit(f"{name}, with duplicate entries summed,", wrong[0])
-    ones: NDArray[np.int64] = distinct[sums == 1]
+    ones: Integers = distinct[sums == 1]
     return ones

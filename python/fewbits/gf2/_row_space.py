@@ -4,11 +4,10 @@ import threading
 from typing import Any, final
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fewbits import _core
 from fewbits._pickling import unversioned
-from fewbits._typing import Words
+from fewbits._typing import Integers, Words
 from fewbits._validation import as_count
 from fewbits.gf2._matrix import BitMatrix, matrix_words, operand_words, wrap
 from fewbits.gf2._packing import check_shape
@@ -53,7 +52,7 @@ class RowSpace:
         with self._lock:
             return self._space.add(words)
 
-    def extend(self, rows: Any) -> NDArray[np.int64]:
+    def extend(self, rows: Any) -> Integers:
         """Add the rows of a matrix in order, and return the indices of those that grew the space.
 
         This is much faster than `add` on each. An error or Ctrl-C leaves the space as it was.
