@@ -134,6 +134,10 @@ def test_labels_align():
     for counts in (pd.Series(samples).value_counts(), Counter(reversed(samples))):
         assert identity_test(counts, q, rng=1) == expected
         assert identity_test(counts, q.to_dict(), rng=1) == expected
+    nullable = pd.Series(samples).value_counts().astype("Int64")
+    assert identity_test(nullable, q.astype("Float64"), rng=1) == expected
+    with pytest.raises(ValueError, match="counts must hold whole numbers"):
+        identity_test(nullable.reindex(q.index), q)
     numbered = pd.Series([0] + 7 * [1] + 4 * [3]).value_counts()
     assert identity_test(numbered, q.to_numpy(), rng=1) == expected
     assert identity_test([1, 7, 0, 4], {3: 0.3, 0: 0.1, 1: 0.4, 2: 0.2}, rng=1) == expected

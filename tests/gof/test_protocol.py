@@ -228,6 +228,17 @@ def test_noise_is_secure_unless_asked(monkeypatch):
     assert set(encode()) == {protocol.encode(4, 0, seed=1)} == {3}
 
 
+@pytest.mark.parametrize("users", [0, 2, 50])
+@pytest.mark.parametrize("unused", [[], ["b"], ["z", 7]])
+def test_a_categorical_column_is_its_values(users, unused):
+    protocol, values = Protocol(list("abcd"), epsilon=None, bits=2), (["d", "a"] * 25)[:users]
+    column = pd.Categorical(values, categories=["d", *unused, "a"])
+    expected = protocol.encode(values, range(users), seed=1)
+    assert np.array_equal(protocol.encode(column, range(users), seed=1), expected)
+    with pytest.raises(ValueError, match="among the categories, got 'y'"):
+        protocol.encode(pd.Categorical([*values, "y"]), range(users + 1), seed=1)
+
+
 @pytest.mark.parametrize("bits", range(1, 27))
 def test_packing(bits):
     protocol, rng = Protocol(2**26, epsilon=None, bits=bits), random.Random(bits)

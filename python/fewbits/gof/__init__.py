@@ -1,5 +1,6 @@
 """Goodness of fit with valid p-values: from counts, or from a few private bits for each user."""
 
+from fewbits import _pickling
 from fewbits.gof._alternatives import random_alternative
 from fewbits.gof._compression import Certificate, Distortion, DomainCompression
 from fewbits.gof._expander import Expander
@@ -22,3 +23,5 @@ __all__ = [
     "random_alternative",
     "rate",
 ]
+
+_pickling.publish(__name__)

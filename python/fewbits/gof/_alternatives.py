@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbits._simulation import Rng, as_generator
+from fewbits._seeding import Rng, as_generator
+from fewbits._typing import Floats
 from fewbits._validation import as_positive
 from fewbits.gof._categories import Categories
 from fewbits.gof._prediction import POWER, PowerCurve
-
-type Vector = NDArray[np.float64]
 
 # From the L2 norm, in which the problem is nearly one of eigenvalues, to the L1 norm.
 _EXPONENTS = (2, 1.85, 1.7, 1.55, 1.4, 1.25, 1.1, 1)
@@ -34,14 +33,14 @@ def random_alternative(q: Any, distance: float, *, rng: Rng = None) -> Any:
     return categories.labelled_like(q, move(null, direction, distance))
 
 
-def as_distance(distance: object, null: Vector) -> float:
+def as_distance(distance: object, null: Floats) -> float:
     value = as_positive(distance, "distance", 1)
     if value >= 1 - null.min():
         raise ValueError(f"distance must be below {1 - null.min():.6g} for this q, got {value}")
     return value
 
 
-def random_signs(null: Vector, generator: np.random.Generator) -> Vector:
+def random_signs(null: Floats, generator: np.random.Generator) -> Floats:
     """One for each symbol that `null` allows, half of them negative."""
     size = int(np.count_nonzero(null))
     signs = generator.permutation(np.resize([1.0, -1.0], size))
@@ -49,7 +48,7 @@ def random_signs(null: Vector, generator: np.random.Generator) -> Vector:
     return np.asarray(signs + 1e-7 * generator.random(size))
 
 
-def move(null: Vector, direction: Vector, distance: float) -> Vector:
+def move(null: Floats, direction: Floats, distance: float) -> Floats:
     """The distribution nearest to null + t direction, for the t that puts it at `distance`.
 
     `direction` has an entry for each symbol that `null` allows. If it cannot lead so far, the mass
@@ -75,7 +74,7 @@ def move(null: Vector, direction: Vector, distance: float) -> Vector:
     return np.asarray(null + distance / (1 - null.min()) * (result - null))
 
 
-def _nearest_law(point: Vector) -> Vector:
+def _nearest_law(point: Floats) -> Floats:
     """The Euclidean projection on the simplex."""
     surpluses = (np.cumsum(np.sort(point)[::-1]) - 1) / np.arange(1, len(point) + 1)
     return np.maximum(point - float(surpluses.max()), 0)
@@ -103,20 +102,20 @@ class Search:
         self._curve = curve
         self._neighbours = np.arange(seeds)[np.newaxis] if neighbours is None else neighbours
 
-    def hardest(self, null: Vector, distance: float, starts: Iterable[Vector]) -> Vector:
+    def hardest(self, null: Floats, distance: float, starts: Iterable[Floats]) -> Floats:
         ends = [self._descend(start) for start in starts]
         candidates = [move(null, sign * end, distance) for end in ends for sign in (1, -1)]
         return max(candidates, key=lambda p: self._users((p - null)[null > 0]))
 
-    def _energies(self, difference: Vector) -> tuple[Vector, Vector]:
+    def _energies(self, difference: Floats) -> tuple[Floats, Floats]:
         """Each seed's energy, and the sums in its cells."""
         sums = (self._gather @ difference).reshape(-1, self._cells)
         return np.einsum("ij,ij->i", sums, sums)[self._neighbours].mean(axis=0), sums
 
-    def _users(self, difference: Vector) -> float:
+    def _users(self, difference: Floats) -> float:
         return self._curve.factor(self._energies(difference)[0], POWER)
 
-    def _descend(self, point: Vector) -> Vector:
+    def _descend(self, point: Floats) -> Floats:
         from scipy.optimize import minimize
 
         for exponent in _EXPONENTS:
@@ -134,8 +133,8 @@ class Search:
         return point - float(point.mean())
 
     def _power_and_gradient(
-        self, point: Vector, exponent: float, users: float
-    ) -> tuple[float, Vector]:
+        self, point: Floats, exponent: float, users: float
+    ) -> tuple[float, Floats]:
         """The predicted power against `point`, once that is centred and has norm 1."""
         point = point - point.mean()
         powers = np.abs(point) ** (exponent - 1)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewbits import _core
+from fewbits._typing import Bytes
 from fewbits.gof._formats import REPORTS, SEED_BYTES
 
 # After the design: the number of reports, and the checksums of the labels and of the seed.
@@ -18,7 +19,7 @@ def seed_checksum(seed: int) -> int:
     return zlib.crc32(seed.to_bytes(SEED_BYTES, "little"))
 
 
-def pack_bits(channel: _core.gof.Channel, reports: NDArray[Any], bits: int) -> NDArray[np.uint8]:
+def pack_bits(channel: _core.gof.Channel, reports: NDArray[Any], bits: int) -> Bytes:
     narrow = reports.astype(np.min_scalar_type((1 << bits) - 1), copy=False)
     return np.packbits(narrow, bitorder="little") if bits == 1 else channel.pack(narrow)
 

@@ -1,5 +1,6 @@
 """The symbols of a domain, counted or labelled, and the vectors that are indexed by them."""
 
+import contextlib
 import json
 import re
 import zlib
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 
 from fewbits import _core
 from fewbits._labels import is_labelled, require_unique
+from fewbits._typing import Floats
 from fewbits._validation import as_count, as_integers, as_reals
 from fewbits.gof._input import (
     as_column,
@@ -99,12 +101,11 @@ class Categories:
 
     def symbols(self, values: Any, name: str) -> NDArray[Any]:
         column = as_column(values, name)
-        if hasattr(column, "categories") and (column.codes >= 0).all():
-            used = np.zeros(len(column.categories), bool)
-            used[column.codes] = True
-            by_code = np.zeros(len(used), np.uint32)
-            by_code[used] = self.symbols(column.categories[used], name)
-            return np.asarray(by_code.take(column.codes))
+        if hasattr(column, "categories") and (codes := column.codes).min(initial=0) >= 0:
+            # Clipping changes no code, and is quicker than checking them.
+            return np.asarray(
+                self._by_code(column.categories, codes, name).take(codes, mode="clip")
+            )
         if self.labels is None:
             return as_indices(column, name, self.count)
         if (
@@ -130,6 +131,17 @@ class Categories:
 
         return convert_items(column, np.uint32, look_up)
 
+    def _by_code(self, categories: Any, codes: NDArray[Any], name: str) -> NDArray[Any]:
+        """The symbols of a pandas Categorical's categories. One that nobody has may be unknown."""
+        if len(categories) <= len(codes):
+            with contextlib.suppress(TypeError, ValueError):
+                return self.symbols(categories, name)
+        used = np.zeros(len(categories), bool)
+        used[codes] = True
+        by_code = np.zeros(len(used), np.uint32)
+        by_code[used] = self.symbols(categories[used], name)
+        return by_code
+
     def arrange(self, labels: Any, values: NDArray[Any], name: str) -> Any:
         """A vector in the symbols' order. A label that is left out gets 0."""
         if values.shape != (self.count if labels is None else len(labels),):
@@ -149,9 +161,9 @@ class Categories:
             require_unique(labels, name)
         return self.symbols(labels, f"the labels of {name}")
 
-    def distribution(self, vector: Any, name: str) -> NDArray[np.float64]:
+    def distribution(self, vector: Any, name: str) -> Floats:
         labels, values = labels_and_values(vector)
-        chances: NDArray[np.float64] = self.arrange(labels, as_reals(values, name), name)
+        chances: Floats = self.arrange(labels, as_reals(values, name), name)
         valid = (chances >= 0) & (chances <= 1 + SUM_TOLERANCE)
         if not valid.all():
             raise ValueError(f"{name} must hold probabilities, got {chances[~valid][0]}")
@@ -160,7 +172,7 @@ class Categories:
             raise ValueError(f"{name} must add up to 1 within {SUM_TOLERANCE}, got {total}")
         return chances / total
 
-    def labelled_like(self, model: Any, values: NDArray[np.float64]) -> Any:
+    def labelled_like(self, model: Any, values: Floats) -> Any:
         """A vector in the symbols' order, as a mapping or a Series if `model` is one."""
         labels = range(self.count) if self.labels is None else self.labels
         if isinstance(model, Mapping):

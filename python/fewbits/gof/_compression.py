@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 
 from fewbits import _core
 from fewbits._pickling import unversioned
-from fewbits._simulation import Rng, as_generator
+from fewbits._results import FrozenArrays
+from fewbits._seeding import Rng, as_generator
+from fewbits._typing import Floats
 from fewbits._validation import as_choice, as_count, as_positive, check_size
 from fewbits.gof import _maps
-from fewbits.gof._alternatives import Search, Vector, as_distance, move, random_signs
+from fewbits.gof._alternatives import Search, as_distance, move, random_signs
 from fewbits.gof._categories import Categories
 from fewbits.gof._expander import Expander
 from fewbits.gof._prediction import LEVEL, POWER, PowerCurve, as_targets
@@ -29,21 +31,15 @@ _MOST_STARTS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
-class Distortion:
+class Distortion(FrozenArrays):
     """What each of `seeds` keeps of the difference d = p - q."""
 
     seeds: Sequence[int]
-    energy: NDArray[np.float64]
+    energy: Floats
     """L / (L - 1) times the sum of the squares of d's sums over the L cells, over |d|^2."""
-    distance: NDArray[np.float64]
+    distance: Floats
     """The fraction of the total variation."""
     is_exhaustive: bool
-
-    def __post_init__(self) -> None:
-        self.energy.flags.writeable = self.distance.flags.writeable = False
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), tuple(vars(self).values())
 
     def __repr__(self) -> str:
         which = "all" if self.is_exhaustive else "a sample of"
@@ -137,7 +133,7 @@ class DomainCompression:
         """The cell of each symbol."""
         return np.ravel(self._maps_of([_maps.as_seed(seed, self._bits)]))
 
-    def compress(self, p: Any, seed: int) -> NDArray[np.float64]:
+    def compress(self, p: Any, seed: int) -> Floats:
         """The law of the cell of a draw from `p`."""
         return self._sums(self.map(seed), self._categories.distribution(p, "p"))
 
@@ -243,21 +239,21 @@ class DomainCompression:
     def _all_maps(self, dtype: type[np.integer]) -> NDArray[Any]:
         return np.concatenate([maps.astype(dtype) for maps in self._pieces(range(1 << self._bits))])
 
-    def _cell_sums(self, seeds: Sequence[int], *vectors: Vector) -> Iterator[NDArray[np.float64]]:
+    def _cell_sums(self, seeds: Sequence[int], *vectors: Floats) -> Iterator[Floats]:
         """Arrays by vector, seed and cell, for a few seeds at a time."""
         for maps in self._pieces(seeds):
             yield np.array([[self._sums(row, vector) for row in maps] for vector in vectors])
 
-    def _sums(self, cells: NDArray[np.uint32], vector: Vector) -> Vector:
+    def _sums(self, cells: NDArray[np.uint32], vector: Floats) -> Floats:
         return np.asarray(np.bincount(cells, vector, self._cells), np.float64)
 
-    def _difference(self, p: Any, q: Any) -> Vector:
+    def _difference(self, p: Any, q: Any) -> Floats:
         difference = self._categories.distribution(p, "p") - self._categories.distribution(q, "q")
         if not difference.any():
             raise ValueError("p and q must differ")
         return difference
 
-    def _distortion(self, difference: Vector, count: int | None, rng: Rng) -> Distortion:
+    def _distortion(self, difference: Floats, count: int | None, rng: Rng) -> Distortion:
         generator = as_generator(rng)
         # The squares of a tiny difference would underflow.
         difference = difference / np.abs(difference).max()
@@ -276,7 +272,7 @@ class DomainCompression:
         distance /= np.abs(difference).sum()
         return Distortion(seeds, energy, distance, is_exhaustive)
 
-    def _weakest_direction(self, maps: NDArray[Any]) -> tuple[float, Vector]:
+    def _weakest_direction(self, maps: NDArray[Any]) -> tuple[float, Floats]:
         """The least mean energy of a unit vector that adds up to 0, and that vector."""
         from scipy.linalg import eigh
 

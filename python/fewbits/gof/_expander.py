@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fewbits._results import frozen
 from fewbits._validation import as_count, as_positive
 from fewbits.gof._maps import as_seed, shuffled_ranks
 
@@ -39,9 +40,8 @@ class Expander:
     @cached_property
     def table(self) -> NDArray[np.uint32]:
         """Row j holds neighbour j of every seed."""
-        table = shuffled_ranks(1 << self.shared_bits, range(_FIRST_KEY, _FIRST_KEY + self.degree))
-        table.flags.writeable = False
-        return table
+        keys = range(_FIRST_KEY, _FIRST_KEY + self.degree)
+        return frozen(shuffled_ranks(1 << self.shared_bits, keys))
 
     def neighbours(self, seed: int) -> list[int]:
         return list(map(int, self.table[:, as_seed(seed, self.shared_bits)]))

@@ -48,7 +48,7 @@ def holds_integers(column: Any) -> bool:
 
 def labels_and_values(vector: Any) -> tuple[Any, Any]:
     """A Series keeps its index, which is faster than a list of its labels."""
-    return (vector.index, vector) if is_labelled(vector) else split_labels(vector)
+    return (vector.index, vector.values) if is_labelled(vector) else split_labels(vector)
 
 
 def is_integer_vector(values: Any) -> bool:
@@ -71,7 +71,7 @@ def convert_items(
     """`convert` of the Python objects in a column."""
     result = np.empty(len(column), dtype)
     for start in range(0, len(column), _PIECE):
-        piece = column[start : start + _PIECE]
+        piece = column if len(column) <= _PIECE else column[start : start + _PIECE]
         result[start : start + _PIECE] = convert(
             piece if isinstance(piece, list) else piece.tolist()
         )

@@ -4,8 +4,8 @@ import math
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
+from fewbits._typing import Floats
 from fewbits._validation import as_positive
 
 POWER = 0.8
@@ -36,21 +36,21 @@ class PowerCurve:
         return float(chndtrinc(self._critical, self._degrees, 1 - power))
 
     @cached_property
-    def _table(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def _table(self) -> tuple[Floats, Floats]:
         from scipy.special import chndtr
 
         grid = np.linspace(0, self.noncentrality(_NEARLY_SURE), _GRID_POINTS)
         return grid, 1 - chndtr(self._critical, self._degrees, grid)
 
-    def power(self, noncentralities: NDArray[np.float64]) -> float:
+    def power(self, noncentralities: Floats) -> float:
         """The mean over equally likely noncentralities."""
         return float(np.interp(noncentralities, *self._table).mean())
 
-    def slopes(self, noncentralities: NDArray[np.float64]) -> NDArray[np.float64]:
+    def slopes(self, noncentralities: Floats) -> Floats:
         grid, powers = self._table
         return np.interp(noncentralities, grid, np.gradient(powers, grid), right=0)
 
-    def factor(self, energies: NDArray[np.float64], power: float) -> float:
+    def factor(self, energies: Floats, power: float) -> float:
         """The multiple of `energies` that has this mean power; inf if too many are nil."""
         from scipy.optimize import brentq
 

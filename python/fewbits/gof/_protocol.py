@@ -13,7 +13,9 @@ from fewbits import _core
 from fewbits._labels import is_labelled
 from fewbits._pickling import unversioned
 from fewbits._secure import byte_source
-from fewbits._simulation import Rng, as_generator, simulate
+from fewbits._seeding import Rng, as_generator
+from fewbits._simulation import simulate
+from fewbits._typing import Floats
 from fewbits._validation import as_count, as_flag, as_positive, check_size
 from fewbits.gof import _input, _maps
 from fewbits.gof._batches import FIELDS, pack_bits, seed_checksum, unpack_bits
@@ -194,7 +196,7 @@ class Protocol:
         groups = self._channel.assign_groups(self._key(self._as_seed(seed)), users)
         return int(groups[0]) if is_single else groups
 
-    def channel(self, group: int = 0, *, seed: int | None = None) -> NDArray[np.float64]:
+    def channel(self, group: int = 0, *, seed: int | None = None) -> Floats:
         """W[x, y]: the chance that a user in `group` with symbol x reports y."""
         group = as_count(group, "group", maximum=self.groups - 1)
         shape = (self._categories.count, 1 << self.report_bits)
@@ -290,7 +292,7 @@ class Protocol:
             latest = self._latest = _Collection(seed, cells, encoder)
         return latest
 
-    def _cell_law(self, q: Any, seed: int) -> NDArray[np.float64]:
+    def _cell_law(self, q: Any, seed: int) -> Floats:
         law = self._categories.distribution(q, "q")
         return self._compression._sums(self._collection(seed).cells, law)
 

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fewbits import _core
-from fewbits._simulation import Rng, simulate
+from fewbits._seeding import Rng
+from fewbits._simulation import simulate
+from fewbits._typing import Floats, Integers
 from fewbits._validation import as_count, as_counts
 from fewbits.gof._categories import Categories
 from fewbits.gof._input import labels_and_values
@@ -50,19 +51,20 @@ def identity_test(
         replicates: The least p-value that chance can give is 1 / (replicates + 1).
     """
     categories = Categories.of_vector(q, "q")
+    _, chances = labels_and_values(q)
     labels, values = labels_and_values(counts)
     if labels is None and categories.labels is not None:
         if set(categories.labels) != set(range(categories.count)):
             raise ValueError("counts must have labels when q does, got a plain sequence")
-        categories = Categories(categories.count)
+        categories, chances = Categories(categories.count), q
     table = categories.arrange(labels, as_counts(values, "counts"), "counts")
     size = categories.count
     channel = _core.gof.Channel(size, size, (size - 1).bit_length(), None)
-    null = categories.distribution(q, "q")
+    null = categories.distribution(chances, "q")
     return judge(channel, null, table[np.newaxis], replicates, rng, executor, progress)
 
 
-def total_users(counts: NDArray[np.int64]) -> int:
+def total_users(counts: Integers) -> int:
     # The sum of floats cannot wrap round.
     if counts.sum(dtype=float) >= _core.gof.MOST_USERS:
         raise ValueError(f"counts must add up to less than 2**53, got {counts.sum(dtype=float):g}")
@@ -75,8 +77,8 @@ def as_replicates(replicates: object) -> int:
 
 def judge(
     channel: _core.gof.Channel,
-    null: NDArray[np.float64],
-    table: NDArray[np.int64],
+    null: Floats,
+    table: Integers,
     replicates: int,
     rng: Rng,
     executor: Executor | None,
@@ -115,9 +117,7 @@ def most_exceedances(level: float, replicates: int) -> int:
     return reached - 1
 
 
-def share_replicates(
-    nulls: NDArray[np.float64], rows: list[int], replicates: int
-) -> list[list[int]]:
+def share_replicates(nulls: Floats, rows: list[int], replicates: int) -> list[list[int]]:
     """Blocks of trials with one null law. Each trial is given by its row of `nulls`.
 
     Sharing leaves each trial's law exact. In blocks of a quarter of the replicates, it adds about

@@ -4,11 +4,13 @@ from concurrent.futures import Executor
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from fewbits._labels import is_pandas
 from fewbits._pickling import unversioned
-from fewbits._simulation import Rng
+from fewbits._results import frozen
+from fewbits._seeding import Rng
+from fewbits._typing import Integers
 from fewbits._validation import as_counts
 from fewbits.gof._categories import Categories
 from fewbits.gof._formats import COUNT, SEED_BYTES, TALLY
@@ -43,14 +45,13 @@ class Tally:
             raise ValueError(f"counts must have shape {shape}, got {table.shape}")
         self._adopt(protocol, protocol._as_seed(seed), table, total_users(table))
 
-    def _adopt(self, protocol: Protocol, seed: int, table: NDArray[np.int64], users: int) -> Self:
+    def _adopt(self, protocol: Protocol, seed: int, table: Integers, users: int) -> Self:
         self._protocol, self._seed, self._users = protocol, seed, users
-        self._counts = np.ascontiguousarray(table)
-        self._counts.flags.writeable = False
+        self._counts = frozen(np.ascontiguousarray(table))
         return self
 
     @classmethod
-    def _of(cls, protocol: Protocol, seed: int, table: NDArray[np.int64], users: int) -> Self:
+    def _of(cls, protocol: Protocol, seed: int, table: Integers, users: int) -> Self:
         """From a new table that is known to be valid."""
         return cls.__new__(cls)._adopt(protocol, seed, table, users)
 
@@ -63,7 +64,7 @@ class Tally:
         return self._seed
 
     @property
-    def counts(self) -> NDArray[np.int64]:
+    def counts(self) -> Integers:
         """Read-only, with a row for each group and a column for each report."""
         return self._counts.view()
 
@@ -149,7 +150,7 @@ class Tally:
         return f"<Tally of {self._users:,} users under {self._protocol!r}, seed {self._seed:#x}>"
 
 
-def _by_label(frame: Any, counts: NDArray[np.int64], shape: tuple[int, int]) -> NDArray[np.int64]:
+def _by_label(frame: Any, counts: Integers, shape: tuple[int, int]) -> Integers:
     rows = Categories(shape[0]).places(frame.index, "the rows of counts")
     columns = Categories(shape[1]).places(frame.columns, "the columns of counts")
     table = np.zeros(shape, np.int64)

@@ -1,5 +1,6 @@
 """Kernel bandits that tune one setting for a population, from biased and private user feedback."""
 
+from fewbits import _pickling
 from fewbits.kernel_bandits._agent import DPBE
 from fewbits.kernel_bandits._aggregate import Aggregate
 from fewbits.kernel_bandits._kernels import Linear, Matern, SquaredExponential
@@ -25,6 +26,4 @@ __all__ = [
     "simulate",
 ]
 
-# Pickles record this name, so they outlive any rearrangement of the private modules.
-for _public in __all__:
-    globals()[_public].__module__ = __name__
+_pickling.publish(__name__)

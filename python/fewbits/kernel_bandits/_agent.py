@@ -11,12 +11,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from fewbits import _files
 from fewbits._core import kernel_bandits as _native
+from fewbits._results import frozen
 from fewbits._secure import byte_source
-from fewbits._simulation import Rng, as_generator
+from fewbits._seeding import Rng, as_generator
+from fewbits._validation import as_flag
 from fewbits.kernel_bandits import _memory
 from fewbits.kernel_bandits._aggregate import Aggregate, Received, deviations_of, mean_of, receive
 from fewbits.kernel_bandits._custody import Custody
-from fewbits.kernel_bandits._input import User, as_users, frozen, users_in_index
+from fewbits.kernel_bandits._input import User, as_users, users_in_index
 from fewbits.kernel_bandits._kernels import KernelLike
 from fewbits.kernel_bandits._memory import Memory, State
 from fewbits.kernel_bandits._phase import Phase
@@ -138,8 +140,7 @@ class DPBE:
         `users` are those who did report, and may not return. The phase's rounds count towards the
         horizon unless `played` is false.
         """
-        if not isinstance(played, bool | np.bool_):
-            raise TypeError(f"played must be True or False, got {played!r}")
+        played = as_flag(played, "played")
         senders = {key for key, _ in as_users(users, "users")}
         with self._lock:
             rounds = int(self._open_phase().counts.sum())

@@ -129,5 +129,5 @@ def _are_plain_rows(rows: list[Any], width: int) -> bool:
     """Whether they have no labels and the right length, so that one conversion reads them all."""
     kinds = set(map(type, rows))
     if kinds == {np.ndarray}:
-        return all(row.shape == (width,) for row in rows)
+        return {row.shape for row in rows} == {(width,)}
     return kinds <= {list, tuple} and set(map(len, rows)) == {width}

@@ -6,9 +6,8 @@ import uuid
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
-from numpy.typing import NDArray
-
 from fewbits._labels import is_labelled, positions, require_unique, split_labels
+from fewbits._results import frozen
 from fewbits._typing import Floats
 from fewbits._validation import as_finite
 
@@ -61,11 +60,6 @@ def in_order(values: object, name: str, wanted: Sequence[Hashable], limit: float
             f"got shape {reals.shape}"
         )
     return reals
-
-
-def frozen[Array: NDArray[Any]](array: Array) -> Array:
-    array.setflags(write=False)
-    return array
 
 
 def digest(data: bytes | memoryview) -> bytes:

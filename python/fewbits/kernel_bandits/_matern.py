@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fewbits._core.kernel_bandits import NEGLIGIBLE_DECAY, PIECE_TERMS, PIECES_PER_OCTAVE
+from fewbits._results import frozen
 from fewbits._typing import Floats
-from fewbits.kernel_bandits._input import frozen
 
 # Below this octave, 1 - k is a multiple of s^nu, to within rounding of 1.
 _POWER_LAW_OCTAVE = -64

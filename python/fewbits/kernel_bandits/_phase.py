@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fewbits._envelope import Format
+from fewbits._results import frozen
 from fewbits._secure import byte_source
-from fewbits._simulation import Rng
+from fewbits._seeding import Rng
 from fewbits._typing import Floats, Integers
 from fewbits._validation import as_between, as_count, as_finite
 from fewbits.kernel_bandits import _records
@@ -20,7 +21,6 @@ from fewbits.kernel_bandits._input import (
     Labels,
     as_labels,
     digest,
-    frozen,
     in_order,
 )
 from fewbits.kernel_bandits._privacy import (

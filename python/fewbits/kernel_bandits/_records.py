@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from fewbits._envelope import Format
 from fewbits._records import pack_record, unpack_record
+from fewbits._typing import Words
 from fewbits.kernel_bandits._input import DIGEST_BYTES
 
 AGENT = Format(b"kbAG", "a saved agent")
@@ -41,10 +42,10 @@ def require_array(array: NDArray[Any], name: str, dtype: type, *shape: int) -> N
         )
 
 
-def digests_to_array(digests: Iterable[bytes]) -> NDArray[np.uint64]:
+def digests_to_array(digests: Iterable[bytes]) -> Words:
     """Sorted, so that the order of arrival is forgotten."""
     return np.frombuffer(b"".join(sorted(digests)), np.uint64).reshape(-1, DIGEST_BYTES // 8)
 
 
-def digests_from_array(array: NDArray[np.uint64]) -> set[bytes]:
+def digests_from_array(array: Words) -> set[bytes]:
     return set(array.view(f"V{DIGEST_BYTES}").ravel().tolist())

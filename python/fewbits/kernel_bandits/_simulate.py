@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from fewbits import _simulation
 from fewbits._core import kernel_bandits as _native
+from fewbits._results import FrozenArrays, frozen
 from fewbits._secure import byte_source
-from fewbits._simulation import Rng
-from fewbits._typing import Floats, Integers
+from fewbits._seeding import Rng
+from fewbits._typing import Flags, Floats, Integers
 from fewbits._validation import as_between, as_choice, as_count
-from fewbits.kernel_bandits._input import HUGE, frozen, in_order
+from fewbits.kernel_bandits._input import HUGE, in_order
 from fewbits.kernel_bandits._privacy import Central, Local, Mechanism, Privacy, mix
 from fewbits.kernel_bandits._problem import Problem, Settings
 
@@ -29,7 +30,7 @@ _SHARES_AT_ONCE = 2**20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Simulation:
+class Simulation(FrozenArrays):
     """Each array but `times` has a row for each run."""
 
     algorithm: str
@@ -45,19 +46,11 @@ class Simulation:
     """How many reported."""
     communication: Integers
     """The numbers that users sent in phases that closed."""
-    kept_best: NDArray[np.bool_]
+    kept_best: Flags
     survivors: Integers
     times: Integers
     curves: Floats
     """The regret after each of `times` rounds."""
-
-    def __post_init__(self) -> None:
-        for value in vars(self).values():
-            if isinstance(value, np.ndarray):
-                frozen(value)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), tuple(vars(self).values())
 
     def __repr__(self) -> str:
         rule = f" with rule {self.rule!r}" if self.rule else ""

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fewbits import _core
-from fewbits._simulation import Rng, as_generator
-from fewbits._validation import as_count, as_flag, as_unsigned
-from fewbits.plot._canvas import axes, finish, integer_ticks, number, require_vector
+from fewbits._seeding import Rng, as_generator
+from fewbits._validation import as_count, as_flag, as_unsigned, require_vector
+from fewbits.plot._canvas import axes, finish, integer_ticks, number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -1,5 +1,6 @@
 """Bandits that choose both an action and the noisy probe that measures it."""
 
+from fewbits import _pickling
 from fewbits.probe_bandits._bandit import ProbeBandit
 from fewbits.probe_bandits._bound import LowerBound, lower_bound
 from fewbits.probe_bandits._input import POLICIES
@@ -19,3 +20,5 @@ __all__ = [
     "simulate",
     "trace",
 ]
+
+_pickling.publish(__name__)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fewbits import _core
-from fewbits._simulation import Key, Rng, draw_key
+from fewbits._seeding import Key, Rng, draw_key
 from fewbits.probe_bandits import _stored
 from fewbits.probe_bandits._input import MAX_REWARD, POLICIES, as_exploration, as_rule, check_pairs
 from fewbits.probe_bandits._log import Digests, note, packed_row, read_log

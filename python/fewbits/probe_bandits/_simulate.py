@@ -10,8 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fewbits import _core, _simulation
-from fewbits._simulation import Batch, Rng
-from fewbits._typing import Floats
+from fewbits._results import FrozenArrays
+from fewbits._seeding import Rng
+from fewbits._simulation import Batch
+from fewbits._typing import Floats, Integers
 from fewbits._validation import as_count, as_positive, as_unsigned
 from fewbits.probe_bandits._bound import LowerBound, lower_bound
 from fewbits.probe_bandits._input import (
@@ -28,7 +30,7 @@ _LONGEST_TRACE = 10**8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Simulation:
+class Simulation(FrozenArrays):
     """Regret is the sum over rounds of the action's gap in mean and the probe's gap in variance."""
 
     policy: str
@@ -37,19 +39,12 @@ class Simulation:
     probes: Sequence[Hashable]
     means: Floats
     variances: Floats
-    times: NDArray[np.int64]
+    times: Integers
     """Rising numbers of rounds. The last is the horizon."""
     curves: Floats
     """Regret so far, by run and time."""
-    pulls: NDArray[np.int64]
+    pulls: Integers
     """By run, action and probe."""
-
-    def __post_init__(self) -> None:
-        for array in (self.means, self.variances, self.times, self.curves, self.pulls):
-            array.flags.writeable = False
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), tuple(vars(self).values())
 
     @property
     def horizon(self) -> int:
@@ -174,7 +169,7 @@ def _interval(by_run: Floats, level: float) -> tuple[Floats, Floats]:
     return mean - factor * norm, mean + factor * norm
 
 
-def _grid(times: ArrayLike | None, horizon: int) -> NDArray[np.int64]:
+def _grid(times: ArrayLike | None, horizon: int) -> Integers:
     if times is None:
         rounded = (float(horizon) ** _GRID_POWERS).round().tolist()
         return np.array(sorted({*rounded, horizon}), np.int64)
