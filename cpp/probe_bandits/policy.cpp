@@ -16,6 +16,8 @@ constexpr double freedom_growth = 1.25;
 constexpr double batch_divisor = 20;
 // A lead is promised until what is known of the action has grown by this share.
 constexpr double lead_growth = 1.0 / 16;
+// A margin below this share of the bonus may be the work of rounding, which can also undo it.
+constexpr double least_margin = 1e-12;
 
 }  // namespace
 
@@ -95,6 +97,7 @@ Lead Policy::lead(Pair pair) const {
 Lead Policy::bound_lead(Pair pair) const {
   // The bonus drops at once when a doubt ends.
   if (state_.estimates.is_doubted(pair.action)) return {};
+  if (actions_.margin() < least_margin * actions_.bonus()) return {};
   const double known = state_.estimates.pulls_worth(pair);
   return {.rounds = known * lead_growth,
           .action_reserve = actions_.margin() * known,

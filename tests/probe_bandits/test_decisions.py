@@ -89,6 +89,14 @@ def test_blocks_hide_no_change_on_any_instance(means, variances, policy, explora
     assert first_departure(bandit, log) is None
 
 
+def test_a_margin_as_small_as_rounding_promises_nothing():
+    """The bonuses are near 1e16 in round 77, where the leader is ahead in the last digit."""
+    means = np.array([0.3, 1, 1, 0, 0.003, 0, 1, 1, 1]) - 1
+    variances = [1.3, 1.02, 1, 1, 1.02, 1.0005, 1, 1.0005, 1.02]
+    log = trace(means, variances, 500, "ucb", exploration=100, rng=771)
+    assert first_departure(ProbeBandit(9, 9, "ucb", exploration=100), log) is None
+
+
 def test_runs_in_blocks_have_the_law_of_runs_round_by_round():
     means, variances, horizon = [0, 0.5], np.array([0.4, 1]), 500
     deviations, singly = np.sqrt(variances).tolist(), []
