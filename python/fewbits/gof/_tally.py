@@ -1,5 +1,7 @@
 """Counts of reports by group: all that the referee needs."""
 
+from __future__ import annotations
+
 from concurrent.futures import Executor
 from typing import TYPE_CHECKING, Any, Self
 

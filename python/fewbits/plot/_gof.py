@@ -1,5 +1,7 @@
 """How many users a goodness-of-fit protocol needs, against its shared randomness."""
 
+from __future__ import annotations
+
 from concurrent.futures import Executor
 from typing import TYPE_CHECKING, Any
 

@@ -1,5 +1,7 @@
 """Regret of kernel bandits, and what it costs in users."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING

@@ -1,5 +1,7 @@
 """Regret of probe bandits against its lower bound."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
