@@ -140,7 +140,7 @@ def bits_pack(bits: NDArray[Any], /) -> Words | None:
     """Pack 2-D real numbers of any strides; None for a rare dtype, -0.0 or an entry not a bit."""
 
 def bits_pack_lists(rows: tuple[object, ...], columns: int, /) -> Words | None:
-    """None unless each row is a list or tuple of `columns` of Python's own 0, 1, False and True."""
+    """None unless each row is a list or tuple of `columns` of Python's own zeros and ones."""
 
 def bits_mark(target: Words, columns: int, in_rows: Integers, in_columns: Integers, /) -> bool:
     """Set these entries, and say whether each was 0 until then."""
