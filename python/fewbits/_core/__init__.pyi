@@ -205,6 +205,9 @@ def sample_group_collector(
 def sample_occupancy(types: int, draws: int, batch: Batch) -> Integers: ...
 def sample_birthday(types: int, batch: Batch) -> Integers: ...
 def sample_polya(start: Integers, replacement: Integers, steps: int, batch: Batch) -> Integers: ...
+def reinforced_masses(own: int, others: int, added: int, steps: int) -> tuple[int, Floats]:
+    """(first, masses on any scale) of how often the first of two colours is drawn."""
+
 def sample_integers(law: str, counts: list[int], real: float, batch: Batch) -> Integers:
     """For tests: below(bound), poisson(real), binomial(trials, real), geometric(real) or
     hypergeometric(good, bad, draws)."""
