@@ -24,7 +24,7 @@ py::tuple blank_bytes(size_t size) {
 py::bytes condense_buffer(const py::object& buffer, uint32_t value) {
   py::object owner;
   const auto data = borrow(buffer, owner);
-  require(data.size() >= condensed_size + sizeof value, "the data are too short");
+  require(data.size() >= least_condensed_size, "the data are too short");
   const auto remainder =
       run_released(static_cast<double>(data.size()) / 8, [&] { return condense(data, value); });
   return {reinterpret_cast<const char*>(remainder.data()), remainder.size()};

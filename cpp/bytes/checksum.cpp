@@ -1,8 +1,7 @@
-// The CRC's polynomial divides x^300 + x^155 + x^117 + x^89 + 1, and so also its 256th power, whose
-// terms lie whole vectors apart. This is long division by that power.
 #include "bytes/checksum.hpp"
 
 #include <algorithm>
+#include <memory>
 
 #include "bytes/xor.hpp"
 #include "runtime/parallel.hpp"
@@ -10,31 +9,30 @@
 namespace fewbits {
 
 std::vector<uint8_t> condense(std::span<const uint8_t> data, uint32_t value) {
-  constexpr size_t unit = condensed_size / 300;
-  constexpr size_t taps[]{0, 89 * unit, 117 * unit, 155 * unit};
-  const XorKernels& kernels = xor_kernels();
-  // The latest bytes of the quotient, as a ring.
-  alignas(cache_line) uint8_t ring[condensed_size]{};
-  store(ring, ~value);
-  const size_t end = data.size() - condensed_size;
-  for (size_t done = 0; done < end;) {
-    const uint8_t* sources[std::size(taps)];
-    size_t size = smaller(end - done, taps[1]);
-    for (size_t i = 0; i < std::size(taps); ++i) {
-      const size_t place = (done + taps[i]) % condensed_size;
-      sources[i] = i == 0 ? &data[done] : ring + place;
-      size = smaller(size, condensed_size - place);
+  const auto divide = division_kernel().divide;
+  alignas(cache_line) uint8_t quotient[division_period]{};
+  const auto take_in = [&](std::span<const uint8_t> periods) {
+    for (size_t done = 0; done < periods.size(); done += division_period) {
+      divide(quotient, &periods[done]);
+      poll(division_period / 8.0);
     }
-    kernels.add_bundle(ring + done % condensed_size, sources, std::size(taps), size);
-    poll(static_cast<double>(size) / 8);
-    done += size;
-  }
-  uint8_t in_order[condensed_size];
-  std::rotate_copy(ring, ring + end % condensed_size, std::end(ring), in_order);
+  };
+  // The periods start on a cache line, and the few bytes past them stay as they are.
+  const size_t rim = reinterpret_cast<uintptr_t>(std::to_address(data.end())) % cache_line;
+  const size_t end = data.size() - rim - division_period;
+  // Leading zeros make whole periods of a copy of the head, which also takes the starting value.
+  const size_t head = (end - sizeof value) % division_period + sizeof value;
+  std::vector<uint8_t> padded(round_up(head, division_period));
+  uint8_t* const start = &padded[padded.size() - head];
+  std::copy_n(data.data(), head, start);
+  store(start, load<uint32_t>(start) ^ ~value);
+  take_in(padded);
+  take_in(data.subspan(head, end - head));
+
   std::vector<uint8_t> remainder(data.begin() + static_cast<ptrdiff_t>(end), data.end());
-  for (const size_t tap : taps) {
-    const uint8_t* source = in_order + tap;
-    kernels.add_bundle(remainder.data(), &source, 1, condensed_size - tap);
+  for (const size_t tap : division_taps) {
+    const uint8_t* source = quotient + tap;
+    xor_kernels().add_bundle(remainder.data(), &source, 1, division_period - tap);
   }
   return remainder;
 }

@@ -4,14 +4,14 @@
 #include <span>
 #include <vector>
 
-#include "runtime/basics.hpp"
+#include "bytes/division.hpp"
 
 namespace fewbits {
 
 // Bytes whose CRC-32, continued from 0xffffffff, is that of `data` continued from `value`. The data
-// must be longer than the result by at least four bytes.
+// must have at least `least_condensed_size` bytes.
 std::vector<uint8_t> condense(std::span<const uint8_t> data, uint32_t value);
 
-inline constexpr size_t condensed_size = size_t{300} * 32;
+inline constexpr size_t least_condensed_size = 2 * division_period;
 
 }  // namespace fewbits
