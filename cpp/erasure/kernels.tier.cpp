@@ -5,10 +5,13 @@
 namespace fewbits::FEWBITS_TIER {
 namespace {
 
-// Shards are too many for the processor to foresee. So every pass over a slot fetches the strip of
-// a shard that comes later, and memory works while the arithmetic does.
+// Shards are too many for the processor to foresee. So passes over slots fetch the strips of shards
+// that come later, and memory works while the arithmetic does.
 class Forecast {
  public:
+  // The shards that one pass fetches: enough for an output and its addend.
+  static constexpr size_t batch = 2;
+
   FEWBITS_INLINE Forecast(const Transform& transform, size_t offset, size_t width)
       : visits_(transform.visits),
         count_(transform.visit_count),
@@ -20,9 +23,12 @@ class Forecast {
 
   FEWBITS_INLINE void visited(size_t count) { ahead_ -= smaller(ahead_, count); }
 
-  // What to fetch next, or else `idle`. As a number, the address may pass the shard's end.
-  FEWBITS_INLINE uintptr_t take(const void* idle) {
-    if (ahead_ >= most_ahead) return reinterpret_cast<uintptr_t>(idle);
+  [[nodiscard]] FEWBITS_INLINE bool has_room() const { return ahead_ + batch <= most_ahead; }
+  // A pass that itself waits on memory fetches only then.
+  [[nodiscard]] FEWBITS_INLINE bool is_behind() const { return ahead_ < batch; }
+
+  // What to fetch next. As a number, the address may pass the shard's end.
+  FEWBITS_INLINE uintptr_t take() {
     const uintptr_t address = reinterpret_cast<uintptr_t>(visits_[next_]) + offset_;
     ++ahead_;
     if (++next_ == count_) {
@@ -34,7 +40,7 @@ class Forecast {
 
  private:
   // More would evict each other where shards lie a power of two apart.
-  static constexpr size_t most_ahead = 6;
+  static constexpr size_t most_ahead = 8;
 
   const uint8_t* const* visits_;
   size_t count_;
@@ -123,20 +129,29 @@ struct Strip {
 
   [[nodiscard]] FEWBITS_INLINE uint8_t* slot(size_t index) const { return slots + index * width; }
 
-  // Calls body(bytes into the strip) for each vector of symbols, and fetches so many shards.
-  template <size_t Fetches = 1, class Body>
-  FEWBITS_INLINE void along(const uint8_t* slot, const Body& body) {
-    uintptr_t later[Fetches];
-    for (uintptr_t& address : later) address = forecast.take(slot);
+  // Calls body(bytes into the strip) for each vector of symbols.
+  template <class Body>
+  FEWBITS_INLINE void along(bool fetches, const Body& body) {
+    if (!fetches) {
+      FEWBITS_UNROLL_TWICE
+      for (size_t at = 0; at != width; at += sizeof(S)) body(at);
+      return;
+    }
+    uintptr_t later[Forecast::batch];
+    for (uintptr_t& address : later) address = forecast.take();
+    const auto fetch = [&](size_t at) FEWBITS_LAMBDA {
+      for (const uintptr_t address : later) {
+        // NOLINTNEXTLINE(*-int-to-ptr)
+        __builtin_prefetch(reinterpret_cast<const void*>(address + at), 0, 2);
+      }
+    };
     for (size_t at = 0; at != width; at += unit) {
       FEWBITS_UNROLL
-      for (size_t i = 0; i < Fetches * unit / cache_line; ++i) {
-        const uintptr_t address = later[i % Fetches] + at + i / Fetches * cache_line;
-        __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(*-int-to-ptr)
-      }
+      for (size_t i = 0; i < unit; i += cache_line) fetch(at + i);
       FEWBITS_UNROLL
       for (size_t i = 0; i < unit; i += sizeof(S)) body(at + i);
     }
+    fetch(width - 1);  // A strip that starts inside a cache line ends in one more.
   }
 
   // Calls body(place in the target, place in the source) for each vector of symbols.
@@ -145,7 +160,7 @@ struct Strip {
     for (size_t i = 0, count = step.count; i < count; ++i) {
       uint8_t* target = slot(step.target + i);
       uint8_t* source = slot(step.source + i);
-      along(target, [&](size_t at) FEWBITS_LAMBDA { body(target + at, source + at); });
+      along(forecast.has_room(), [&](size_t at) FEWBITS_LAMBDA { body(target + at, source + at); });
     }
   }
 
@@ -153,7 +168,7 @@ struct Strip {
   FEWBITS_INLINE void read(Shard input, uint8_t* target, const Scale& scale) {
     forecast.visited(input.size != 0);
     const auto run = [&]<bool Clipped>() FEWBITS_LAMBDA {
-      along(target, [&](size_t at) FEWBITS_LAMBDA {
+      along(forecast.is_behind(), [&](size_t at) FEWBITS_LAMBDA {
         scale(S::template read<Clipped>(input, offset + at)).put(target + at);
       });
     };
@@ -166,7 +181,7 @@ struct Strip {
     const Shard addend = output.addend;
     forecast.visited(addend.size != 0 ? 2 : 1);
     const auto run = [&]<bool Adds, bool Clipped>() FEWBITS_LAMBDA {
-      along<Adds ? 2 : 1>(source, [&](size_t at) FEWBITS_LAMBDA {
+      along(forecast.is_behind(), [&](size_t at) FEWBITS_LAMBDA {
         S symbols = scale(S::at(source + at));
         transpose_fields<8>(symbols.planes);
         FEWBITS_UNROLL

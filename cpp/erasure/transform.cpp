@@ -24,8 +24,11 @@ constexpr size_t max_degree = 16;
 // A coset's slots should stay in the first-level cache, and all slots in the second.
 constexpr size_t coset_bytes = 32 << 10;
 constexpr size_t slots_bytes = 256 << 10;
-constexpr size_t least_width = 256;
 constexpr size_t most_width = 4096;
+// But memory is slow to give narrower strips than this, which only repay it past the last cache.
+constexpr size_t streaming_width = 1024;
+constexpr size_t most_slots_bytes = 8 << 20;
+constexpr size_t least_width = 256;
 // What planning a step costs, and starting it on a strip.
 constexpr double planning_cycles = 40;
 constexpr double starting_cycles = 12;
@@ -190,6 +193,11 @@ size_t count_shared_cosets(std::span<const size_t> a, std::span<const size_t> b,
   return last < first ? 0 : last - first + 1;
 }
 
+size_t best_width(size_t level, size_t slots) {
+  return std::clamp(smaller(coset_bytes >> level, slots_bytes / slots),
+                    std::clamp(most_slots_bytes / slots, least_width, streaming_width), most_width);
+}
+
 template <class Bytes>
 std::vector<Bytes> bytes_of(std::span<const Placed<Bytes>> shards) {
   std::vector<Bytes> bytes(shards.size());
@@ -223,10 +231,8 @@ std::optional<TransformShape> choose_transform(const Field& field, std::span<con
     const size_t slots = (input_cosets[level] + 1) << level;
     const size_t lists_bytes = 2 * steps * sizeof(Step) + 2 * shards * sizeof(Placed<Output>);
     if (lists_bytes + slots * kernel.unit <= most_bytes) {
-      const size_t cached =
-          std::clamp(smaller(coset_bytes >> level, slots_bytes / slots), least_width, most_width);
-      const size_t most = smaller(cached, (most_bytes - lists_bytes) / slots);
-      const size_t width = even_part(size, most, kernel.unit);
+      const size_t room = (most_bytes - lists_bytes) / slots;
+      const size_t width = even_part(size, smaller(best_width(level, slots), room), kernel.unit);
       const auto strips = static_cast<double>(ceil_div(size, width));
       const double cycles =
           kernel.cycles * static_cast<double>(rows * width) * strips +
@@ -234,7 +240,7 @@ std::optional<TransformShape> choose_transform(const Field& field, std::span<con
           1500.0 * static_cast<double>(level + 1);
       if (cycles < least) {
         least = cycles;
-        best = {level, width};
+        best = {level, width, room / width};
       }
     }
     const size_t blocks = input_cosets[level + 1] + output_cosets[level + 1];
@@ -269,9 +275,14 @@ void run_transform(const Field& field, TransformShape shape, std::span<const Pla
                             size};
   double cycles = 0;
   for (const Step& step : plan.steps()) cycles += kernel.cycles * step.count;
-  parallel_pieces(size, shape.width, cycles, [&](size_t offset, size_t count) {
+  const size_t share = round_up(ceil_div(size, shape.most_threads), shape.width);
+  parallel_pieces(size, share, cycles, [&](size_t first, size_t count) {
     const Scratch slots(plan.slot_count() * shape.width);
-    kernel.run(constants, transform, offset, round_up(count, kernel.unit), slots.data());
+    for (size_t done = 0; done < count; done += shape.width) {
+      const size_t width = round_up(smaller(shape.width, count - done), kernel.unit);
+      kernel.run(constants, transform, first + done, width, slots.data());
+      poll(cycles * real(width));
+    }
   });
 }
 

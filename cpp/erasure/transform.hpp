@@ -20,8 +20,9 @@ struct Placed {
 
 // How a transform cuts up its work.
 struct TransformShape {
-  size_t levels;  // Points go in cosets of 2^levels.
-  size_t width;   // The bytes in a strip.
+  size_t levels;        // Points go in cosets of 2^levels.
+  size_t width;         // The bytes in a strip.
+  size_t most_threads;  // Each has work space of its own.
 };
 
 // The quickest shape for shards of `size` bytes at these points, in increasing order. There is none

@@ -103,6 +103,16 @@ def test_mds_answers_of_many_tiles(count, held, longest, count_of_threads, threa
             assert rows_of(pir.Server(form).answer(query)) == expected.tobytes()
 
 
+@pytest.mark.parametrize("count", [40, 258])
+def test_mds_answers_by_transforms_against_the_reference(count, tier):
+    short = ragged(count, 6)
+    expected = reference.answer(short, reference.MDS, 17)
+    # Columns are coded apart, so repeating the messages repeats the rows.
+    messages = [message.ljust(6, b"\0") * 700 + message for message in short]
+    answer = pir.Server(messages).answer(query_for("mds", count, 17))
+    assert rows_of(answer) == b"".join(row * 701 for row in expected)
+
+
 def test_an_mds_answer_over_the_larger_field(tier):
     messages = ragged(257, 5)
     answer = pir.Server(messages).answer(query_for("mds", 257, 3))
@@ -153,16 +163,22 @@ def test_a_small_query_allocates_no_more_than_the_padded_database(held):
 @pytest.mark.spawns
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 @pytest.mark.parametrize(
-    ("count", "held", "longest"), [(65536, 100, 2), (65536, 65400, 2), (1200, 600, 4001)]
+    ("count", "held", "longest", "count_of_threads", "allowance"),
+    [
+        (65536, 100, 2, 1, 2**20),
+        (65536, 65400, 2, 1, 2**20),
+        (1200, 600, 4001, 1, 0),
+        (32768, 16384, 2048, 8, 0),
+    ],
 )
-def test_the_cores_work_space_is_bounded_too(count, held, longest):
-    """Beyond the padded database, a query may take 1 MiB. A small first one loads the code."""
+def test_the_cores_work_space_is_bounded_too(count, held, longest, count_of_threads, allowance):
+    """Only tiny databases need more than their padded size. A small first query loads the code."""
     script = f"""
 import pathlib, re, fewbits
 from fewbits.pir import Server, _wire
 def peak():
     return int(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1])
-fewbits.set_num_threads(1)
+fewbits.set_num_threads({count_of_threads})
 Server([b"ab"] * 300).answer(_wire.mds_query(300, 9))
 server = Server([bytes({longest}), b""] * {count // 2})
 before = peak()
@@ -170,7 +186,7 @@ server.answer(_wire.mds_query({count}, {held}))
 print(1024 * (peak() - before))
 """
     growth = int(subprocess.check_output([sys.executable, "-c", script]))
-    assert growth < count * longest + 2**20
+    assert growth < count * longest + allowance
 
 
 def test_an_answer_past_the_size_limit_is_refused_and_can_be_streamed():
