@@ -64,7 +64,7 @@ void add_rows(const Scatter& given, size_t first, const uint32_t* labels, size_t
               size_t ahead) {
   const Scatter scatter = given;
   const uint8_t* row = scatter.table + static_cast<ptrdiff_t>(first) * scatter.table_stride;
-  const ptrdiff_t lead = 2 * static_cast<ptrdiff_t>(ahead) * scatter.table_stride;
+  const ptrdiff_t lead = static_cast<ptrdiff_t>(ahead) * scatter.table_stride;
   const auto in_line = [&](uint32_t label)
                            FEWBITS_LAMBDA { return scatter.sums + label * scatter.sums_stride; };
   for (size_t i = 0; i < smaller(ahead, count); ++i) __builtin_prefetch(in_line(labels[i]), 1);
