@@ -15,16 +15,29 @@ void add_row(uint8_t* target, const uint8_t* source, size_t size) {
   }
 }
 
+// Calls body(column) for each 1 in a row.
+template <class Body>
+FEWBITS_INLINE void for_set_bits(View view, size_t row, const Body& body) {
+  for (size_t k = 0; k < view.columns; k += word_bits) {
+    uint64_t bits = read_bits(view.words(row), view.skew + k, smaller(word_bits, view.columns - k));
+    for (; bits != 0; bits &= bits - 1) body(k + lowest_bit(bits));
+  }
+}
+
 // For a few rows: adds the rows of `b` that each selects.
 void multiply_by_rows(const Product& product) {
-  const auto [c, a, b, update] = product;
+  const View c = product.c;
+  const View b = product.b;
   const size_t size = c.row_bytes();
   for (size_t i = 0; i < c.rows; ++i) {
-    if (update == Update::assign) __builtin_memset(c.row(i), 0, size);
-    for (size_t k = 0; k < b.rows; k += word_bits) {
-      uint64_t chosen = read_bits(a.words(i), a.skew + k, smaller(word_bits, b.rows - k));
-      for (; chosen != 0; chosen &= chosen - 1)
-        add_row(c.row(i), b.row(k + lowest_bit(chosen)), size);
+    if (product.update == Update::assign) __builtin_memset(c.row(i), 0, size);
+    if (size == sizeof(uint64_t)) {
+      uint64_t sum = 0;
+      for_set_bits(product.a, i, [&](size_t k) FEWBITS_LAMBDA { sum ^= *b.words(k); });
+      *c.words(i) ^= sum;
+    } else {
+      for_set_bits(product.a, i,
+                   [&](size_t k) FEWBITS_LAMBDA { add_row(c.row(i), b.row(k), size); });
     }
   }
 }

@@ -54,11 +54,12 @@ size_t term_count(size_t degree) {
 // The slices of a matrix, one after another, and a spare one.
 class Slices {
  public:
-  Slices(const Field& field, const View& matrix)
+  // They take the first rows of `space`.
+  Slices(const Field& field, const View& matrix, const View& space)
       : slicer_(slicers().by_storage[std::countr_zero(field.element_size())]),
         degree_(field.constants().degree),
         matrix_(matrix),
-        bits_((degree_ + 1) * matrix.rows, matrix.columns, 1) {}
+        bits_(space.column_range(0, matrix.columns)) {}
 
   [[nodiscard]] View spare() const { return slice(degree_); }
 
@@ -127,13 +128,19 @@ class Slices {
   const Slicer& slicer_;
   size_t degree_;
   View matrix_;
-  Matrix bits_;
+  View bits_;
 };
 
 void multiply_block(const Field& field, const Terms& terms, const Product& product) {
-  const Slices a(field, product.a);
-  const Slices b(field, product.b);
-  const Slices c(field, product.c);
+  // Whole words leave no padding to clear. Three allocations, freed at once, would make glibc give
+  // their pages back to the system each time.
+  const size_t count = field.constants().degree + 1;
+  const Matrix left(count * product.a.rows, round_up(product.a.columns, word_bits), 1);
+  const Matrix right(count * (product.b.rows + product.c.rows),
+                     round_up(product.c.columns, word_bits), 1);
+  const Slices a(field, product.a, left);
+  const Slices b(field, product.b, right);
+  const Slices c(field, product.c, right.rows_from(count * product.b.rows));
   a.cut();
   b.cut();
   uint64_t blank = ~uint64_t{0};

@@ -213,14 +213,19 @@ ThinProduct choose_thin_product(const Field& field, const ProductKernel& kernel,
   const size_t columns = product.c.columns;
   if (product.c.is_packed()) {
     const bool on_words = product.a.skew == 0 && product.c.skew == 0;
-    return on_words && columns <= 8 && depth >= 16 * columns ? multiply_by_parities : nullptr;
+    const bool repays_transposing = rows > 8 && columns <= 8 && depth >= 16 * columns;
+    return on_words && repays_transposing ? multiply_by_parities : nullptr;
   }
   const bool is_wide = product.c.bits == word_bits;
   if (!field.is_binary() && is_wide) {
     return smaller(rows, columns) <= 6 && product.b.offsets == nullptr ? multiply_by_scalars
                                                                        : nullptr;
   }
-  if (!field.is_binary() && depth >= 48) return columns <= 2 ? multiply_by_dots : nullptr;
+  if (!field.is_binary() && depth >= 48) {
+    // A few rows do not repay packing a panel that is mostly empty.
+    const bool has_few_entries = 2 * columns < kernel.tile_columns && rows * columns <= 16;
+    return columns <= 2 || (has_few_entries && depth >= 256) ? multiply_by_dots : nullptr;
+  }
   if (!is_wide && 2 * columns <= kernel.tile_columns && rows >= std::max(size_t{24}, 4 * columns)) {
     return multiply_transposed;
   }

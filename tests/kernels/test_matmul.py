@@ -32,6 +32,7 @@ THIN_SHAPES = [
     *[(rows, depth, 1) for rows in (1, 23, 24, 300) for depth in (3, 47, 48, 130, 257)],
     *[(131, depth, columns) for depth in (2, 5, 33, 300) for columns in (2, 3, 7, 8, 9, 32)],
     *[(5, 35, 531), (300, 4, 300), (9001, 9, 3), (2, 70_001, 2)],
+    *[(rows, depth, 4) for rows in (1, 4, 5) for depth in (255, 256, 1031)],
 ]
 LARGE_SHAPES = [(259, 517, 263), (14, 530, 4100), (1030, 70, 130)]
 
