@@ -1,21 +1,17 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, final
 
-import numpy as np
-from numpy.typing import NDArray
-
 from fewbits._core import Field
-from fewbits._typing import Bytes, Floats
-
-type _Source = Callable[[int], bytes]
+from fewbits._secure import ByteSource
+from fewbits._typing import Bytes, Floats, Integers, Words
 
 MAX_MESSAGES: int
 
 def packed_size(count: int, parts: int, /) -> int: ...
-def draw_subset(source: _Source, count: int, size: int, /) -> NDArray[np.int64]:
+def draw_subset(source: ByteSource, count: int, size: int, /) -> Integers:
     """`size` indices below `count`, uniformly, in increasing order."""
 
-def draw_partition(source: _Source, count: int, wanted: int, helpers: Sequence[int], /) -> Bytes:
+def draw_partition(source: ByteSource, count: int, wanted: int, helpers: Sequence[int], /) -> Bytes:
     """The packed parts of a Partition-and-Code query."""
 
 @final
@@ -48,4 +44,4 @@ class Messages:
     def write_coded(self, field: Field, held: int, first: int, out: Bytes, /) -> None:
         """Sets row i of `out` to message `first + i` plus that parity shard of the last `held`."""
 
-    def fingerprints(self, field: Field, /) -> NDArray[np.uint64]: ...
+    def fingerprints(self, field: Field, /) -> Words: ...

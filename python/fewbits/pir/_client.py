@@ -8,9 +8,9 @@ import numpy as np
 
 from fewbits._files import PathLike, as_path
 from fewbits._secure import Uncopyable, byte_source
-from fewbits._simulation import Rng
+from fewbits._seeding import Rng
 from fewbits._typing import Bytes
-from fewbits._validation import as_count
+from fewbits._validation import as_count, as_flag
 from fewbits.pir import _wire
 from fewbits.pir._database import recover
 from fewbits.pir._input import as_held_indices, as_message
@@ -47,8 +47,7 @@ class Client(Uncopyable):
         super().__init__()
         if not isinstance(plan, Plan):
             raise TypeError(f"plan must be a Plan, got {type(plan).__name__}")
-        if not isinstance(one_shot, bool | np.bool_):
-            raise TypeError(f"one_shot must be True or False, got {one_shot!r}")
+        one_shot = as_flag(one_shot, "one_shot")
         file = None if path is None else as_path(path)
         self._plan = plan
         self._is_reusable = plan.scheme == "mds"

@@ -4,13 +4,12 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fewbits._byte_rows import UINT8, ByteRows
 from fewbits._core import Field
 from fewbits._core import pir as core
 from fewbits._shard_symbols import MAX_SHARDS, symbol_field, symbol_size_for
-from fewbits._typing import Bytes
+from fewbits._typing import Bytes, Integers
 from fewbits.erasure import ReedSolomon
 from fewbits.pir._wire import Query
 
@@ -54,7 +53,7 @@ class Database:
     def __init__(self, rows: ByteRows) -> None:
         self.rows = rows
         self.count = len(rows)
-        self.lengths: NDArray[np.int64]
+        self.lengths: Integers
         if isinstance(rows, list):
             self.lengths = np.fromiter(map(len, rows), np.int64, self.count)
             self.shortest, self.longest = int(self.lengths.min()), int(self.lengths.max())

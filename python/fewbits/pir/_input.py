@@ -4,18 +4,19 @@ from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fewbits._byte_rows import ByteRow, ByteRows, as_byte_rows
 from fewbits._core.pir import MAX_MESSAGES
 from fewbits._labels import is_labelled
+from fewbits._results import frozen
+from fewbits._typing import Floats
 from fewbits._validation import as_count, as_reals, as_unsigned
 
 DEMANDS = ("unknown", "independent", "conditional")
 SCHEMES = ("mds", "partition", "mix", "shrink")
 
 
-def as_popularity(popularity: Any, held: object) -> tuple[NDArray[np.float64], int]:
+def as_popularity(popularity: Any, held: object) -> tuple[Floats, int]:
     """Read-only weights, and the number held. Equal weights become ones that take no memory."""
     if np.isscalar(popularity) or getattr(popularity, "ndim", None) == 0:
         positive = as_count(popularity, "popularity, as a count,", minimum=1, maximum=MAX_MESSAGES)
@@ -31,7 +32,7 @@ def as_popularity(popularity: Any, held: object) -> tuple[NDArray[np.float64], i
     return weights, size
 
 
-def are_equal(weights: NDArray[np.float64]) -> bool:
+def are_equal(weights: Floats) -> bool:
     """Whether weights from `as_popularity` are all the same."""
     return weights.strides == (0,)
 
@@ -88,7 +89,7 @@ def _check_count(count: int) -> None:
     as_count(count, "the number of messages", minimum=1, maximum=MAX_MESSAGES)
 
 
-def _as_weights(popularity: Any) -> NDArray[np.float64]:
+def _as_weights(popularity: Any) -> Floats:
     weights = as_reals(_in_index_order(popularity, "popularity"), "popularity")
     if weights.ndim != 1 or not 1 <= weights.size <= MAX_MESSAGES:
         raise ValueError(
@@ -100,9 +101,7 @@ def _as_weights(popularity: Any) -> NDArray[np.float64]:
         raise ValueError(f"popularity must be finite and not negative, got {fault}")
     if least == greatest > 0:
         return np.broadcast_to(1.0, weights.size)
-    weights = weights.copy()
-    weights.flags.writeable = False
-    return weights
+    return frozen(weights.copy())
 
 
 def _in_index_order(values: Any, name: str) -> Any:

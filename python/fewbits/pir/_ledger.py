@@ -10,7 +10,7 @@ import numpy as np
 
 from fewbits._envelope import Format
 from fewbits._files import LockedFile, PathLike, as_path
-from fewbits.pir._schemes import Indices
+from fewbits._typing import Integers
 from fewbits.pir._wire import unpack_fields
 
 LEDGER = Format(b"pirs", "a record of spent sets")
@@ -26,7 +26,7 @@ _IMPLAUSIBLE = 1e-12
 
 
 class Retrieval(NamedTuple):
-    held: Indices
+    held: Integers
     messages: int
     wanted: int
     query: bytes
@@ -38,7 +38,7 @@ class Ledger:
     def __init__(self, path: PathLike) -> None:
         self._path = as_path(path)
 
-    def find(self, held: Indices, messages: int) -> Retrieval | None:
+    def find(self, held: Integers, messages: int) -> Retrieval | None:
         """The retrieval that spent this sorted set on a database of this many messages."""
         with closing(LockedFile(self._path, wait=True)) as file:
             payload = _payload(file)
@@ -88,7 +88,7 @@ def _require_fresh(new: Retrieval, earlier: Retrieval) -> None:
         )
 
 
-def _log_tail(shared: int, size: int, spent: Indices, messages: int) -> float:
+def _log_tail(shared: int, size: int, spent: Integers, messages: int) -> float:
     """Bounds, closely when it is small, the chance that a uniform set shares so many or more."""
     inside = int(np.count_nonzero(spent < messages))
     outside, others = messages - inside, size - shared

@@ -10,8 +10,8 @@ import numpy as np
 from fewbits._core import pir as core
 from fewbits._envelope import Format
 from fewbits._secure import ByteSource, byte_source
-from fewbits._simulation import Rng
-from fewbits._typing import Floats
+from fewbits._seeding import Rng
+from fewbits._typing import Floats, Integers
 from fewbits._validation import as_choice, as_count
 from fewbits.pir import _wire
 from fewbits.pir._input import (
@@ -23,7 +23,6 @@ from fewbits.pir._input import (
 )
 from fewbits.pir._schemes import (
     ConditionalDemand,
-    Indices,
     Mds,
     Mix,
     Partition,
@@ -190,7 +189,7 @@ class Plan:
             return Partition(self.count, self._held)
         return Mix(self._conditional) if name == "mix" else Shrink(self._conditional)
 
-    def _draw_query(self, wanted: int, held: Indices, source: ByteSource) -> bytes:
+    def _draw_query(self, wanted: int, held: Integers, source: ByteSource) -> bytes:
         helpers = self._scheme.draw_helpers(wanted, held, source)
         if helpers is None:
             return _wire.mds_query(self.count, self._held)

@@ -5,21 +5,18 @@ from collections.abc import Iterable
 from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fewbits._core import pir as core
 from fewbits._secure import ByteSource
-from fewbits._typing import Floats
+from fewbits._typing import Flags, Floats, Integers
 from fewbits.pir._wire import mds_rows
-
-type Indices = NDArray[np.int64]
 
 
 class Scheme(Protocol):
     downloads: dict[int, float]
     """The probability of each number of rows in the answer."""
 
-    def draw_helpers(self, wanted: int, held: Indices, source: ByteSource) -> Indices | None:
+    def draw_helpers(self, wanted: int, held: Integers, source: ByteSource) -> Integers | None:
         """None stands for the MDS query."""
 
 
@@ -37,7 +34,7 @@ class Mds:
     def __init__(self, count: int, held: int) -> None:
         self.downloads = {mds_rows(count, held): 1.0}
 
-    def draw_helpers(self, wanted: int, held: Indices, source: ByteSource) -> None:
+    def draw_helpers(self, wanted: int, held: Integers, source: ByteSource) -> None:
         return None
 
 
@@ -45,7 +42,7 @@ class Partition:
     def __init__(self, count: int, held: int) -> None:
         self.downloads = {partition_rows(count, held): 1.0}
 
-    def draw_helpers(self, wanted: int, held: Indices, source: ByteSource) -> Indices:
+    def draw_helpers(self, wanted: int, held: Integers, source: ByteSource) -> Integers:
         return held
 
 
@@ -69,7 +66,7 @@ class ConditionalDemand:
     def marginals(self) -> Floats:
         return self.weights * self.mean_reciprocals * ((self.count - self.held) / self.count)
 
-    def unheld(self, held: Indices) -> float:
+    def unheld(self, held: Integers) -> float:
         """The popularity outside `held`. Subtracting it from the total would cancel."""
         return float(np.delete(self.weights, held).sum())
 
@@ -88,11 +85,11 @@ class Mix:
             ]
         )
 
-    def bias(self, wanted: int, held: Indices) -> float:
+    def bias(self, wanted: int, held: Integers) -> float:
         ratio = float(self._demand.mean_reciprocals[wanted]) * self._demand.unheld(held)
         return min(1.0, self.partition_chance * ratio)
 
-    def draw_helpers(self, wanted: int, held: Indices, source: ByteSource) -> Indices | None:
+    def draw_helpers(self, wanted: int, held: Integers, source: ByteSource) -> Integers | None:
         return held if _uniforms(source, 1)[0] < self.bias(wanted, held) else None
 
 
@@ -107,7 +104,7 @@ class Shrink:
             for dropped, chance in enumerate(np.diff(demand.least_cdf, prepend=0).tolist())
         )
 
-    def draw_helpers(self, wanted: int, held: Indices, source: ByteSource) -> Indices | None:
+    def draw_helpers(self, wanted: int, held: Integers, source: ByteSource) -> Integers | None:
         count = self._demand.count
         is_marked = self._draw_marks(held, source)
         size = len(held) - self._draw_dropped(wanted, int(is_marked.sum()), source)
@@ -120,7 +117,7 @@ class Shrink:
         refill = unmarked[core.draw_subset(source, len(unmarked), size - len(kept))]
         return np.concatenate([kept, refill])
 
-    def _draw_marks(self, held: Indices, source: ByteSource) -> NDArray[np.bool_]:
+    def _draw_marks(self, held: Integers, source: ByteSource) -> Flags:
         """The time is a node of the quadrature, so the computed law of marks is the true one."""
         demand = self._demand
         times, weights = demand.marks.nodes()

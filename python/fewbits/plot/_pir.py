@@ -1,5 +1,7 @@
 """What private retrieval downloads as popularity grows more skewed."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING
 
 import numpy as np
