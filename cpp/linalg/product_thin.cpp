@@ -213,7 +213,7 @@ ThinProduct choose_thin_product(const Field& field, const ProductKernel& kernel,
   const size_t columns = product.c.columns;
   if (product.c.is_packed()) {
     const bool on_words = product.a.skew == 0 && product.c.skew == 0;
-    const bool repays_transposing = rows > 8 && columns <= 8 && depth >= 16 * columns;
+    const bool repays_transposing = rows > 4 && columns <= 8 && depth >= 16 * columns;
     return on_words && repays_transposing ? multiply_by_parities : nullptr;
   }
   const bool is_wide = product.c.bits == word_bits;

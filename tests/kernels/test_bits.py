@@ -20,7 +20,7 @@ PRODUCT_SHAPES = [
     *[(19, 1030, 8200), (16400, 130, 70)],
     *[(n, n, n) for n in (1, 8, 63, 64, 65, 128, 200)],
     *[(1, 2100, 2100), (600, 1100, 1), (130, 2100, 4200), (600, 600, 600)],
-    *[(rows, 1100, columns) for rows in (1, 4, 8, 9) for columns in (1, 8, 9, 64)],
+    *[(rows, 1100, columns) for rows in (1, 4, 5) for columns in (1, 8, 9, 64)],
 ]
 ELIMINATION_SHAPES = [
     *[(n, n) for n in around(2, 8, 64, 128, 256)],
