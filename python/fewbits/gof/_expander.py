@@ -14,6 +14,7 @@ from fewbits.gof._maps import as_seed, shuffled_ranks
 _MOST_SHARED_BITS = 20
 _MOST_EDGES = 2**26
 _MOST_DENSE_SEEDS = 256
+_SEEDS_AT_ONCE = 128
 # Keeps the permutations apart from the sorted family's maps, whose seeds count from 0.
 _FIRST_KEY = 2**63
 
@@ -53,8 +54,13 @@ class Expander:
         from scipy.sparse.linalg import LinearOperator, eigsh
 
         seeds = 1 << self.shared_bits
-        edges = np.full(self.table.size, 1 / self.degree)
-        step = csr_array((edges, self.table.T.ravel(), np.arange(seeds + 1) * self.degree))
+        # In pieces, and in the index type that SciPy keeps, so that Ctrl-C is not held up.
+        targets = np.empty((seeds, self.degree), np.int32)
+        for first in range(0, seeds, _SEEDS_AT_ONCE):
+            piece = slice(first, first + _SEEDS_AT_ONCE)
+            targets[piece] = self.table[:, piece].T
+        starts = np.arange(seeds + 1, dtype=np.int32) * self.degree
+        step = csr_array((np.full(targets.size, 1 / self.degree), targets.ravel(), starts))
         if seeds <= _MOST_DENSE_SEEDS:
             return min(float(np.linalg.norm(step.toarray() - 1 / seeds, 2)), 1.0)
         there_and_back = LinearOperator(
