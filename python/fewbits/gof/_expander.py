@@ -56,11 +56,12 @@ class Expander:
         seeds = 1 << self.shared_bits
         # In pieces, and in the index type that SciPy keeps, so that Ctrl-C is not held up.
         targets = np.empty((seeds, self.degree), np.int32)
+        chances = np.empty(targets.shape)
         for first in range(0, seeds, _SEEDS_AT_ONCE):
             piece = slice(first, first + _SEEDS_AT_ONCE)
-            targets[piece] = self.table[:, piece].T
+            targets[piece], chances[piece] = self.table[:, piece].T, 1 / self.degree
         starts = np.arange(seeds + 1, dtype=np.int32) * self.degree
-        step = csr_array((np.full(targets.size, 1 / self.degree), targets.ravel(), starts))
+        step = csr_array((chances.ravel(), targets.ravel(), starts))
         if seeds <= _MOST_DENSE_SEEDS:
             return min(float(np.linalg.norm(step.toarray() - 1 / seeds, 2)), 1.0)
         there_and_back = LinearOperator(
