@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from fewbits import _core
-from fewbits._simulation import draw_key
+from fewbits._seeding import draw_key
 from fewbits.probe_bandits import POLICIES, ProbeBandit, simulate, trace
 from reference import probe_bandits as reference
 from simulation.goodness import assert_follows
