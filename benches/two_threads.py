@@ -18,9 +18,7 @@ def on_threads(count: int, contender: Contender) -> Contender:
 
 def race_one_thread(gate: Gate, problem: Any, side: Any) -> None:
     """`side.ours(problem)` is the contender, and `problem.work` names the row."""
-    processors = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    )
+    processors = os.process_cpu_count() or 1
     rival = on_threads(1, side.ours(problem)) if processors > 1 else MissingPeerError("second core")
     gate(
         f"{problem.work}, 2 threads",
