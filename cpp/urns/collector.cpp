@@ -126,10 +126,13 @@ class LastArrival {
 };
 
 // It reorders `values`. Its partitions have no branch to mispredict, which makes it quicker than
-// std::nth_element.
+// std::nth_element. Pivots from fixed places would take quadratic time on nearly ordered values.
 double value_of_rank(std::span<double> values, size_t rank) {
   while (values.size() > 16) {
-    double sample[]{values.front(), values[values.size() / 2], values.back()};
+    const size_t third = values.size() / 3;
+    const auto offset =
+        static_cast<size_t>(uint128_t{random::mix(uint64_t{values.size()})} * third >> 64);
+    double sample[]{values[offset], values[third + offset], values[2 * third + offset]};
     std::ranges::sort(sample);
     const double pivot = sample[1];
     size_t below = 0;
@@ -324,6 +327,14 @@ void sample_collector(Replicates& replicates, int64_t* rows, Probabilities proba
     sample_slowest(replicates, rows, goal.urns, cycles_per_variate * variates, collect);
   };
   if (goal.distinct == 0) return run(0, [](Stream&) { return int64_t{0}; });
+  if (most == 1 && goal.distinct == std::ranges::count(copies, 0) + 1) {
+    // The first useful draw is the last.
+    const double chance =
+        fewest == 1
+            ? 1
+            : std::inner_product(probabilities.begin(), probabilities.end(), copies.begin(), 0.0);
+    return run(0.5, [=](Stream& stream) { return random::geometric(stream, chance); });
+  }
   if (goal.distinct == types) {
     if (is_single && types > most_raced_single_types) {
       return run(15 + std::sqrt(real(types)) / 4, LastArrival(probabilities));

@@ -10,6 +10,7 @@
 #include "random/samplers.hpp"
 #include "urns/hazard_table.hpp"
 #include "urns/kernels.hpp"
+#include "urns/reinforced.hpp"
 
 namespace fewbits::urns {
 namespace {
@@ -19,7 +20,7 @@ using Counts = std::span<const int64_t>;
 
 constexpr int64_t steps_between_polls = 1 << 14;
 // Each task of an executor builds its own table, so larger ones would not pay.
-constexpr int64_t most_tabulated_steps = 1 << 16;
+constexpr int64_t most_tabulated_masses = 1 << 16;
 constexpr int64_t most_balls = std::numeric_limits<int64_t>::max();
 
 [[noreturn]] void throw_empty(int64_t steps_taken) {
@@ -90,60 +91,16 @@ class Urn {
       });
       rows += part.count() * colours_;
     };
-    const int64_t own = start_[0];
-    const int64_t others = total_ - own;
-    const bool can_tabulate =
-        matrix_[0] != 0 && own > 0 && others > 0 && steps_ <= most_tabulated_steps;
-    random::Replicates early = replicates.take_before(can_tabulate ? 16 + steps_ / 4 : UINT64_MAX);
-    run(early, [&](Stream& stream) { return draws_of(stream, own, others, steps_); });
+    const ReinforcedDraws law{start_[0], total_ - start_[0], matrix_[0], steps_};
+    const bool can_tabulate = law.added != 0 && law.own > 0 && law.others > 0 &&
+                              law.mass_count() <= most_tabulated_masses;
+    random::Replicates early =
+        replicates.take_before(can_tabulate ? 16 + law.mass_count() / 4 : UINT64_MAX);
+    run(early, [&](Stream& stream) { return law.sample(stream); });
     if (replicates.count() == 0) return;
-    const auto tabulated = masses_of_draws(own, others);
-    const HazardTable table(tabulated.second, 1);
-    run(replicates, [&](Stream& stream) { return tabulated.first + table(stream); });
-  }
-
-  // The fewest draws of a colour, and the masses of that number and later ones, on any scale.
-  // Those that are lost to underflow are left off.
-  [[nodiscard]] std::pair<int64_t, std::vector<double>> masses_of_draws(int64_t own,
-                                                                        int64_t others) const {
-    constexpr double underflow = 1e-280;
-    const int64_t added = matrix_[0];
-    const int64_t fewest = added < 0 ? std::max<int64_t>(steps_ + others / added, 0) : 0;
-    const int64_t most = added < 0 ? std::min(steps_, -(own / added)) : steps_;
-    const auto ratio_to_next = [&](int64_t k) {
-      return real(steps_ - k) * real(own + added * k) /
-             (real(k + 1) * real(others + added * (steps_ - k - 1)));
-    };
-    int64_t mode = fewest;
-    while (mode < most && ratio_to_next(mode) > 1) ++mode;
-    std::vector<double> masses{1};
-    int64_t first = mode;
-    while (first > fewest && masses.back() > underflow) {
-      masses.push_back(masses.back() / ratio_to_next(--first));
-    }
-    std::ranges::reverse(masses);
-    for (int64_t k = mode; k < most && masses.back() > underflow; ++k) {
-      masses.push_back(masses.back() * ratio_to_next(k));
-    }
-    return {first, masses};
-  }
-
-  // The draws of a colour against others are beta-binomial, or hypergeometric.
-  int64_t draws_of(Stream& stream, int64_t own, int64_t others, int64_t steps) const {
-    const int64_t added = matrix_[0];
-    if (added == 0 || own == 0 || steps == 0) return 0;
-    if (others == 0) return steps;
-    if (added < 0) return random::hypergeometric(stream, -(own / added), -(others / added), steps);
-    const double own_shape = real(own) / real(added);
-    const double other_shape = real(others) / real(added);
-    if (std::min(own, others) >= added) {
-      const double success = random::gamma(stream, own_shape);
-      return random::binomial_by_odds(stream, steps, success, random::gamma(stream, other_shape));
-    }
-    double log_odds = random::log_of_gamma(stream, own_shape);
-    log_odds -= random::log_of_gamma(stream, other_shape);
-    const int64_t fewer = random::binomial_by_odds(stream, steps, std::exp(-std::abs(log_odds)), 1);
-    return log_odds < 0 ? fewer : steps - fewer;
+    ReinforcedDraws::Masses listed = law.masses();
+    const HazardTable table(std::move(listed.masses), 1);
+    run(replicates, [&](Stream& stream) { return listed.first + table(stream); });
   }
 
   void sample_directly(Stream& stream, int64_t first_draws, int64_t* counts) const {
@@ -152,7 +109,8 @@ class Urn {
     for (size_t colour = 0; colour < colours_; ++colour) {
       const int64_t own = start_[colour];
       later -= own;
-      const int64_t drawn = colour == 0 ? first_draws : draws_of(stream, own, later, steps);
+      const int64_t drawn =
+          colour == 0 ? first_draws : ReinforcedDraws{own, later, matrix_[0], steps}.sample(stream);
       steps -= drawn;
       counts[colour] = own + matrix_[0] * drawn;
     }

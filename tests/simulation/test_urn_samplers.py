@@ -71,6 +71,7 @@ class TestCollector:
             {"types": [4, 1, 0, 2], "copies": [3, 0, 0, 2]},
             {"types": [4, 1, 2], "copies": [5, 0, 3], "distinct": 2},
             {"types": [1, 2], "copies": 2, "urns": 2},
+            {"types": [9, 1, 2], "copies": [0, 1, 1], "distinct": 2, "urns": 2},
             {"types": 7, "group": 3},
             {"types": 9, "group": 2, "distinct": 7},
             {"types": 5, "group": 2, "copies": 3},
@@ -157,6 +158,13 @@ class TestCollector:
     def test_most_of_many_weighted_types(self):
         weights = 1 / np.arange(1, 44)
         assert_follows(collector(weights, distinct=30), Collector(weights, distinct=30).cdf)
+
+    @pytest.mark.parametrize("distinct", [1, 20, 1000, 1999])
+    def test_types_that_complete_in_order(self, distinct):
+        weights, copies = np.arange(2000, 4000), 10**12
+        draws = collector(weights, copies, distinct, size=5)
+        # The next type's wait differs by over 2e-4, and the spread of each is 1e-6.
+        np.testing.assert_allclose(draws, copies / weights[-distinct] * weights.sum(), rtol=1e-5)
 
     def test_a_few_of_many_weighted_types(self):
         draws = collector(np.r_[1000, np.ones(999)], distinct=2)
@@ -282,6 +290,19 @@ class TestReplacement:
         # Scaled up, the urn has the same chances but no longer fits in a lane.
         scaled = polya(start << 32, matrix << 32, steps, size=9)
         np.testing.assert_array_equal(polya(start, matrix, steps, size=9) << 32, scaled)
+
+    @pytest.mark.parametrize(
+        ("start", "added", "steps", "peer"),
+        [
+            ([1, 2], 5, 3000, stats.betabinom(3000, 0.2, 0.4)),
+            ([3000, 4000], 1, 20_000, stats.betabinom(20_000, 3000, 4000)),
+            ([300_000, 400_000], -1, 100_000, stats.hypergeom(700_000, 300_000, 100_000)),
+        ],
+        ids=["U-shaped", "narrow", "hypergeometric"],
+    )
+    def test_long_reinforced_runs(self, start, added, steps, peer):
+        counts = polya(start, added * np.eye(2, dtype=int), steps, size=50_000)
+        assert_follows((counts[:, 0] - start[0]) // added, peer.cdf)
 
     def test_a_long_ehrenfest_run_mixes(self):
         counts = polya([40, 0], EHRENFEST, 40_001, size=5000)

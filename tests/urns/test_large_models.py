@@ -260,6 +260,30 @@ def test_reinforced_marginals_match_scipy(urn, peer):
     assert_allclose(functions(urn.marginal(), x), functions(peer, x), rtol=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("start", "c", "support"),
+    [([9000, 7000], 3, (9000, 24_000)), ([9000, 4000], -1, (4000, 8000))],
+)
+def test_a_reinforced_marginal_is_the_joint_law_as_far_as_floats_reach(start, c, support):
+    urn = Polya(start, c * np.eye(2), 5000)
+    counts = np.arange(support[0], support[1] + 1)
+    joint = urn.pmf(np.c_[counts, sum(start) + 5000 * c - counts])
+    assert joint[0] == joint[-1] == 0
+    assert urn.marginal().support() == support
+    assert_allclose(urn.marginal().pmf(counts), joint, rtol=1e-12, atol=1e-320)
+    assert_allclose(urn.cdf(counts), joint.cumsum(), rtol=1e-12, atol=1e-318)
+
+
+def test_the_slowest_of_long_geometric_waits():
+    # The least of k such waits is geometric too, and inclusion and exclusion give the greatest.
+    urns, miss = 20, 1 - Fraction(1, 10**9)
+    terms = [(-((-1) ** k) * math.comb(urns, k), 1 - miss**k) for k in range(1, urns + 1)]
+    mean = sum(sign / chance for sign, chance in terms)
+    variance = sum(sign * (2 - chance) / chance**2 for sign, chance in terms) - mean**2
+    model = Collector([1, 10**9 - 1], copies=[1, 0], urns=urns)
+    assert_allclose([model.mean(), model.var()], [float(mean), float(variance)], rtol=1e-12)
+
+
 def test_the_joint_law_of_many_reinforced_colours():
     start, steps = np.arange(1, 9), 5000
     urn = Polya(start, 2 * np.eye(8), steps)

@@ -63,7 +63,9 @@ class EqualCollector(_Counted):
         mean = d * math.log1p(y) - y / 2 + (slope - 1) / 12 / d
         variance = d * float(_saddle.deviance(1.0, 1 + y, -y)) - y * (1 + y) / 2
         variance += ((1 + 2 * y) * slope - 1) / 12 / d
-        return mean + math.fsum(1 + odds), variance + math.fsum(odds * (1 + odds))
+        return mean + math.fsum((1 + odds).tolist()), variance + math.fsum(
+            (odds * (1 + odds)).tolist()
+        )
 
     @cached_property
     def support(self) -> tuple[float, float]:

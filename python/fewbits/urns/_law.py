@@ -103,16 +103,24 @@ class Law(ABC):
 
 
 class Table(Law):
-    """A law listed value by value, in ascending order."""
+    """A law listed value by value, in ascending order. Its `support` may reach past the list."""
 
     is_cheap = True
 
-    def __init__(self, values: Floats, masses: Floats) -> None:
+    def __init__(
+        self, values: Floats, masses: Floats, support: tuple[int, int] | None = None
+    ) -> None:
+        if support is not None:
+            left, right = int(float(support[0]) < values[0]), int(values[-1] < float(support[1]))
+            values = np.concatenate([support[:1] * left, values, support[1:] * right])
+            masses = np.concatenate([[0.0] * left, masses, [0.0] * right])
         self._values, self._masses = values, masses
         self.support = float(values[0]), float(values[-1])
-        below = np.cumsum(masses)
-        above = np.append(np.cumsum(masses[:0:-1])[::-1], 0.0)
-        self._below, self._above = from_smaller(below, above)
+
+    @cached_property
+    def _listed_tails(self) -> Tails:
+        above = np.append(np.cumsum(self._masses[:0:-1])[::-1], 0.0)
+        return from_smaller(np.cumsum(self._masses), above)
 
     @cached_property
     def moments(self) -> tuple[float, float]:
@@ -124,12 +132,14 @@ class Table(Law):
 
     def _tails(self, values: Floats) -> Tails:
         rows = np.searchsorted(self._values, values, side="right") - 1
-        return self._below[rows], self._above[rows]
+        below, above = self._listed_tails
+        return below[rows], above[rows]
 
     def _quantiles(self, levels: Floats, upper: bool) -> Floats:
+        below, above = self._listed_tails
         if upper:
-            return self._values[-1 - np.searchsorted(self._above[:-1][::-1], levels, side="right")]
-        return self._values[np.searchsorted(self._below[:-1], levels)]
+            return self._values[-1 - np.searchsorted(above[:-1][::-1], levels, side="right")]
+        return self._values[np.searchsorted(below[:-1], levels)]
 
 
 def constant(value: float) -> Law:

@@ -12,8 +12,8 @@ from fewbits._typing import Floats, Integers
 from fewbits._validation import MAX_COUNT, Size, as_count, as_counts, as_integers
 from fewbits.urns import _sampling
 from fewbits.urns._distribution import Distribution, Model, Reals, unwrapped
-from fewbits.urns._law import Law, Table, constant
-from fewbits.urns._reinforced import ReinforcedLaw
+from fewbits.urns._law import Law, Table
+from fewbits.urns._reinforced import ReinforcedLaw, marginal_law
 from fewbits.urns._replacement import Urn, merged
 
 
@@ -171,13 +171,10 @@ class Marginal(Distribution):
     @cached_property
     def _law(self) -> Law:
         urn, index = self.urn._urn, self.index
-        own = urn.start[index]
-        if urn.reinforcement == 0:
-            return constant(own)
-        if urn.reinforcement:
-            # The other colours act as one.
-            pair = np.array([own, urn.start.sum() - own])
-            return ReinforcedLaw(pair, urn.reinforcement, urn.steps).first_of_two()
+        if urn.reinforcement is not None:
+            own = int(urn.start[index])
+            others = sum(urn.start.tolist()) - own
+            return marginal_law(own, others, urn.reinforcement, urn.steps)
         counts, masses = urn.law
         values, masses = merged(counts[:, [index]], masses)
         return Table(values[:, 0].astype(float), masses)

@@ -6,11 +6,13 @@ product of w(start[i], k[i]) over w(total, steps).
 
 import numpy as np
 
+from fewbits import _core
 from fewbits._typing import Floats, Integers
-from fewbits.urns._law import Table, require_at_most
+from fewbits.urns._law import Law, Table, constant, require_at_most
 
 MAX_WEIGHTS = 3 * 10**6
 """The largest colours * steps. It also keeps a product of mantissas within range."""
+MAX_MARGINAL_STEPS = 1_500_000
 
 
 class ReinforcedLaw:
@@ -31,13 +33,6 @@ class ReinforcedLaw:
         masses[is_possible] = self._mass_of_draws(draws[is_possible].T)
         return masses
 
-    def first_of_two(self) -> Table:
-        """The law of the first count, in an urn of two colours."""
-        first, second = self._mantissas[:2] > 0
-        draws = np.flatnonzero(first & second[::-1])[:: 1 if self._c > 0 else -1]
-        masses = self._mass_of_draws(np.stack([draws, self._steps - draws]))
-        return Table((self._start[0] + self._c * draws).astype(float), masses)
-
     def _mass_of_draws(self, draws: Integers) -> Floats:
         """`draws` has a row for each colour."""
         places = draws + (self._steps + 1) * np.arange(len(draws))[:, None]
@@ -47,6 +42,21 @@ class ReinforcedLaw:
                 mantissas, self._exponents.take(places).sum(axis=0) - self._exponents[-1, -1]
             )
         return np.minimum(masses, 1)
+
+
+def marginal_law(own: int, others: int, c: int, steps: int) -> Law:
+    """The law of one colour's count. The other colours act as one."""
+    if not (own and others and c and steps):
+        return constant(own + c * steps if own else 0)
+    require_at_most(steps, MAX_MARGINAL_STEPS, "distribution", "steps")
+    first, masses = _core.reinforced_masses(own, others, c, steps)
+    counts = (own + c * np.arange(first, first + len(masses))).astype(float)
+    with np.errstate(under="ignore"):
+        masses /= masses.sum()
+    if c > 0:
+        return Table(counts, masses, (own, own + c * steps))
+    fewest, most = max(steps - others // -c, 0), min(steps, own // -c)
+    return Table(counts[::-1], masses[::-1], (own + c * most, own + c * fewest))
 
 
 def _weights(starts: Integers, c: int, steps: int) -> tuple[Floats, Integers]:
