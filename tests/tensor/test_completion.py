@@ -242,4 +242,7 @@ def test_to_dense_is_predict_at_every_entry(zeros, count, spread):
     np.testing.assert_array_equal(dense, fit.predict(np.moveaxis(np.indices(shape), 0, -1)))
     known = ~np.isnan(dense)
     assert known[tuple(indices.T)].all()
+    # A wide spread takes other tables than these signs do.
+    signs = complete(shape, indices, np.sign(truth[tuple(indices.T)]))
+    np.testing.assert_array_equal(known, ~np.isnan(signs.to_dense()))
     np.testing.assert_allclose(dense[known], truth[known], rtol=1e-9)

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize
 
+from fewbits import _core
 from fewbits.tensor import AccuracyWarning, _overshoot, _squared, complete, fill
 from fewbits.tensor._design import Design
 from reference import tensor_losses as reference
@@ -340,6 +341,24 @@ def test_poisson_maximum_exists_exactly_when_a_positive_table_does(shape, least)
             with pytest.raises(ValueError, match="no maximum"):
                 complete(shape, indices, values, "poisson")
     assert outcomes == {False, True}
+
+
+@pytest.mark.parametrize("units", [0, 1])
+def test_a_long_chain_without_a_maximum_is_refused_early(units, monkeypatch):
+    links = np.arange(2 * 700 - 1)
+    indices = np.c_[(links + 1) // 2, np.zeros((len(links), units), int), links // 2]
+    values = np.where(links == 701, 0, 5 - 3 * (links % 2))
+    steps, newton_step = [], _core.tensor_newton_step
+
+    def cut_short(*system):
+        """As the inner iterations are on a chain of thousands."""
+        steps.append(step := newton_step(*system[:-1], 0.9))
+        return step
+
+    monkeypatch.setattr(_core, "tensor_newton_step", cut_short)
+    with pytest.raises(ValueError, match=r"\(351, (0, )?350\) goes to zero"):
+        complete((700, *[1] * units, 700), indices, values, "poisson")
+    assert len(steps) < 50
 
 
 def test_a_loose_tolerance_does_not_hide_that_there_is_no_maximum():

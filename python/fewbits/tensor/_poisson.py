@@ -14,12 +14,20 @@ from fewbits.tensor._determinacy import find_determinacy
 from fewbits.tensor._errors import AccuracyWarning
 from fewbits.tensor._fit import Completion, Settings, make_fit
 from fewbits.tensor._observations import Observations
-from fewbits.tensor._poisson_maximum import no_maximum, require_maximum, shares, shows_maximum
+from fewbits.tensor._poisson_maximum import (
+    is_matrix,
+    no_maximum,
+    require_maximum,
+    shares,
+    shows_maximum,
+)
 
 _SWEEPS_TO_START = 2
 _LARGEST_LOG_STEP = 4.0
 # A mean that falls to this share of its smallest slice sum may be on its way to zero.
 _VANISHING = 1e-7
+# On a long chain the means fall too slowly to show that, so after these iterations ask the graph.
+_PATIENCE = 20
 # Increments carry the rounding errors of the far larger totals that they were taken from.
 _CANCELLED = 1e-9
 
@@ -107,7 +115,8 @@ def _match_sums(
     while iterations < limit and not misfit <= tolerance:
         iterations += 1
         means = np.exp(per_entry(cells, np.add, logs))
-        if not has_maximum and shares(cells, sums, means).min() < _VANISHING:
+        asks_graph = iterations == _PATIENCE and not has_negatives and is_matrix(cells)
+        if not has_maximum and (asks_graph or shares(cells, sums, means).min() < _VANISHING):
             require_maximum(cells, sums, has_negatives=has_negatives)
             has_maximum = True
         fitted = per_slice(cells, means)

@@ -33,12 +33,17 @@ def shows_maximum(cells: Observations, sums: Floats, table: Floats) -> bool:
     return bool(table.min() > _MARGIN * missed)
 
 
+def is_matrix(cells: Observations) -> bool:
+    """Modes of size 1 do not count."""
+    return sum(length > 1 for length in cells.layout.shape) == 2
+
+
 def require_maximum(cells: Observations, sums: Floats, *, has_negatives: bool) -> None:
     """Raise unless a positive table on `cells` has these `sums`, which are positive there."""
     # Without negative values, the answer depends only on where the zeros are.
     if has_negatives:
         vanishing = _vanishing_by_newton(cells, sums)
-    elif len(cells.layout.shape) == 2:
+    elif is_matrix(cells):
         vanishing = _vanishing_in_matrix(cells)
     else:
         vanishing = _vanishing_by_newton(cells, per_slice(cells, np.sign(cells.values)))
@@ -54,10 +59,11 @@ def _vanishing_in_matrix(cells: Observations) -> int | None:
     from scipy import sparse
     from scipy.sparse.csgraph import connected_components
 
-    steps = np.concatenate([cells.coordinates, cells.coordinates[cells.values > 0, ::-1]])
+    pairs = cells.coordinates[:, np.greater(cells.layout.shape, 1)]
+    steps = np.concatenate([pairs, pairs[cells.values > 0, ::-1]])
     ends, shape = tuple(steps.T.astype(np.int32)), (cells.layout.size,) * 2
     graph = sparse.csr_array((np.ones(len(steps)), ends), shape)
-    rows, columns = connected_components(graph, connection="strong")[1][cells.coordinates.T]
+    rows, columns = connected_components(graph, connection="strong")[1][pairs.T]
     return int((rows != columns).argmax()) if (rows != columns).any() else None
 
 
