@@ -358,7 +358,7 @@ def test_a_long_chain_without_a_maximum_is_refused_early(units, monkeypatch):
     monkeypatch.setattr(_core, "tensor_newton_step", cut_short)
     with pytest.raises(ValueError, match=r"\(351, (0, )?350\) goes to zero"):
         complete((700, *[1] * units, 700), indices, values, "poisson")
-    assert len(steps) < 50
+    assert len(steps) <= 20
 
 
 def test_a_loose_tolerance_does_not_hide_that_there_is_no_maximum():
