@@ -163,6 +163,14 @@ def test_reals_are_plain_whatever_they_came_as(dtype, order):
     assert reals.flags.c_contiguous
 
 
+def test_a_hole_among_categories_is_no_integer():
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame({"a": pandas.Categorical([1, None]), "b": [2, 3]})
+    assert np.array_equal(as_reals(frame, "x"), [[1, 2], [np.nan, 3]], equal_nan=True)
+    with pytest.raises(ValueError, match="x must be a whole number, got nan"):
+        as_integers(frame, "x")
+
+
 def test_reals_are_aligned():
     reals = as_reals(np.frombuffer(bytes(17), np.float64, offset=1), "x")
     assert reals.flags.aligned

@@ -13,6 +13,7 @@ type ByteRows = Bytes | list[ByteRow]
 
 UINT8 = np.dtype(np.uint8)
 
+_BUFFERS = (bytes, bytearray)
 _NOT_ROWS = (str, bytes, bytearray, Mapping, Set)
 
 
@@ -27,7 +28,7 @@ def as_byte_rows(rows: Any, name: str) -> tuple[ByteRows, int]:
                 f"{name} must be a 2-D array or a sequence of bytes-like objects, "
                 f"got {type(rows).__name__}"
             )
-    buffers = [row if type(row) is bytes else _as_row(row, name) for row in rows]
+    buffers = [row if type(row) in _BUFFERS else _as_row(row, name) for row in rows]
     lengths = set(map(len, buffers))
     if len(lengths) > 1:
         raise ValueError(f"{name} must have one length, got {min(lengths)} and {max(lengths)}")
@@ -46,7 +47,7 @@ def _as_row(row: Any, name: str) -> ByteRow:
             return row
     elif type(row) is memoryview and row.ndim == 1 and row.format[-1] in "Bc":
         return row if row.c_contiguous else row.tobytes()
-    elif isinstance(row, bytes | bytearray):
+    elif isinstance(row, _BUFFERS):
         return row
     return _as_bytes(row, 1, f"each of {name}")
 

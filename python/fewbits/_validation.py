@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from fewbits import _core
-from fewbits._labels import is_pandas
+from fewbits._labels import is_labelled, is_pandas
 from fewbits._typing import Floats, Integers
 
 type Size = int | Sequence[int] | None
@@ -44,7 +44,7 @@ def as_number(value: Any, name: str) -> float:
     """`value` as a Python float, which may be infinite or NaN."""
     if isinstance(value, float) or (type(value) is int and abs(value) <= MAX_COUNT):
         return float(value)
-    if isinstance(value, bool | np.bool_) or not isinstance(value, numbers.Number | np.ndarray):
+    if isinstance(value, (bool, np.bool_)) or not isinstance(value, (numbers.Number, np.ndarray)):
         raise TypeError(f"{name} must be one number, got {value!r}")
     number = as_reals(value, name)
     if number.ndim:
@@ -86,7 +86,7 @@ def as_shape(value: Any, name: str, *, minimum: int = 0) -> tuple[int, ...]:
     """The lengths of the axes, from a sequence of them or from one alone."""
     if type(value) is int or not np.iterable(value):
         value = (value,)
-    elif type(value) is not tuple and isinstance(value, str | bytes | Mapping | Set):
+    elif type(value) is not tuple and isinstance(value, (str, bytes, Mapping, Set)):
         raise TypeError(f"{name} must be a sequence of sizes, got {value!r}")
     shape = tuple([as_count(length, name, minimum=minimum) for length in value])
     # An empty array is within any size limit, but NumPy must still hold its strides.
@@ -219,14 +219,26 @@ def check_size(shape: Sequence[int], itemsize: int, name: str) -> None:
     _core.check_size(min(math.prod(shape) * itemsize, 1 << 1000), name)
 
 
-def _as_plain(values: object, name: str) -> NDArray[Any]:
+def _as_plain(values: Any, name: str) -> NDArray[Any]:
     require_unmasked(values, name)
-    if isinstance(values, (list, tuple)) and values and is_pandas(values[0], "Series"):
-        _require_one_index(values, name)
+    if isinstance(values, (list, tuple)):
+        if values and is_pandas(values[0], "Series"):
+            _require_one_index(values, name)
+    elif is_labelled(values):
+        return _from_pandas(values)
     try:
         return np.asarray(values)
     except ValueError as error:
         raise ValueError(f"{name} must be rectangular: {error}") from None
+
+
+def _from_pandas(values: Any) -> NDArray[Any]:
+    """`np.asarray` would first seek its protocols' names among the labels, which is slow."""
+    try:
+        with np.errstate(invalid="raise"):
+            return np.asarray(values.to_numpy())
+    except FloatingPointError:  # pandas casts a hole among integer categories to an integer.
+        return np.asarray(values.to_numpy(object))
 
 
 def _require_one_index(rows: Sequence[Any], name: str) -> None:
@@ -253,7 +265,7 @@ def _all_within(array: NDArray[Any], bound: int) -> bool:
 
 
 def _has_masked_entries(values: object) -> bool:
-    if isinstance(values, list | tuple):
+    if isinstance(values, (list, tuple)):
         return not cell_types(values) <= _MASKLESS and any(map(_has_masked_entries, values))
     # Asking numpy.ma would import it.
     return isinstance(values, np.ndarray) and hasattr(values, "mask") and bool(np.any(values.mask))
@@ -262,7 +274,7 @@ def _has_masked_entries(values: object) -> bool:
 def _exact_integer(value: Any, name: str) -> int:
     if isinstance(value, np.ndarray) and value.ndim == 0 and not _has_masked_entries(value):
         value = value.item()
-    if isinstance(value, numbers.Integral | np.bool_):
+    if isinstance(value, (numbers.Integral, np.bool_)):
         return int(value)
     if not isinstance(value, numbers.Number) or isinstance(value, _COMPLEX):
         raise TypeError(f"{name} must be integer-valued, got {value!r}")
