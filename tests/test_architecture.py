@@ -113,6 +113,19 @@ def test_no_import_is_relative_or_of_the_reference(python_imports):
     assert not [name for name in names if name.split(".")[0] in ("", "reference")]
 
 
+@pytest.mark.parametrize(
+    ("name", "home"),
+    [("warnings", "_results"), ("tqdm", "_progress"), ("ssl", "_secure"), ("tempfile", "_files")],
+)
+def test_one_module_does_each_shared_job(python_imports, name, home):
+    users = {
+        module
+        for module, names in python_imports.items()
+        if name in {each.split(".")[0] for each in names}
+    }
+    assert users == {f"fewbits.{home}"}
+
+
 def test_the_reference_shares_no_code_with_the_package():
     names = {name for path in (TESTS / "reference").rglob("*.py") for name in imports(path)}
     assert "fewbits" not in {name.split(".")[0] for name in names}

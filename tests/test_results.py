@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
+import fewbits
 from fewbits import onebit
 from fewbits._results import FrozenArrays
 from fewbits.factorization import optimize, prefix
@@ -42,7 +43,9 @@ def test_a_warning_names_the_users_line(call):
     assert (caught[0].filename, caught[0].lineno) == (__file__, call.__code__.co_firstlineno)
 
 
-@pytest.mark.parametrize("name", ["factorization", "onebit"])
+@pytest.mark.parametrize(
+    "name", [name for name in fewbits._SUBMODULES if name not in ("plot", "privacy")]
+)
 def test_public_classes_name_no_private_module(name):
     package = importlib.import_module(f"fewbits.{name}")
     members = [getattr(package, public) for public in package.__all__]

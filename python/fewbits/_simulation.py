@@ -11,12 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewbits._progress import Progress
-from fewbits._seeding import Key as Key
-from fewbits._seeding import Rng as Rng
-from fewbits._seeding import as_generator as as_generator
-from fewbits._seeding import draw_key as draw_key
-from fewbits._validation import Size as Size
-from fewbits._validation import as_size, check_size
+from fewbits._seeding import Key, Rng, draw_key
+from fewbits._validation import Size, as_size, check_size
 
 type Sampler = Callable[..., NDArray[Any]]
 
