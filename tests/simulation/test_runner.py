@@ -19,7 +19,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from fewbits import _core
-from fewbits._simulation import Batch, draw_key, run_task, simulate
+from fewbits._seeding import draw_key
+from fewbits._simulation import Batch, run_task, simulate
 from fewbits.urns import _sampling
 
 

@@ -7,7 +7,8 @@ import pytest
 from scipy import special, stats
 
 from fewbits import _core
-from fewbits._simulation import Batch, draw_key
+from fewbits._seeding import draw_key
+from fewbits._simulation import Batch
 from simulation.goodness import assert_follows
 from simulation.words import WORD, words_of
 

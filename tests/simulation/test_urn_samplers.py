@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 from fewbits import _core
-from fewbits._simulation import Batch, draw_key, simulate
+from fewbits._seeding import draw_key
+from fewbits._simulation import Batch, simulate
 from fewbits.urns import Collector, _sampling
 from reference import urns as reference
 from simulation.goodness import assert_follows, assert_has_law

@@ -3,9 +3,6 @@
 import textwrap
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
@@ -24,11 +21,6 @@ def axes(ax: Axes | None) -> Axes:
     if not isinstance(ax, Axes):
         raise TypeError(f"ax must be one matplotlib Axes, got {type(ax).__name__}")
     return ax
-
-
-def require_vector(values: NDArray[np.int64], name: str) -> None:
-    if values.ndim != 1 or not values.size:
-        raise ValueError(f"{name} must be a vector that is not empty, got shape {values.shape}")
 
 
 def number(value: float, _position: float | None = None) -> str:
@@ -51,15 +43,6 @@ def logarithmic_ticks(ax: Axes, decades: float) -> None:
         ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     if ax.get_xlim()[1] < 1e6:
         ax.xaxis.set_major_formatter(number)
-
-
-def logarithmic_y_ticks(ax: Axes, *, dense: bool = True) -> None:
-    from matplotlib.ticker import LogLocator, NullFormatter
-
-    if dense:
-        ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    ax.yaxis.set_major_formatter(number)
-    ax.yaxis.set_minor_formatter(NullFormatter())
 
 
 def finish(ax: Axes, title: str, legend: Any) -> None:

@@ -146,7 +146,10 @@ class FirstRepeat(_Counted):
 
     def __init__(self, types: int) -> None:
         self._types = types
-        self.support = 2, float(types + 1)
+
+    @cached_property
+    def support(self) -> tuple[float, float]:
+        return 2, float(self._types + 1)
 
     @cached_property
     def moments(self) -> tuple[float, float]:

@@ -30,16 +30,22 @@ def require_at_most(size: float, limit: float, what: str, name: str) -> None:
 
 
 class Law(ABC):
-    """A law on the integers. Subclasses set `moments` and `support`, or cache them on demand."""
+    """A law on the integers."""
 
-    moments: tuple[float, float]
-    """The mean and the variance."""
-    support: tuple[float, float]
-    """The least and the greatest value. It raises if there is no exact distribution."""
     slack = 2.0**-45
     """A probability this close, relatively, to a step of the cdf is taken to be on it."""
     is_cheap = False
     """Whether evaluating a value again takes less time than finding that it repeats."""
+
+    @property
+    @abstractmethod
+    def moments(self) -> tuple[float, float]:
+        """The mean and the variance."""
+
+    @property
+    @abstractmethod
+    def support(self) -> tuple[float, float]:
+        """The least and the greatest value. It raises if there is no exact distribution."""
 
     @abstractmethod
     def _mass(self, values: Floats) -> Floats:
@@ -115,7 +121,10 @@ class Table(Law):
             values = np.concatenate([support[:1] * left, values, support[1:] * right])
             masses = np.concatenate([[0.0] * left, masses, [0.0] * right])
         self._values, self._masses = values, masses
-        self.support = float(values[0]), float(values[-1])
+
+    @cached_property
+    def support(self) -> tuple[float, float]:
+        return float(self._values[0]), float(self._values[-1])
 
     @cached_property
     def _listed_tails(self) -> Tails:

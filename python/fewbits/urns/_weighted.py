@@ -38,12 +38,15 @@ class Geometric(Law):
     """Draws until the first success. Both chances are given, since either may be tiny."""
 
     is_cheap = True
+    support = 1, math.inf
 
     def __init__(self, success: float, failure: float) -> None:
-        self._success = success
+        self._success, self._failure = success, failure
         self._log_failure = math.log(failure) if failure < 0.5 else math.log1p(-success)
-        self.moments = 1 / success, failure / success / success
-        self.support = 1, math.inf
+
+    @cached_property
+    def moments(self) -> tuple[float, float]:
+        return 1 / self._success, self._failure / self._success / self._success
 
     def _mass(self, values: Floats) -> Floats:
         return self._success * np.exp((values - 1) * self._log_failure)
