@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fewbits import _core, _simulation
 from fewbits._results import FrozenArrays
-from fewbits._seeding import Rng
+from fewbits._seeding import Rng, draw_key
 from fewbits._simulation import Batch
 from fewbits._typing import Floats, Integers
 from fewbits._validation import as_count, as_positive, as_unsigned
@@ -140,7 +140,7 @@ def trace(
     instance = as_instance(means, variances)
     problem = _problem(instance, policy, exploration)
     horizon = as_count(horizon, "horizon", minimum=1, maximum=_LONGEST_TRACE)
-    batch = Batch(_simulation.draw_key(rng), 0, 1)
+    batch = Batch(draw_key(rng), 0, 1)
     actions, probes, rewards = _core.probe_bandits.sample_trace(*problem, horizon, batch)[0].T
     return Trace(
         _labels_at(actions, instance.actions),
