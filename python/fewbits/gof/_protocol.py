@@ -1,7 +1,7 @@
 """One protocol for short reports, local privacy or both."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Buffer, Hashable, Sequence
 from concurrent.futures import Executor
 from fractions import Fraction
 from typing import Any, NamedTuple, Self
@@ -159,7 +159,7 @@ class Protocol:
         return REPORTS.seal(self._design.to_bytes(), FIELDS.pack(len(checked), *origin), packed)
 
     def unpack(
-        self, data: bytes, *, seed: int | None = None, count: int | None = None
+        self, data: Buffer, *, seed: int | None = None, count: int | None = None
     ) -> NDArray[Any]:
         """The reports that `pack` was given.
 
@@ -180,7 +180,7 @@ class Protocol:
         `reports` may be the bytes from `pack`, which are refused under another seed.
         """
         seed = self._as_seed(seed)
-        if isinstance(reports, bytes):
+        if isinstance(reports, bytes | bytearray | memoryview):
             reports = self.unpack(reports, seed=seed)
         elif isinstance(ids, SINGLE_IDENTIFIERS) and np.ndim(reports) == 0:
             reports, ids = [reports], [ids]
@@ -299,7 +299,7 @@ class Protocol:
     def _as_reports(self, reports: Any) -> NDArray[Any]:
         return _input.as_indices(reports, "reports", 1 << self.report_bits)
 
-    def _open_batch(self, data: bytes, seed: int) -> tuple[memoryview, int]:
+    def _open_batch(self, data: Buffer, seed: int) -> tuple[memoryview, int]:
         """The packed reports and their number, if they are of this protocol and seed."""
         payload = REPORTS.open(data)
         with REPORTS.parsing():
