@@ -12,6 +12,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 
+import dask
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -22,6 +23,7 @@ from fewbits import _core
 from fewbits._seeding import draw_key
 from fewbits._simulation import Batch, run_task, simulate
 from fewbits.urns import _sampling
+from stress.cluster import local_client
 
 
 def collector(types, copies, distinct, group, urns, size, **options):
@@ -173,20 +175,10 @@ class TestDask:
     @pytest.fixture(scope="class")
     @staticmethod
     def client(tmp_path_factory):
-        distributed = pytest.importorskip("distributed")
         with (
             # Dask keeps asking a dead worker for its results until this time is up.
-            pytest.importorskip("dask").config.set({"distributed.comm.timeouts.connect": "3s"}),
-            distributed.LocalCluster(
-                n_workers=2,
-                threads_per_worker=1,
-                host="127.0.0.1",
-                dashboard_address=None,
-                # The scheduler serves HTTP even without a dashboard.
-                scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-                local_directory=str(tmp_path_factory.mktemp("dask")),
-            ) as cluster,
-            distributed.Client(cluster) as client,
+            dask.config.set({"distributed.comm.timeouts.connect": "3s"}),
+            local_client(tmp_path_factory.mktemp("dask")) as client,
         ):
             yield client
 

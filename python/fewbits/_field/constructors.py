@@ -48,15 +48,15 @@ def arange(domain: Domain, start: Any, stop: Any, step: Any) -> Array:
 
 def vandermonde(domain: Domain, element: Any, rows: Any, cols: Any) -> Array:
     rows, cols = as_count(rows, "rows"), as_count(cols, "cols")
-    matrix = domain.zeros(as_shape((cols, rows), "(rows, cols)"))
-    nodes = powers.geometric(domain, as_element(domain, element, "element"), rows if cols else 0)
+    matrix = domain.zeros(as_shape((rows, cols), "(rows, cols)"))
+    nodes = powers.geometric(domain, as_element(domain, element, "element"), cols if rows else 0)
     matrix[:1] = 1
-    # Each pass doubles the number of known powers.
-    for known in (1 << i for i in range(max(cols - 1, 0).bit_length())):
+    # Row i is the i-th power of row 1, and each pass doubles the number of known rows.
+    for known in (1 << i for i in range(max(rows - 1, 0).bit_length())):
         block = matrix[known : 2 * known]
         block[...] = elementwise.apply(domain.core.multiply, matrix[: len(block)], nodes)
         nodes = elementwise.apply(domain.core.multiply, nodes, nodes)
-    return np.ascontiguousarray(matrix.T)
+    return matrix
 
 
 def from_coefficients(domain: Domain, array: Any) -> Array:
