@@ -98,7 +98,8 @@ std::optional<uint64_t> word_of_integers(std::span<PyObject*> items, py::handle 
 std::optional<uint64_t> word_of_floats(std::span<PyObject*> items) {
   uint64_t word = 0;
   size_t known = 0;
-  for (size_t j = items.size(); j-- > 0 && PyFloat_CheckExact(items[j]);) {
+  for (size_t j = items.size(); j-- > 0;) {
+    if (!PyFloat_CheckExact(items[j])) break;
     const double value = PyFloat_AS_DOUBLE(items[j]);
     const auto bit = static_cast<size_t>(value == 1);
     known += bit + static_cast<size_t>(value == 0);

@@ -211,7 +211,7 @@ std::optional<TransformShape> choose_transform(const Field& field, std::span<con
                                                std::span<const size_t> outputs, size_t size,
                                                size_t most_bytes) {
   const TransformKernel& kernel = kernel_for(field);
-  const auto symbols = static_cast<double>(size / field.element_size());
+  const double symbols = real(size) / real(field.element_size());
   const size_t shards = inputs.size() + outputs.size();
   // Making and packing a coefficient costs as much as many symbols.
   double least = field.multiplier(false).kernel.cycles * (symbols + 160) *

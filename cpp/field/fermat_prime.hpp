@@ -26,6 +26,7 @@ struct Fermat : Short<uint32_t, true> {
                          HalfWords(HalfWords(pairs) == second_wraps)));
   }
 
+  // NOLINTNEXTLINE(*-shadowing-base-method): schemes are chosen at compile time.
   void pack_right(uint8_t* out, const View& view) const {
     const View b = view;
     const FieldConstants local = field;

@@ -9,7 +9,7 @@ template <class T>
 uint64_t dot(const FieldConstants& field, const uint8_t* a, const uint8_t* b, size_t count) {
   // Only products of 32-bit elements make `sums` wrap, and their high halves tell how often.
   Words sums{};
-  Words highs{};
+  Words highs{};  // NOLINT(misc-const-correctness)
   const auto add = [&](Words x, Words y) FEWBITS_LAMBDA {
     if constexpr (sizeof(T) == 1) {
       constexpr uint64_t even = 0x00ff00ff00ff00ffU;

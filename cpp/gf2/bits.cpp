@@ -67,7 +67,7 @@ class BitWriter {
 // With a few of a's bits spread out, an integer product places a copy of b's row at each.
 void kronecker_narrow(const View& target, const View& a, const View& b) {
   const size_t width = b.columns;
-  const size_t group =
+  const auto group =
       std::min<size_t>({8, std::bit_floor(word_bits / width), std::bit_ceil(a.columns)});
   std::array<uint64_t, 256> spread{};
   for (size_t bits = 1; bits < size_t{1} << group; ++bits) {

@@ -56,7 +56,7 @@ class Slices {
  public:
   // They take the first rows of `space`.
   Slices(const Field& field, const View& matrix, const View& space)
-      : slicer_(slicers().by_storage[std::countr_zero(field.element_size())]),
+      : slicer_(slicers().by_storage[std::bit_width(field.element_size() / 2)]),
         degree_(field.constants().degree),
         matrix_(matrix),
         bits_(space.column_range(0, matrix.columns)) {}

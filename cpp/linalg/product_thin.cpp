@@ -65,7 +65,7 @@ void multiply_by_dots(const Field& field, const Product& whole) {
   const size_t size = field.element_size();
   const auto dot_of = [&](const uint8_t* x, const uint8_t* y, size_t count) {
     if (field.is_binary()) return dot(field, x, y, count);
-    return prime_dots().by_storage[std::countr_zero(size)](field.constants(), x, y, count);
+    return prime_dots().by_storage[std::bit_width(size / 2)](field.constants(), x, y, count);
   };
   for_depth_parts(whole, piece_entries, [&](const Product& product) {
     const View& b = product.b;
@@ -188,8 +188,8 @@ void multiply_by_scalars(const Field& field, const Product& whole) {
   const size_t width = smaller(whole.c.columns, scalar_columns);
   const size_t strips = ceil_div(whole.c.columns, width);
   const size_t depth = smaller(whole.b.rows, piece_entries / width);
-  const size_t height = smaller(whole.c.rows, ceil_div(piece_entries, width * depth));
-  const auto cycles = static_cast<double>(height * width * (2 * whole.b.rows + 10));
+  const size_t height = ceil_div(piece_entries, width * depth);
+  const double cycles = real(smaller(height, whole.c.rows) * width * (2 * whole.b.rows + 10));
   parallel_pieces(ceil_div(whole.c.rows, height) * strips, 1, cycles, [&](size_t task, size_t) {
     const size_t row = task / strips * height;
     const size_t column = task % strips * width;

@@ -76,10 +76,10 @@ FEWBITS_INLINE void sum_rows(LimbSums* out, const uint8_t* row, ptrdiff_t stride
     FEWBITS_UNROLL
     for (size_t j = 0; j < Width; ++j) entries[j] = load<Words>(source + j * vector_size);
     FEWBITS_UNROLL
-    for (size_t half = 0; half < 2; ++half) {
+    for (const auto& half : weights) {
       FEWBITS_UNROLL
       for (size_t limb = 0; limb < limbs; ++limb) {
-        const Words factor = broadcast(weights[half][limb][k]);
+        const Words factor = broadcast(half[limb][k]);
         FEWBITS_UNROLL
         for (size_t j = 0; j < Width; ++j) sums[j][limb] += multiply_unsigned(entries[j], factor);
       }
