@@ -5,6 +5,7 @@ import glob
 import os
 import tempfile
 import weakref
+from contextlib import closing
 from pathlib import Path
 
 type PathLike = str | os.PathLike[str]
@@ -75,6 +76,11 @@ class LockedFile:
         if not self.close.alive:
             raise ValueError(f"{self.path} has been closed")
         replace(self.path, data)
+
+
+def in_turn(path: PathLike) -> closing[LockedFile]:
+    """Holds the file for one `with` block, once others have ended theirs."""
+    return closing(LockedFile(path, wait=True))
 
 
 def _release(descriptor: int, owner: int) -> None:

@@ -4,11 +4,12 @@ import copy
 import os
 import pickle
 import warnings
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import pytest
 
+from fewbits._files import LockedFile
 from fewbits.kernel_bandits import DPBE, Central, Shuffle, Shuffler, _releases
 from kernel_bandits.instances import NOISE
 
@@ -110,6 +111,17 @@ def test_a_restarted_shuffler_needs_its_record(tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="user 1 has already reported"):
         filled(agent.ask(), [1])
     assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_shufflers_on_two_threads_take_turns_with_one_record(tmp_path):
+    agent, phase = opened(Shuffle)
+    holder = LockedFile(tmp_path / "record")
+    with ThreadPoolExecutor(1) as pool:
+        batch = pool.submit(lambda: filled(phase, [1], path=holder.path).finish())
+        is_waiting = not wait([batch], timeout=0.2).done
+        holder.close()
+    assert is_waiting
+    assert agent.tell(batch.result()).users == 1
 
 
 def test_a_shuffler_overwrites_no_other_file(tmp_path):

@@ -3,11 +3,11 @@
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from fewbits._files import LockedFile
+from fewbits._files import LockedFile, in_turn
 from fewbits.kernel_bandits import _records
 from fewbits.kernel_bandits._input import digest
 from fewbits.kernel_bandits._phase import Phase
@@ -87,7 +87,7 @@ class Releases:
             with memory.lock:
                 yield memory
         else:
-            with closing(LockedFile(self._path)) as file:
+            with in_turn(self._path) as file:
                 yield file
 
     def _read(self, store: LockedFile | _InMemory) -> _Record:

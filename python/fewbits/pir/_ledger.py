@@ -3,13 +3,12 @@
 import math
 import struct
 from collections.abc import Iterator
-from contextlib import closing
 from typing import NamedTuple
 
 import numpy as np
 
 from fewbits._envelope import Format
-from fewbits._files import LockedFile, PathLike, as_path
+from fewbits._files import LockedFile, PathLike, as_path, in_turn
 from fewbits._typing import Integers
 from fewbits.pir._wire import unpack_fields
 
@@ -40,7 +39,7 @@ class Ledger:
 
     def find(self, held: Integers, messages: int) -> Retrieval | None:
         """The retrieval that spent this sorted set on a database of this many messages."""
-        with closing(LockedFile(self._path, wait=True)) as file:
+        with in_turn(self._path) as file:
             payload = _payload(file)
         for earlier in _retrievals(payload):
             if earlier.messages == messages and np.array_equal(earlier.held, held):
@@ -50,7 +49,7 @@ class Ledger:
     def spend(self, retrieval: Retrieval) -> None:
         """When this returns, the retrieval is on the disk. It raises if its set is not fresh."""
         held, messages, wanted, query = retrieval
-        with closing(LockedFile(self._path, wait=True)) as file:
+        with in_turn(self._path) as file:
             payload = _payload(file)
             for earlier in _retrievals(payload):
                 _require_fresh(retrieval, earlier)
