@@ -100,7 +100,12 @@ Elimination::Elimination(const Field& field, const View& matrix, const View& com
                            most_pivots >= 3 * threads * least_block_width(matrix) &&
                            matrix.columns <= max_stretches * widths.stretch;
   if (looks_ahead) {
-    factor_ahead(widths, threads);
+    // Two stretches are kept, and each thread has its own temporaries. Only sliced products need
+    // all the depth.
+    const size_t stretch = field.is_binary() && !matrix.is_packed()
+                               ? widths.stretch
+                               : std::max(widths.leaf, widths.stretch / 2);
+    factor_ahead({widths.panel, widths.leaf, stretch}, threads);
   } else {
     factor_in_turn(widths, purpose);
   }

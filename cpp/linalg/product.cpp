@@ -189,7 +189,7 @@ bool repays_strassen(const Field& field, const ProductKernel& kernel, const Prod
   const uint32_t bits = product.c.bits;
   if (product.a.skew != 0 || size < (bits == 1 ? 2 * word_bits : 2)) return false;
   if (const size_t forced = forced_cutoff.load(std::memory_order_relaxed)) return size >= forced;
-  if (slices) return size > max_sliced_side;
+  if (slices) return size > 2 * max_sliced_side;
   const double saved_cycles = kernel.cycles * static_cast<double>(size);
   if (field.is_binary()) return size >= 768 && saved_cycles >= (bits == 1 ? 1.7 : 3.0 * bits);
   return size >= 448 && saved_cycles >= 1.7 * std::max(bits, 16U);

@@ -9,7 +9,7 @@ namespace fewbits {
 
 inline constexpr size_t min_sliced_side = 32;
 // Longer sides are cut into blocks, which bounds the work space.
-inline constexpr size_t max_sliced_side = 4096;
+inline constexpr size_t max_sliced_side = 2048;
 
 // Roughly what `multiply_sliced` takes.
 double sliced_cycles(const Field& field, const Product& product);
