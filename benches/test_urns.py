@@ -151,18 +151,21 @@ def test_moments_of_many_weights(gate):
     gate("collector's mean, 1e5 Zipf weights", ours, Target([rival], on_any_simd(1)))
 
 
-@pytest.mark.parametrize("name", ["beta-binomial", "hypergeometric"])
-def test_urns_that_scipy_has(gate, name):
-    model, peer = {
-        "beta-binomial": (
-            lambda: Polya([2, 3], np.eye(2), 3000).marginal(),
-            lambda: stats.betabinom(3000, 2, 3, loc=2),
-        ),
-        "hypergeometric": (
-            lambda: Polya([5000, 7000], -np.eye(2), 2000).marginal(),
-            lambda: stats.hypergeom(12_000, 5000, 10_000),
-        ),
-    }[name]
+URNS_THAT_SCIPY_HAS = {
+    "beta-binomial": (
+        lambda: Polya([2, 3], np.eye(2), 3000).marginal(),
+        lambda: stats.betabinom(3000, 2, 3, loc=2),
+    ),
+    "hypergeometric": (
+        lambda: Polya([5000, 7000], -np.eye(2), 2000).marginal(),
+        lambda: stats.hypergeom(12_000, 5000, 10_000),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", URNS_THAT_SCIPY_HAS)
+def test_quantiles_beside_scipy(gate, name):
+    model, peer = URNS_THAT_SCIPY_HAS[name]
     levels = [0.05, 0.5, 0.95]
     expected = peer().ppf(levels).tolist()
 
@@ -172,6 +175,11 @@ def test_urns_that_scipy_has(gate, name):
     ours = Contender("ours", lambda: model().ppf(levels), [()], check)
     rival = Contender("SciPy", lambda: peer().ppf(levels), [()], check)
     gate(f"a new {name} urn and 3 quantiles", ours, Target([rival], on_any_simd(1)))
+
+
+@pytest.mark.parametrize("name", URNS_THAT_SCIPY_HAS)
+def test_draws_beside_scipy(gate, name):
+    model, peer = URNS_THAT_SCIPY_HAS[name]
     problem = Problem(f"{name} urn", model(), *peer().stats())
     rival = problem.contender("SciPy", lambda rng, n: peer().rvs(n, random_state=rng))
     gate(problem.work, problem.ours(), Target([rival], on_any_simd(1)))

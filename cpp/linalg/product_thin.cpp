@@ -125,6 +125,7 @@ class WideSum {
     size_t k = 0;
     for (; k + Group <= count; k += Group) {
       uint128_t group = 0;
+#pragma GCC unroll 16
       for (size_t i = k; i < k + Group; ++i) {
         group += uint128_t{left[i]} * load<uint64_t>(right + static_cast<ptrdiff_t>(i) * stride);
       }
@@ -133,7 +134,7 @@ class WideSum {
     }
     if constexpr (Group > 1) {
       if (k < count)
-        add<1>(left + k, right + static_cast<ptrdiff_t>(k) * stride, stride, count - k);
+        add<Group / 4>(left + k, right + static_cast<ptrdiff_t>(k) * stride, stride, count - k);
     }
   }
 
@@ -183,8 +184,9 @@ void multiply_scalar_block(const Field& field, const Product& product) {
 
 // Primes above 2^32, with no packing.
 void multiply_by_scalars(const Field& field, const Product& whole) {
-  const auto multiply_block =
-      field.largest() >> 63 == 0 ? multiply_scalar_block<4> : multiply_scalar_block<1>;
+  auto multiply_block = multiply_scalar_block<1>;
+  if (field.largest() >> 63 == 0) multiply_block = multiply_scalar_block<4>;
+  if (field.largest() >> 62 == 0) multiply_block = multiply_scalar_block<16>;
   const size_t width = smaller(whole.c.columns, scalar_columns);
   const size_t strips = ceil_div(whole.c.columns, width);
   const size_t depth = smaller(whole.b.rows, piece_entries / width);

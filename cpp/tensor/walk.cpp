@@ -14,18 +14,23 @@ namespace {
 
 class WordSpan {
  public:
-  [[nodiscard]] size_t rank() const { return static_cast<size_t>(std::popcount(pivots_)); }
+  explicit WordSpan(size_t most_rank) : capacity_(smaller(most_rank, word_bits)) {
+    std::fill_n(basis_.begin(), capacity_, 0);
+  }
 
+  [[nodiscard]] size_t rank() const { return rank_; }
+
+  // Each basis word clears its own highest bit. A fixed count of steps leaves no branch to guess.
   void add(uint64_t word) {
-    while ((word & pivots_) != 0) word ^= basis_[std::countr_zero(word & pivots_)];
-    if (word == 0) return;
-    basis_[std::countr_zero(word)] = word;
-    pivots_ |= word & -word;
+    for (size_t i = 0; i < capacity_; ++i) word = std::min(word, word ^ basis_[i]);
+    basis_[rank_] = word;
+    rank_ += static_cast<size_t>(word != 0);
   }
 
  private:
-  uint64_t pivots_ = 0;
-  std::array<uint64_t, word_bits> basis_;  // By lowest bit; set only at the pivots.
+  size_t capacity_;
+  size_t rank_ = 0;
+  std::array<uint64_t, word_bits + 1> basis_;
 };
 
 // Full rank needs every coordinate, and as many rows as the rank, so nothing is solved before
@@ -56,7 +61,7 @@ class Walk {
       const auto rank = static_cast<size_t>(std::ranges::count(null_space.is_free, 0));
       const size_t missing = full_rank_ - rank;
       if (missing == 0) return rows();
-      if (visible_dimensions(null_space.sample) == missing) {
+      if (visible_dimensions(null_space.sample, missing) == missing) {
         return rows() + draws_to_span(stream, null_space.sample, missing);
       }
       at_least = rows() + missing;
@@ -108,8 +113,8 @@ class Walk {
   }
 
   // The rank of all entries' words. The null vectors are random, so they may miss a dimension.
-  [[nodiscard]] size_t visible_dimensions(std::span<const uint64_t> words) const {
-    WordSpan span;
+  [[nodiscard]] size_t visible_dimensions(std::span<const uint64_t> words, size_t most) const {
+    WordSpan span(most);
     uint64_t first_entry = 0;
     for (const uint32_t length : shape_) {
       first_entry ^= words[0];
@@ -121,9 +126,10 @@ class Walk {
   }
 
   // An entry's word is the XOR of its coordinates'.
-  size_t draws_to_span(random::Stream& stream, std::span<const uint64_t> words, size_t rank) const {
+  // It is the last to use the stream, and a copy stays in registers.
+  size_t draws_to_span(random::Stream stream, std::span<const uint64_t> words, size_t rank) const {
     size_t draws = 0;
-    for (WordSpan span; span.rank() < rank;) {
+    for (WordSpan span(rank); span.rank() < rank;) {
       uint64_t word = 0;
       draw(stream, [&](uint32_t j) { word ^= words[j]; });
       span.add(word);

@@ -109,8 +109,9 @@ def test_slices_in_several_blocks():
     check_shapes(BINARY_CASES[2], [(4099, 200, 250), (200, 4099, 250), (200, 250, 4099)])
 
 
-def test_a_row_by_a_column_of_the_largest_residues_below_63_bits():
-    case = prime(2**63 - 25)
+@pytest.mark.parametrize("order", [2**62 - 57, 2**63 - 25])
+def test_a_row_by_a_column_of_the_largest_residues(order):
+    case = prime(order)
     a = np.full((1, 1003), case.order - 1, case.dtype)
     assert case.core.matmul(a, a.T).tolist() == [[1003]]
 

@@ -97,7 +97,7 @@ class Fold:
         if starts.dtype.kind != "i" and not _all_below(starts, shape[axis]):
             raise IndexError(f"indices must lie in [0, {shape[axis]}), got {starts}")
         shape[axis] = len(starts)
-        starts = starts.astype(np.int64)
+        starts = np.ascontiguousarray(starts, np.int64)
         if not terms.flags.c_contiguous:
             self._domain.check_result(terms.shape)
         blocks = _as_blocks(terms, (axis,))

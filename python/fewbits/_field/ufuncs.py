@@ -101,7 +101,8 @@ def unbox(result: Array) -> Any:
 
 
 def dispatch(ufunc: np.ufunc, method: str, inputs: Sequence[Any], options: dict[str, Any]) -> Any:
-    if method in ("at", "reduceat"):
+    # Our reduceat reads its own indices.
+    if method == "at" or (method == "reduceat" and not isinstance(inputs[0], ElementArray)):
         inputs = (inputs[0], selector(inputs[1]), *inputs[2:])
     if (where := options.pop("where", True)) is not True:
         options["where"] = _as_mask(where)
