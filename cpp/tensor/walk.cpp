@@ -127,7 +127,8 @@ class Walk {
 
   // An entry's word is the XOR of its coordinates'.
   // It is the last to use the stream, and a copy stays in registers.
-  size_t draws_to_span(random::Stream stream, std::span<const uint64_t> words, size_t rank) const {
+  [[nodiscard]] size_t draws_to_span(random::Stream stream, std::span<const uint64_t> words,
+                                     size_t rank) const {
     size_t draws = 0;
     for (WordSpan span(rank); span.rank() < rank;) {
       uint64_t word = 0;
