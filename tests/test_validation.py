@@ -7,6 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fewbits._core import MAX_BYTES
+from fewbits._core.kernel_bandits import plain_array, reals_within
+from fewbits._seeding import draw_key
 from fewbits._validation import (
     as_between,
     as_count,
@@ -214,3 +216,51 @@ def test_finite_values(value, rule):
     assert as_finite([], "x", 2).size == 0
     with pytest.raises(ValueError, match=f"x must be {rule}, got {value}"):
         as_finite([1, value, 2], "x", 2)
+
+
+NUMBERS = st.integers(-(2**65), 2**65) | st.integers(-9, 9) | st.floats() | st.floats(-9, 9)
+ROWS = st.lists(NUMBERS, min_size=2, max_size=2)
+
+
+@given(st.recursive(NUMBERS | ROWS | ROWS.map(tuple) | ROWS.map(np.array), st.lists, max_leaves=4))
+def test_the_core_converts_as_numpy_does(values):
+    if (array := plain_array(values)) is not None:
+        np.testing.assert_array_equal(array, np.array(values), strict=True)
+        assert array.dtype == np.int64 or not (np.abs(array) >= 2**53).any()
+
+
+@pytest.mark.parametrize("values", [-(2**63), 0.5, [1, 0.5], [(1, 2), [3, 4]], [np.ones(2)] * 3])
+def test_the_core_takes_clean_input(values):
+    np.testing.assert_array_equal(plain_array(values), np.array(values), strict=True)
+
+
+def test_the_core_leaves_the_rest():
+    endless = []
+    endless.append(endless)
+    masked = np.ma.array([1.0], mask=True)
+    for values in ([], [True], [1, "2"], [[1], 2], [[1], [2, 3]], [np.ones(1), masked], endless):
+        assert plain_array(values) is None
+
+
+@pytest.mark.parametrize("size", [1, 512, 513])
+@pytest.mark.parametrize("dtype", ["i1", "i2", "i4", "i8", ">i2", "u1", "u8"])
+def test_the_last_entry_is_checked(dtype, size):
+    values = np.zeros(size, dtype)
+    values[-1] = 9
+    assert as_unsigned(values, "x", 10, np.uint8)[-1] == 9
+    with pytest.raises(ValueError, match="got 9"):
+        as_unsigned(values, "x", 9, np.uint8)
+    if values.dtype.kind == "i":
+        with pytest.raises(ValueError, match="got -9"):
+            as_unsigned(-values, "x", 2**64, np.uint64)
+
+
+@given(st.lists(st.floats(), min_size=1, max_size=9), st.floats(0))
+def test_magnitudes_are_compared_as_floats(values, limit):
+    assert reals_within(np.array(values), limit) == all(abs(value) <= limit for value in values)
+
+
+@pytest.mark.parametrize("bits", [np.random.PCG64, np.random.MT19937])
+def test_a_key_is_four_whole_words(bits):
+    words = np.random.Generator(bits(1)).integers(2**64, size=4, dtype=np.uint64)
+    assert draw_key(bits(1)) == tuple(words)

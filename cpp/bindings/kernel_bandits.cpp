@@ -4,6 +4,7 @@
 
 #include "bindings/arrays.hpp"
 #include "bindings/batch.hpp"
+#include "bindings/input.hpp"
 #include "kernel_bandits/quantiles.hpp"
 #include "kernel_bandits/simulation.hpp"
 
@@ -221,6 +222,7 @@ void bind_kernel_bandits(py::module_& module) {
   module.attr("NEGLIGIBLE_DECAY") = kb::negligible_decay;
   module.attr("PIECE_TERMS") = kb::Profile::terms;
   module.attr("PIECES_PER_OCTAVE") = 1 << kb::Profile::octave_bits;
+  bind_input(module);
   module.def("start", start);
   module.def("recruits", recruits);
   module.def("plan", plan);

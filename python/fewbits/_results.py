@@ -13,7 +13,7 @@ _PACKAGE = os.path.dirname(__file__) + os.sep
 
 def frozen[Array: NDArray[Any]](array: Array) -> Array:
     """`array` itself, now read-only."""
-    array.setflags(write=False)
+    array.setflags(False)  # write=False, which takes longer to parse
     return array
 
 
@@ -22,15 +22,12 @@ class FrozenArrays:
     """The base of a dataclass whose arrays are read-only, in its copies and pickles too."""
 
     def __post_init__(self) -> None:
-        for value in self._field_values():
+        for value in vars(self).values():
             if isinstance(value, np.ndarray):
                 frozen(value)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), self._field_values()
-
-    def _field_values(self) -> tuple[Any, ...]:
-        return tuple(getattr(self, field.name) for field in fields(self))
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))
 
 
 def warn_caller(message: str, category: type[Warning] = RuntimeWarning) -> None:

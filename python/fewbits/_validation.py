@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from fewbits import _core
+from fewbits._core.kernel_bandits import greatest_of_few, plain_array, reals_within
 from fewbits._labels import is_labelled, is_pandas
 from fewbits._typing import Floats, Integers
 
@@ -20,7 +21,9 @@ type Size = int | Sequence[int] | None
 MAX_COUNT = 2**63 - 1
 
 _MASKLESS = frozenset({int, bool, float, np.ndarray})
+_INT64 = np.dtype(np.int64)
 _FLOAT64 = np.dtype(np.float64)
+_REAL_SCALARS = (float, np.int64, np.float32)
 _COMPLEX = complex | np.complexfloating
 _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
@@ -29,6 +32,8 @@ def as_count(value: object, name: str, *, minimum: int = 0, maximum: int | None 
     """`value` as a Python integer within the bounds."""
     if type(value) is int:
         count = value
+    elif type(value) is np.int64:
+        count = int(value)
     elif isinstance(value, (bool, np.bool_)):
         raise TypeError(f"{name} must be an integer, got {value!r}")
     else:
@@ -42,7 +47,7 @@ def as_count(value: object, name: str, *, minimum: int = 0, maximum: int | None 
 
 def as_number(value: Any, name: str) -> float:
     """`value` as a Python float, which may be infinite or NaN."""
-    if isinstance(value, float) or (type(value) is int and abs(value) <= MAX_COUNT):
+    if isinstance(value, _REAL_SCALARS) or (type(value) is int and abs(value) <= MAX_COUNT):
         return float(value)
     if isinstance(value, (bool, np.bool_)) or not isinstance(value, (numbers.Number, np.ndarray)):
         raise TypeError(f"{name} must be one number, got {value!r}")
@@ -54,8 +59,8 @@ def as_number(value: Any, name: str) -> float:
 
 def as_positive(value: object, name: str, below: float = math.inf) -> float:
     """`value` as a float in (0, below)."""
-    number = as_number(value, name)
-    if not 0 < number < below:
+    number = value if type(value) is float else as_number(value, name)
+    if not 0.0 < number < below:
         limit = "finite" if below == math.inf else f"below {below:g}"
         raise ValueError(f"{name} must be positive and {limit}, got {value}")
     return number
@@ -63,7 +68,7 @@ def as_positive(value: object, name: str, below: float = math.inf) -> float:
 
 def as_between(value: object, name: str, low: float, high: float) -> float:
     """`value` as a float in [low, high]."""
-    number = as_number(value, name)
+    number = value if type(value) is float else as_number(value, name)
     if not low <= number <= high:
         raise ValueError(f"{name} must lie in [{low:g}, {high:g}], got {value}")
     return number
@@ -77,14 +82,18 @@ def as_choice(value: object, name: str, choices: Collection[str]) -> str:
 
 
 def as_flag(value: object, name: str) -> bool:
-    if not isinstance(value, (bool, np.bool_)):
+    if value is True or value is False:
+        return value
+    if not isinstance(value, np.bool_):
         raise TypeError(f"{name} must be True or False, got {value!r}")
     return bool(value)
 
 
 def as_shape(value: Any, name: str, *, minimum: int = 0) -> tuple[int, ...]:
     """The lengths of the axes, from a sequence of them or from one alone."""
-    if type(value) is int or not np.iterable(value):
+    if type(value) is int and value > 0 and value >= minimum:
+        return (value,)
+    if type(value) is not tuple and not np.iterable(value):
         value = (value,)
     elif type(value) is not tuple and isinstance(value, (str, bytes, Mapping, Set)):
         raise TypeError(f"{name} must be a sequence of sizes, got {value!r}")
@@ -106,6 +115,8 @@ def as_array(values: object, name: str) -> NDArray[Any]:
     """`values` as a plain array, with no mask dropped and no integer rounded."""
     if type(values) is np.ndarray:
         return values
+    if (array := plain_array(values)) is not None:
+        return array
     array = _as_plain(values, name)
     # NumPy rounds [2**63, -1] and [2**60 + 1, 2.0] to floats, and so does a mixed DataFrame.
     is_own = isinstance(values, np.ndarray) or getattr(values, "dtype", None) is array.dtype
@@ -122,7 +133,9 @@ def as_integers(values: object, name: str) -> NDArray[Any]:
 
     The result may share memory with `values`.
     """
-    array = as_array(values, name)
+    array = values if type(values) is np.ndarray else as_array(values, name)
+    if array.dtype is _INT64:
+        return array
     kind = array.dtype.kind
     if kind in "iu":
         return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
@@ -146,7 +159,8 @@ def as_integers(values: object, name: str) -> NDArray[Any]:
 def as_unsigned(values: object, name: str, bound: int, dtype: DTypeLike) -> NDArray[Any]:
     """`values`, all in [0, bound), as a plain array of `dtype`; it may share their memory."""
     array = as_integers(values, name)
-    if array.size and not _all_within(array, bound):
+    greatest = greatest_of_few(array)
+    if (greatest is None or greatest >= bound) and array.size and not _all_within(array, bound):
         least = array.min()
         raise ValueError(
             f"{name} must lie in [0, {bound}), got {least if least < 0 else array.max()}"
@@ -161,7 +175,9 @@ def as_counts(values: object, name: str) -> Integers:
 
 def as_reals(values: object, name: str) -> Floats:
     """`values` as a plain, C-contiguous array of floats; it may share their memory."""
-    array = values if type(values) is np.ndarray else _as_plain(values, name)
+    array = values if type(values) is np.ndarray else plain_array(values)
+    if array is None:
+        array = _as_plain(values, name)
     if array.dtype is _FLOAT64 and (flags := array.flags).c_contiguous and flags.aligned:
         return array
     if array.dtype.kind in "biuf" and array.itemsize <= _FLOAT64.itemsize:
@@ -182,10 +198,8 @@ def as_reals(values: object, name: str) -> Floats:
 def as_finite(values: object, name: str, limit: float) -> Floats:
     """`values` as floats of magnitude at most `limit`; it may share their memory."""
     reals = as_reals(values, name)
-    sizes = np.abs(reals)
-    # argmax finds a NaN too, and starts up faster than max.
-    if sizes.size and not sizes.item(worst := sizes.argmax()) <= limit:
-        value = reals.item(worst)
+    if not reals_within(reals, limit) and reals.size:
+        value = reals.item(np.abs(reals).argmax())  # argmax finds a NaN too.
         rule = f"at most {limit:g} in magnitude" if math.isfinite(value) else "finite"
         raise ValueError(f"{name} must be {rule}, got {value}")
     return reals
@@ -215,8 +229,9 @@ def is_sparse(value: object) -> bool:
 
 def check_size(shape: Sequence[int], itemsize: int, name: str) -> None:
     """Refuse an array past the size limit, before it is allocated."""
-    # The cap keeps an absurd size from overflowing a float.
-    _core.check_size(min(math.prod(shape) * itemsize, 1 << 1000), name)
+    if (size := math.prod(shape) * itemsize) > _core.MAX_BYTES:
+        # The cap keeps an absurd size from overflowing a float.
+        _core.check_size(min(size, 1 << 1000), name)
 
 
 def _as_plain(values: Any, name: str) -> NDArray[Any]:
