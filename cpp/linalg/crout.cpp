@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "linalg/row_kernels.hpp"
+#include "linalg/scalar_dot.hpp"
 
 namespace fewbits {
 namespace {
@@ -47,18 +48,6 @@ void scale(FieldConstants field, std::span<uint64_t> row, uint64_t factor) {
         subtract_modulo(static_cast<uint64_t>(product >> word_bits),
                         montgomery_excess(field, static_cast<uint64_t>(product)), field.modulus);
   }
-}
-
-// For back-substitution in one column, which would fill one lane of each vector. A call of the
-// general product would cost more than the whole sum.
-uint64_t dot_words(const FieldConstants& field, const uint64_t* a, const uint64_t* b,
-                   size_t count) {
-  uint128_t sum = 0;
-  uint64_t carries = 0;
-  for (size_t i = 0; i < count; ++i)
-    carries += __builtin_add_overflow(sum, uint128_t{a[i]} * b[i], &sum);
-  const uint128_t upper = reduce_wide(field, uint128_t{carries} << word_bits | sum >> word_bits);
-  return reduce_wide(field, upper << word_bits | static_cast<uint64_t>(sum));
 }
 
 }  // namespace
@@ -120,20 +109,26 @@ Steps factor_crout(const Field& field, const View& matrix, const View& companion
 void substitute_crout(const Field& field, const View& triangle, const View& target) {
   const size_t size = triangle.rows;
   const FieldConstants& constants = field.constants();
-  std::array<uint64_t, max_combined_rows> weights;
-  const View weight_row{reinterpret_cast<uint8_t*>(weights.data()), 0, 1, size, word_bits};
+  std::array<uint64_t, max_combined_rows> words;
+  const View widened{reinterpret_cast<uint8_t*>(words.data()), 0, 1, size, word_bits};
   const bool is_vector = target.columns == 1;
   const Matrix solution = is_vector ? Matrix(size, 1, word_bits) : word_rows(size, target.columns);
   convert(solution, target.row_range(0, size));
   for (size_t known = size - 1; known > 0; --known) {
-    convert(weight_row, triangle.row_range(known - 1, 1).columns_from(known));
+    View weights = triangle.row_range(known - 1, 1).columns_from(known);
+    if (weights.bits != word_bits) {
+      convert(widened, weights);
+      weights = widened;
+    }
     uint64_t* const row = solution.words(known - 1);
     if (is_vector) {
-      const uint64_t sum = dot_words(constants, weights.data(), row + 1, size - known);
+      // One column would fill one lane of each vector.
+      const uint64_t sum = scalar_dot<uint64_t>(constants, weights.data, solution.row(known),
+                                                solution.stride, size - known);
       *row = subtract_modulo(*row, sum, constants.modulus);
     } else {
       row_kernels().subtract_combination(constants, row, solution.rows_from(known), 0,
-                                         weights.data(), 1);
+                                         weights.words(0), 1);
     }
   }
   convert(target, solution);

@@ -8,6 +8,8 @@
 #include "field/prime_dots.hpp"
 #include "linalg/matrix.hpp"
 #include "linalg/product.hpp"
+#include "linalg/row_kernels.hpp"
+#include "linalg/scalar_dot.hpp"
 
 namespace fewbits {
 namespace {
@@ -15,11 +17,11 @@ namespace {
 // About so many entries of an operand are read between polls.
 constexpr size_t piece_entries = size_t{1} << 16;
 
-uint64_t updated(const Field& field, uint64_t old, uint64_t value, Update update) {
-  if (update == Update::assign) return value;
-  if (field.is_binary()) return old ^ value;
-  const uint64_t prime = field.constants().modulus;
-  return update == Update::add ? add_modulo(old, value, prime) : subtract_modulo(old, value, prime);
+void update_entry(const Field& field, uint8_t* target, uint64_t value, Update update) {
+  with_element_type(field.element_size(), [&]<class T>(T) {
+    if (!field.is_binary()) return update_residue<T>(field.constants(), target, value, update);
+    store(target, static_cast<T>(update == Update::assign ? value : load<T>(target) ^ value));
+  });
 }
 
 // Calls body(the product of some columns of `a` and as many rows of `b`) on parts that add up.
@@ -75,16 +77,15 @@ void multiply_by_dots(const Field& field, const Product& whole) {
     if (!is_vector) transpose_elements(copied, b);
     const View columns = is_vector ? View{b.data, 0, 1, b.rows, b.bits} : View(copied);
     const auto cycles = static_cast<double>(columns.row_bytes() * columns.rows) / 4;
-    parallel_pieces(
-        product.c.rows, ceil_div(piece_entries, b.rows), cycles, [&](size_t first, size_t count) {
-          for (size_t i = first; i < first + count; ++i) {
-            for (size_t j = 0; j < columns.rows; ++j) {
-              const uint64_t sum = dot_of(product.a.row(i), columns.row(j), b.rows);
-              const uint64_t old = product.update == Update::assign ? 0 : get(product.c, i, j);
-              set(product.c, i, j, updated(field, old, sum, product.update));
-            }
-          }
-        });
+    parallel_pieces(product.c.rows, ceil_div(piece_entries, b.rows), cycles,
+                    [&](size_t first, size_t count) {
+                      for (size_t i = first; i < first + count; ++i) {
+                        for (size_t j = 0; j < columns.rows; ++j) {
+                          const uint64_t sum = dot_of(product.a.row(i), columns.row(j), b.rows);
+                          update_entry(field, product.c.row(i) + j * size, sum, product.update);
+                        }
+                      }
+                    });
   });
 }
 
@@ -114,94 +115,43 @@ void multiply_transposed(const Field& field, const Product& whole) {
   });
 }
 
-// A sum of products of words.
-class WideSum {
- public:
-  // Adds left[k] times the word k strides past `right`, for k below `count`. `Group` products must
-  // fit 128 bits together.
-  template <size_t Group>
-  FEWBITS_INLINE void add(const uint64_t* left, const uint8_t* right, ptrdiff_t stride,
-                          size_t count) {
-    size_t k = 0;
-    for (; k + Group <= count; k += Group) {
-      uint128_t group = 0;
-#pragma GCC unroll 16
-      for (size_t i = k; i < k + Group; ++i) {
-        group += uint128_t{left[i]} * load<uint64_t>(right + static_cast<ptrdiff_t>(i) * stride);
-      }
-      low_ += group;
-      carries_ += static_cast<uint64_t>(low_ < group);
-    }
-    if constexpr (Group > 1) {
-      if (k < count)
-        add<Group / 4>(left + k, right + static_cast<ptrdiff_t>(k) * stride, stride, count - k);
-    }
-  }
-
-  // There were fewer terms than the prime.
-  [[nodiscard]] uint64_t reduced(const FieldConstants& field) const {
-    auto high = static_cast<uint64_t>(low_ >> 64);
-    if (carries_ != 0 || high >= field.modulus) {
-      high = reduce_wide(field, uint128_t{carries_} << 64 | high);
-    }
-    return reduce_wide(field, uint128_t{high} << 64 | static_cast<uint64_t>(low_));
-  }
-
- private:
-  uint128_t low_ = 0;
-  uint64_t carries_ = 0;
-};
-
-// So many columns of `b` are summed side by side, a few of its rows at a time, which the processor
-// can read ahead in.
-constexpr size_t scalar_columns = 256;
-
-template <size_t Group>
-void multiply_scalar_block(const Field& field, const Product& product) {
-  const auto [c, a, b, update] = product;
-  const FieldConstants constants = field.constants();
-  const size_t run = c.row_bytes() <= cache_line ? b.rows : 16;
-  WideSum sums[scalar_columns];
+template <class T>
+void multiply_scalars(const FieldConstants& field, const Product& product) {
+  const auto& [c, a, b, update] = product;
   for (size_t i = 0; i < c.rows; ++i) {
-    for (size_t first = 0; first < b.rows; first += run) {
-      const size_t steps = smaller(run, b.rows - first);
-      const uint64_t* left = a.words(i) + first;
-      const uint8_t* right = b.data + static_cast<ptrdiff_t>(first) * b.stride;
-      uint64_t* target = c.words(i);
-      for (size_t j = 0; j < c.columns; ++j, right += sizeof(uint64_t)) {
-        WideSum sum = first == 0 ? WideSum() : sums[j];
-        sum.add<Group>(left, right, b.stride, steps);
-        if (first + steps < b.rows) {
-          sums[j] = sum;
-        } else {
-          const uint64_t old = update == Update::assign ? 0 : target[j];
-          target[j] = updated(field, old, sum.reduced(constants), update);
-        }
-      }
+    for (size_t offset = 0; offset < c.columns * sizeof(T); offset += sizeof(T)) {
+      const uint64_t sum = scalar_dot<T>(field, a.row(i), b.data + offset, b.stride, b.rows);
+      update_residue<T>(field, c.row(i) + offset, sum, update);
     }
   }
 }
 
-// Primes above 2^32, with no packing.
-void multiply_by_scalars(const Field& field, const Product& whole) {
-  auto multiply_block = multiply_scalar_block<1>;
-  if (field.largest() >> 63 == 0) multiply_block = multiply_scalar_block<4>;
-  if (field.largest() >> 62 == 0) multiply_block = multiply_scalar_block<16>;
-  const size_t width = smaller(whole.c.columns, scalar_columns);
-  const size_t strips = ceil_div(whole.c.columns, width);
-  const size_t depth = smaller(whole.b.rows, piece_entries / width);
-  const size_t height = ceil_div(piece_entries, width * depth);
-  const double cycles = real(smaller(height, whole.c.rows) * width * (2 * whole.b.rows + 10));
-  parallel_pieces(ceil_div(whole.c.rows, height) * strips, 1, cycles, [&](size_t task, size_t) {
-    const size_t row = task / strips * height;
-    const size_t column = task % strips * width;
-    const View c = whole.c.block(row, column, smaller(height, whole.c.rows - row),
-                                 smaller(width, whole.c.columns - column));
-    const Product block{c, whole.a.row_range(row, c.rows), whole.b.column_range(column, c.columns),
-                        whole.update};
+void multiply_tiny(const Field& field, const Product& product) {
+  with_element_type(field.element_size(),
+                    [&]<class T>(T) { multiply_scalars<T>(field.constants(), product); });
+}
+
+// Primes above 2^32: the larger operand is read where it lies.
+void multiply_unpacked(const Field& field, const Product& whole) {
+  const bool is_tall = whole.c.rows >= whole.c.columns;
+  const size_t short_side = smaller(whole.c.rows, whole.c.columns);
+  const size_t long_side = std::max(whole.c.rows, whole.c.columns);
+  // Cutting the smaller operand into limbs is repaid by many uses, with a vector multiplier.
+  const bool has_few_uses = long_side < 8 && whole.b.rows > 16;
+  auto kernel = is_tall ? row_kernels().multiply_tall : row_kernels().multiply_wide;
+  if (has_few_uses || active_tier() == Tier::portable) kernel = multiply_scalars<uint64_t>;
+  const size_t depth =
+      even_part(whole.b.rows, has_few_uses ? 4096 : max_combined_rows, words_in_line);
+  const size_t piece = round_up(4 * piece_entries / depth, words_in_line);
+  const double cycles = real(short_side * (whole.b.rows + 10));
+  parallel_pieces(long_side, piece, cycles, [&](size_t first, size_t count) {
+    const auto& [c, a, b, update] = whole;
+    const Product block =
+        is_tall ? Product{c.row_range(first, count), a.row_range(first, count), b, update}
+                : Product{c.column_range(first, count), a, b.column_range(first, count), update};
     for_depth_parts(block, depth, [&](const Product& part) {
-      multiply_block(field, part);
-      poll(piece_entries);
+      kernel(field.constants(), part);
+      poll(real(short_side * count * depth));
     });
   });
 }
@@ -219,10 +169,11 @@ ThinProduct choose_thin_product(const Field& field, const ProductKernel& kernel,
     return on_words && repays_transposing ? multiply_by_parities : nullptr;
   }
   const bool is_wide = product.c.bits == word_bits;
-  if (!field.is_binary() && is_wide) {
-    return smaller(rows, columns) <= 6 && product.b.offsets == nullptr ? multiply_by_scalars
-                                                                       : nullptr;
+  if (!field.is_binary() && product.b.offsets == nullptr) {
+    if (rows * columns <= (is_wide ? 9 : 4) && depth <= 8) return multiply_tiny;
+    if (is_wide && smaller(rows, columns) <= (depth <= 32 ? 12 : 6)) return multiply_unpacked;
   }
+  if (!field.is_binary() && is_wide) return nullptr;
   if (!field.is_binary() && depth >= 48) {
     // A few rows do not repay packing a panel that is mostly empty.
     const bool has_few_entries = 2 * columns < kernel.tile_columns && rows * columns <= 16;

@@ -4,8 +4,8 @@
 // 2^32 w mod p, each in three limbs, so three sums hold the whole dot product.
 #include "linalg/row_kernels.hpp"
 
-#include "field/reduction.hpp"
-#include "linalg/tiling.hpp"
+#include "field/prime_tiles.hpp"
+#include "linalg/scalar_dot.hpp"
 
 namespace fewbits::FEWBITS_TIER {
 namespace {
@@ -15,7 +15,7 @@ using Doubles = Lanes<double>;
 constexpr size_t limbs = 3;
 constexpr size_t limb_width = 22;
 static_assert(max_combined_rows % word_lanes == 0);
-static_assert(max_combined_rows << (32 + limb_width + 1) <= uint64_t{1} << 63);
+static_assert(2 * max_combined_rows <= uint64_t{1} << (word_bits - 32 - limb_width));
 
 // Each half is written into the mantissa of a power of two.
 FEWBITS_INLINE Doubles to_rounded_doubles(Words values) {
@@ -54,8 +54,8 @@ FEWBITS_INLINE Words reduce_sums(const FieldConstants& field, const LimbSums& su
 using SplitWeights = uint64_t[2][limbs][max_combined_rows + word_lanes];
 
 // What each half of an entry is to be multiplied by, for a vector of rows from `first` on.
-FEWBITS_INLINE void split_weights(const FieldConstants& field, SplitWeights& split, size_t first,
-                                  Words weights) {
+FEWBITS_INLINE void split_vector(const FieldConstants& field, SplitWeights& split, size_t first,
+                                 Words weights) {
   const Words raised = reduce_wide(field, weights << 32, to_rounded_doubles(weights) * 0x1p32);
   FEWBITS_UNROLL
   for (size_t limb = 0; limb < limbs; ++limb) {
@@ -64,31 +64,81 @@ FEWBITS_INLINE void split_weights(const FieldConstants& field, SplitWeights& spl
   }
 }
 
-template <size_t Width>
-FEWBITS_INLINE void sum_rows(LimbSums* out, const uint8_t* row, ptrdiff_t stride, size_t count,
-                             const SplitWeights& weights) {
-  LimbSums sums[Width];
-  FEWBITS_UNROLL
-  for (size_t i = 0; i < Width * limbs; ++i) sums[i / limbs][i % limbs] = Words{};
-  for (size_t k = 0; k < count; ++k) {
-    const uint8_t* const source = row + static_cast<ptrdiff_t>(k) * stride;
-    Words entries[Width];
+// Splits `count` weights that are `step` words apart. Zeros fill the last vector.
+FEWBITS_INLINE void split_weights(const FieldConstants& field, SplitWeights& split,
+                                  const uint64_t* weights, ptrdiff_t step, size_t count) {
+  const auto split_group = [&](size_t k, size_t lanes) FEWBITS_LAMBDA {
+    Words group{};
     FEWBITS_UNROLL
-    for (size_t j = 0; j < Width; ++j) entries[j] = load<Words>(source + j * vector_size);
+    for (size_t lane = 0; lane < word_lanes; ++lane) {
+      if (lane < lanes) group[lane] = weights[static_cast<ptrdiff_t>(k + lane) * step];
+    }
+    split_vector(field, split, k, group);
+  };
+  size_t k = 0;
+  for (; k + word_lanes <= count; k += word_lanes) split_group(k, word_lanes);
+  if (k < count) split_group(k, count - k);
+}
+
+// So many vectors' sums fit in the registers.
+constexpr size_t side_by_side = 3;
+
+// Adds to each out[j] entry(k, j), for k in [first, end), each times a weight or a vector of them.
+// The sums start from zero if `first` is.
+template <size_t Count, bool IsVector, class Entry>
+FEWBITS_INLINE void add_terms(LimbSums* out, const SplitWeights& weights, size_t first, size_t end,
+                              const Entry& entry) {
+  LimbSums sums[Count];
+  FEWBITS_UNROLL
+  for (size_t i = 0; i < Count * limbs; ++i) {
+    sums[i / limbs][i % limbs] = first == 0 ? Words{} : out[i / limbs][i % limbs];
+  }
+  for (size_t k = first; k < end; ++k) {
+    Words entries[Count];
+    FEWBITS_UNROLL
+    for (size_t j = 0; j < Count; ++j) entries[j] = entry(k, j);
     FEWBITS_UNROLL
     for (const auto& half : weights) {
       FEWBITS_UNROLL
       for (size_t limb = 0; limb < limbs; ++limb) {
-        const Words factor = broadcast(half[limb][k]);
+        const Words factor =
+            IsVector ? load<Words>(&half[limb][k * word_lanes]) : broadcast(half[limb][k]);
         FEWBITS_UNROLL
-        for (size_t j = 0; j < Width; ++j) sums[j][limb] += multiply_unsigned(entries[j], factor);
+        for (size_t j = 0; j < Count; ++j) sums[j][limb] += multiply_unsigned(entries[j], factor);
       }
       FEWBITS_UNROLL
-      for (size_t j = 0; j < Width; ++j) entries[j] >>= 32;
+      for (size_t j = 0; j < Count; ++j) entries[j] >>= 32;
     }
   }
   FEWBITS_UNROLL
-  for (size_t i = 0; i < Width * limbs; ++i) out[i / limbs][i % limbs] = sums[i / limbs][i % limbs];
+  for (size_t i = 0; i < Count * limbs; ++i) out[i / limbs][i % limbs] = sums[i / limbs][i % limbs];
+}
+
+// Calls body.template operator()<Count>(j) on groups that cover [0, count).
+template <class Body>
+FEWBITS_INLINE void for_groups(size_t count, const Body& body) {
+  for (size_t j = 0; j < count; j += side_by_side) {
+    with_height<side_by_side>(
+        count - j, [&]<size_t Count>() FEWBITS_LAMBDA { body.template operator()<Count>(j); });
+  }
+}
+
+// Adds rows [first, end), each times its weight, to the sums of their first `count` vectors.
+// It prefetches so many rows ahead.
+template <ptrdiff_t Ahead = 0>
+FEWBITS_INLINE void add_rows(LimbSums* sums, size_t count, const uint8_t* rows, ptrdiff_t stride,
+                             const SplitWeights& weights, size_t first, size_t end) {
+  for_groups(count, [&]<size_t Count>(size_t start) FEWBITS_LAMBDA {
+    add_terms<Count, false>(
+        sums + start, weights, first, end, [=](size_t k, size_t j) FEWBITS_LAMBDA {
+          const uint8_t* source =
+              rows + static_cast<ptrdiff_t>(k) * stride + (start + j) * vector_size;
+          if (Ahead != 0 && j * vector_size % cache_line == 0) {
+            __builtin_prefetch(source + Ahead * stride);
+          }
+          return load<Words>(source);
+        });
+  });
 }
 
 void subtract_combination(const FieldConstants& constants, uint64_t* target, const View& view,
@@ -97,16 +147,9 @@ void subtract_combination(const FieldConstants& constants, uint64_t* target, con
   const View rows = view;
   if (rows.rows == 0 || first == rows.columns) return;
   alignas(Words) SplitWeights split;
-  for (size_t k = 0; k < rows.rows; k += word_lanes) {
-    Words group{};
-    FEWBITS_UNROLL
-    for (size_t lane = 0; lane < word_lanes; ++lane) {
-      group[lane] = weights[smaller(k + lane, rows.rows - 1) * step];
-    }
-    split_weights(field, split, k, group);
-  }
+  split_weights(field, split, weights, static_cast<ptrdiff_t>(step), rows.rows);
   // Reducing apart from summing lets the processor overlap the long chains of several vectors.
-  constexpr size_t band = 8 * tile_width;
+  constexpr size_t band = 6 * side_by_side;
   Words wanted{};
   for (size_t lane = 0; lane < word_lanes; ++lane)
     wanted[lane] = -static_cast<uint64_t>(lane >= first % word_lanes);
@@ -114,12 +157,7 @@ void subtract_combination(const FieldConstants& constants, uint64_t* target, con
        start += band * word_lanes) {
     const size_t count = smaller(band, ceil_div(rows.columns - start, word_lanes));
     LimbSums sums[band];
-    for (size_t j = 0; j < count; j += tile_width) {
-      with_height<tile_width>(count - j, [&]<size_t Width>() {
-        sum_rows<Width>(sums + j, rows.data + 8 * start + j * vector_size, rows.stride, rows.rows,
-                        split);
-      });
-    }
+    add_rows(sums, count, rows.data + 8 * start, rows.stride, split, 0, rows.rows);
     for (size_t j = 0; j < count; ++j, wanted = ~Words{}) {
       uint64_t* out = target + start + j * word_lanes;
       store(out, subtract_modulo(load<Words>(out), reduce_sums(field, sums[j]) & wanted,
@@ -128,8 +166,139 @@ void subtract_combination(const FieldConstants& constants, uint64_t* target, con
   }
 }
 
+// The vectors run along the rows of `b`, a few of them at a time, which the processor can read
+// ahead in.
+void multiply_wide(const FieldConstants& constants, const Product& product) {
+  constexpr size_t band = 64 * side_by_side;
+  constexpr size_t run = 8;
+  const FieldConstants field = constants;
+  const View c = product.c;
+  const View b = product.b;
+  alignas(Words) SplitWeights split;
+  LimbSums sums[band];
+  for (size_t i = 0; i < c.rows; ++i) {
+    split_weights(field, split, product.a.words(i), 1, b.rows);
+    for (size_t start = 0; start < c.columns; start += band * word_lanes) {
+      const size_t width = smaller(band * word_lanes, c.columns - start);
+      const size_t whole = width / word_lanes;
+      for (size_t k = 0; k < b.rows; k += run) {
+        add_rows<run>(sums, whole, b.data + 8 * start, b.stride, split, k,
+                      smaller(k + run, b.rows));
+      }
+      if (width % word_lanes != 0) {
+        add_terms<1, false>(sums + whole, split, 0, b.rows, [&](size_t k, size_t) FEWBITS_LAMBDA {
+          return load_clipped(b.row(k), 8 * start + whole * vector_size, 8 * b.columns);
+        });
+      }
+      for (size_t j = 0; j * word_lanes < width; ++j) {
+        update_row<uint64_t>(field, c.row(i), start + j * word_lanes, c.columns,
+                             reduce_sums(field, sums[j]), product.update);
+      }
+    }
+  }
+}
+
+// The sums of so many rows of a tall product are made, and then reduced.
+constexpr size_t tall_band = side_by_side * word_lanes;
+
+// A vector holds some columns of `b`, whose few rows are all split at once.
+void multiply_shallow(const FieldConstants& constants, const Product& product) {
+  const FieldConstants field = constants;
+  const View c = product.c;
+  const View a = product.a;
+  alignas(Words) SplitWeights split;
+  for (size_t column = 0; column < c.columns; column += word_lanes) {
+    for (size_t k = 0; k < a.columns; ++k) {
+      split_vector(field, split, k * word_lanes,
+                   load_clipped(product.b.row(k), 8 * column, 8 * c.columns));
+    }
+    for (size_t top = 0; top < c.rows; top += tall_band) {
+      const size_t count = smaller(tall_band, c.rows - top);
+      LimbSums sums[tall_band];
+      for_groups(count, [&]<size_t Count>(size_t start) FEWBITS_LAMBDA {
+        const uint8_t* rows[Count];
+        for (size_t j = 0; j < Count; ++j) rows[j] = a.row(top + start + j);
+        add_terms<Count, true>(sums + start, split, 0, a.columns,
+                               [&](size_t k, size_t j) FEWBITS_LAMBDA {
+                                 return broadcast(load<uint64_t>(rows[j] + 8 * k));
+                               });
+      });
+      for (size_t i = 0; i < count; ++i) {
+        update_row<uint64_t>(field, c.row(top + i), column, c.columns, reduce_sums(field, sums[i]),
+                             product.update);
+      }
+    }
+  }
+}
+
+// Lane i of the result is the total of the lanes of sums[i].
+FEWBITS_INLINE void add_lanes(LimbSums& totals, const LimbSums* sums, size_t count) {
+  for (size_t limb = 0; limb < limbs; ++limb) {
+    Words vector{};
+    FEWBITS_UNROLL
+    for (size_t i = 0; i < word_lanes; ++i) {
+      uint64_t total = 0;
+      FEWBITS_UNROLL
+      for (size_t lane = 0; lane < word_lanes; ++lane) {
+        total += sums[smaller(i, count - 1)][limb][lane];
+      }
+      vector[i] = total;
+    }
+    totals[limb] = vector;
+  }
+}
+
+// The vectors run along the depth, for one column of `b` at a time.
+void multiply_deep(const FieldConstants& constants, const Product& product) {
+  const FieldConstants field = constants;
+  const View c = product.c;
+  const View a = product.a;
+  const size_t whole = a.columns / word_lanes;
+  alignas(Words) SplitWeights split;
+  for (size_t column = 0; column < c.columns; ++column) {
+    split_weights(field, split, product.b.words(0) + column, product.b.stride / 8, a.columns);
+    for (size_t top = 0; top < c.rows; top += tall_band) {
+      const size_t count = smaller(tall_band, c.rows - top);
+      LimbSums sums[tall_band];
+      for_groups(count, [&]<size_t Count>(size_t start) FEWBITS_LAMBDA {
+        const uint8_t* rows[Count];
+        for (size_t j = 0; j < Count; ++j) rows[j] = a.row(top + start + j);
+        add_terms<Count, true>(sums + start, split, 0, whole,
+                               [&](size_t k, size_t j) FEWBITS_LAMBDA {
+                                 return load<Words>(rows[j] + k * vector_size);
+                               });
+        if (a.columns % word_lanes == 0) return;
+        add_terms<Count, true>(sums + start, split, whole, whole + 1,
+                               [&](size_t k, size_t j) FEWBITS_LAMBDA {
+                                 return load_clipped(rows[j], k * vector_size, 8 * a.columns);
+                               });
+      });
+      for (size_t first = 0; first < count; first += word_lanes) {
+        const size_t lanes = smaller(word_lanes, count - first);
+        LimbSums totals;
+        add_lanes(totals, sums + first, lanes);
+        const Words entries = reduce_sums(field, totals);
+        for (size_t i = 0; i < lanes; ++i) {
+          update_residue<uint64_t>(field, c.row(top + first + i) + 8 * column, entries[i],
+                                   product.update);
+        }
+      }
+    }
+  }
+}
+
+void multiply_tall(const FieldConstants& field, const Product& product) {
+  const size_t depth = product.b.rows;
+  const size_t columns = product.c.columns;
+  // In steps for each row of the product; a reduction takes about three.
+  const size_t shallow = ceil_div(columns, word_lanes) * (depth + 3);
+  const size_t deep = columns * (ceil_div(depth, word_lanes) + 4);
+  const bool fits = depth * word_lanes <= max_combined_rows;
+  (fits && shallow < deep ? multiply_shallow : multiply_deep)(field, product);
+}
+
 }  // namespace
 
-constinit const RowKernels row_kernels{subtract_combination};
+constinit const RowKernels row_kernels{subtract_combination, multiply_tall, multiply_wide};
 
 }  // namespace fewbits::FEWBITS_TIER

@@ -174,6 +174,20 @@ def test_sizes_around_each_panel(case):
         check_known(case, shape, density=1)
 
 
+@pytest.mark.parametrize("case", [BINARY_CASES[0], *PRIME_CASES], ids=repr)
+def test_tiny_shapes_of_any_rank(case):
+    for shape in [(2, 2, 1), (4, 4, 4), (5, 16, 3), (16, 5, 4), (5, 17, 5), (6, 6, 6), (8, 8, 8)]:
+        for density in (0.4, 1):
+            check_known(case, shape, density)
+
+
+@pytest.mark.parametrize("case", PRIME_CASES, ids=repr)
+def test_tiny_matrices_give_other_columns_the_same_operations_as_larger_ones(case):
+    """Rows without a pivot show the scale of those operations."""
+    a = np.hstack([Known(case, (6, 5, 3), 0.6).matrix, case.random(seeded(case), (6, 20))])
+    assert_same(case.core.row_reduce(a[:, :9], 5), case.core.row_reduce(a, 5)[:, :9])
+
+
 @typical_fields
 def test_sparse_and_permutation_matrices(case):
     for shape, density in itertools.product([(67, 67, 67), (70, 90, 41)], (0, 0.03)):

@@ -109,11 +109,25 @@ def test_slices_in_several_blocks():
     check_shapes(BINARY_CASES[2], [(4099, 200, 250), (200, 4099, 250), (200, 250, 4099)])
 
 
-@pytest.mark.parametrize("order", [2**62 - 57, 2**63 - 25])
-def test_a_row_by_a_column_of_the_largest_residues(order):
+WIDE_PRIMES = [2**32 + 15, 2**62 - 57, 2**63 - 25, 2**64 - 59]
+
+
+@pytest.mark.parametrize("order", WIDE_PRIMES)
+def test_thin_products_of_the_largest_residues(order):
     case = prime(order)
-    a = np.full((1, 1003), case.order - 1, case.dtype)
-    assert case.core.matmul(a, a.T).tolist() == [[1003]]
+    sides = [(1, 1), (3, 3), (1, 9), (13, 1), (13, 6)]
+    for (rows, columns), depth in itertools.product(sides, (8, 128, 512, 1003, 4099)):
+        a = np.full((rows, depth), order - 1, case.dtype)
+        b = np.full((depth, columns), order - 1, case.dtype)
+        assert_same(case.core.matmul(a, b), np.full((rows, columns), depth, case.dtype), depth)
+
+
+@pytest.mark.parametrize("order", WIDE_PRIMES)
+def test_each_short_side_of_wide_primes(order):
+    for short, depth in itertools.product(range(1, 14), (1, 4, 9, 17, 32, 33, 129, 513)):
+        shapes = [(short, depth, 7), (short, depth, 29), (29, depth, short)]
+        check_shapes(prime(order), shapes)
+    check_shapes(prime(order), [(2, 515, 1601), (1601, 515, 2)])
 
 
 def test_every_residue_of_the_fermat_prime():

@@ -1,0 +1,50 @@
+// Single entries of a product modulo a prime, on the scalar multiplier, which needs no setting up.
+#pragma once
+
+#include "field/constants.hpp"
+#include "linalg/product_kernel.hpp"
+
+namespace fewbits {
+
+// The elements of `a` are adjacent, and those of `b` are `stride` bytes apart.
+template <class T>
+FEWBITS_INLINE uint64_t scalar_dot(const FieldConstants& field, const uint8_t* a, const uint8_t* b,
+                                   ptrdiff_t stride, size_t count) {
+  uint128_t sum = 0;
+  uint64_t carries = 0;
+  const auto term = [&](size_t k) __attribute__((always_inline)) {
+    return uint128_t{load<T>(a + k * sizeof(T))} * load<T>(b + static_cast<ptrdiff_t>(k) * stride);
+  };
+  size_t k = 0;
+  // A group of products must fit 128 bits together.
+  const auto add_groups = [&]<size_t Group>() __attribute__((always_inline)) {
+    for (; k + Group <= count; k += Group) {
+      uint128_t group = 0;
+#pragma GCC unroll 16
+      for (size_t i = 0; i < Group; ++i) group += term(k + i);
+      sum += group;
+      carries += static_cast<uint64_t>(sum < group);
+    }
+  };
+  if (field.modulus >> 62 == 0) add_groups.template operator()<16>();
+  if (field.modulus >> 63 == 0) add_groups.template operator()<4>();
+  add_groups.template operator()<1>();
+  auto high = static_cast<uint64_t>(sum >> word_bits);
+  if (carries != 0 || high >= field.modulus) {
+    high = reduce_wide(field, uint128_t{carries} << word_bits | high);
+  }
+  return reduce_wide(field, uint128_t{high} << word_bits | static_cast<uint64_t>(sum));
+}
+
+template <class T>
+FEWBITS_INLINE void update_residue(const FieldConstants& field, uint8_t* target, uint64_t value,
+                                   Update update) {
+  if (update != Update::assign) {
+    const uint64_t old = load<T>(target);
+    value = update == Update::add ? add_modulo(old, value, field.modulus)
+                                  : subtract_modulo(old, value, field.modulus);
+  }
+  store(target, static_cast<T>(value));
+}
+
+}  // namespace fewbits
