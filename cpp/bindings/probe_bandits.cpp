@@ -150,10 +150,10 @@ auto statistics(const Policy& policy) {
   const Estimates estimates = policy.fresh_estimates();
   std::vector<double> means(record.actions(), std::nan(""));
   std::vector<double> errors = means;
-  const std::vector<bool> has_error = record.actions_with_errors();
+  const std::vector<uint8_t> has_error = record.actions_with_errors();
   for (size_t action = 0; action < record.actions(); ++action) {
     if (record.action_pulls[action] > 0) means[action] = estimates.mean(action);
-    if (has_error[action]) errors[action] = std::sqrt(estimates.variance_of_mean(action));
+    if (has_error[action] != 0) errors[action] = std::sqrt(estimates.variance_of_mean(action));
   }
   return std::tuple(record.action_pulls, means, errors, record.probe_pulls, record.freedom,
                     record.squares);

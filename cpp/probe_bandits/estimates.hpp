@@ -1,6 +1,8 @@
 // The actions' means, with each reward weighted by a cautious precision of its probe.
 #pragma once
 
+#include <span>
+
 #include "probe_bandits/record.hpp"
 
 namespace fewbits::probe_bandits {
@@ -19,6 +21,15 @@ struct Estimates {
 
   // Sets the weights, at a confidence of exp(-level), and weighs every reward anew.
   void reweigh(const Record& record, double level);
+  // Sets the weights of these probes alone, which include the extremes of those in use.
+  void set_weights(const Record& record, double level, std::span<const size_t> probes);
+  // Whether the probe may weigh less than is its due, since no weight is above 1.
+  [[nodiscard]] bool may_be_capped(size_t probe) const {
+    return weights[probe] == 1 && least_variance < unit_variance;
+  }
+
+  // Forgets all rewards, and takes on another's, each with its weight times `factor`.
+  void start_from(const Estimates& other, double factor);
 
   // The centre moves to rewards that outweigh all before, lest far noisier ones round them away.
   // Negligible weights count for nothing, so that what an exact probe measured stays exact.

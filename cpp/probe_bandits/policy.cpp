@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "probe_bandits/best.hpp"
-#include "probe_bandits/start_up.hpp"
+#include "probe_bandits/by_count.hpp"
 
 namespace fewbits::probe_bandits {
 namespace {
@@ -31,8 +31,7 @@ Policy::Policy(State state, Settings settings, const random::Key& key)
     : state_(std::move(state)),
       settings_(settings),
       key_(key),
-      unknown_probes_(state_.record.probes() - static_cast<size_t>(std::ranges::count_if(
-                                                   state_.record.freedom, is_enough_freedom))),
+      start_up_(state_.record),
       actions_(state_.record.actions()),
       probes_(state_.record.probes()),
       scales_(state_.record.probes()),
@@ -51,7 +50,7 @@ Pair Policy::ask() {
   if (settings_.rule == Rule::flat_thompson) {
     return flat_thompson(record, settings_.exploration, round_stream());
   }
-  if (is_starting()) return start_up(record, fresh_estimates());
+  if (is_starting()) return start_up_.ask(record, level(1));
   Pair pair = choose();
   if (record.is_overextended(pair.probe) && record.find(pair) == nullptr) {
     pair.action = best_measured(record, state_.estimates, pair.probe, 1);
@@ -112,9 +111,8 @@ void Policy::tell(const Pair& pair, const Block& rewards, double to_come) {
     state_.batch_left = pair == ask() ? batch_size(pair) - rewards.count : 0;
     state_.batch_pair = pair;
   }
-  const bool was_unknown = !is_enough_freedom(record.freedom[pair.probe]);
+  if (is_starting()) start_up_.expect(record, pair);
   record.add(pair, rewards);
-  if (was_unknown && is_enough_freedom(record.freedom[pair.probe])) --unknown_probes_;
   if (is_starting() || settings_.rule == Rule::flat_thompson) return;
   const bool is_due = rounds_to_refresh(pair.probe) <= 0;
   if (is_due) schedule_refresh();
@@ -158,14 +156,14 @@ void Policy::schedule_refresh() {
 
 void Policy::refresh() {
   const Record& record = state_.record;
-  const double full_level = level(1);
   const bool is_relative = settings_.rule == Rule::ucb_plus || settings_.rule == Rule::batched;
-  state_.estimates.reweigh(record, full_level);
+  state_.estimates.reweigh(record, level(1));
+  ByCount level_at([this](double count) { return level(count); });
   for (size_t action = 0; action < record.actions(); ++action) {
-    state_.action_levels[action] = is_relative ? level(record.action_pulls[action]) : full_level;
+    state_.action_levels[action] = level_at(is_relative ? record.action_pulls[action] : 1);
   }
   for (size_t probe = 0; probe < record.probes(); ++probe) {
-    state_.probe_levels[probe] = is_relative ? level(record.freedom[probe]) : full_level;
+    state_.probe_levels[probe] = level_at(is_relative ? record.freedom[probe] : 1);
   }
   index_all();
 }

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "probe_bandits/imed.hpp"
+#include "probe_bandits/start_up.hpp"
 #include "probe_bandits/thompson.hpp"
 
 namespace fewbits::probe_bandits {
@@ -63,7 +64,7 @@ class Policy {
   [[nodiscard]] double cycles() const;
 
  private:
-  [[nodiscard]] bool is_starting() const { return unknown_probes_ > 0; }
+  [[nodiscard]] bool is_starting() const { return !start_up_.is_over(); }
   [[nodiscard]] bool uses_bounds() const { return settings_.rule <= Rule::batched; }
   [[nodiscard]] double level(double pulls) const;
   [[nodiscard]] double rounds_to_refresh(size_t probe) const;
@@ -80,7 +81,7 @@ class Policy {
   Settings settings_;
   random::Key key_;
   // The rest follows from the state.
-  size_t unknown_probes_;
+  StartUp start_up_;
   Indices actions_;
   Indices probes_;
   std::vector<double> scales_;

@@ -57,10 +57,10 @@ struct Record {
   }
 
   // Which actions have been measured by a probe whose variance can be estimated.
-  [[nodiscard]] std::vector<bool> actions_with_errors() const {
-    std::vector<bool> found(actions());
+  [[nodiscard]] std::vector<uint8_t> actions_with_errors() const {
+    std::vector<uint8_t> found(actions());
     for (const Cell& cell : cells) {
-      if (freedom[cell.pair.probe] > 0) found[cell.pair.action] = true;
+      if (freedom[cell.pair.probe] > 0) found[cell.pair.action] = 1;
     }
     return found;
   }
@@ -75,6 +75,7 @@ struct Record {
   void open(const Cell& cell) {
     cells.push_back(cell);
     places_[cell.pair.action * probes() + cell.pair.probe] = static_cast<uint32_t>(cells.size());
+    if (action_pulls[cell.pair.action] == 0) ++played_actions;
     count(cell.pair, cell.count);
     freedom[cell.pair.probe] -= 1;
   }
@@ -97,6 +98,7 @@ struct Record {
   }
 
   double rounds = 0;
+  size_t played_actions = 0;
   std::vector<Cell> cells;  // In the order in which they were first played.
   std::vector<double> action_pulls;
   std::vector<double> probe_pulls;
