@@ -1,6 +1,9 @@
 // Indices of the form base + scale * width, and their leader. It is looked for again only when it
-// may have changed.
+// may have changed. The leader is kept apart, so a scan of the rest need not wait for its update.
 #pragma once
+
+#include <algorithm>
+#include <utility>
 
 #include "probe_bandits/kernels.hpp"
 #include "probe_bandits/record.hpp"
@@ -13,41 +16,61 @@ class Indices {
       : bases_(round_up(count, scan_padding), -infinity), widths_(bases_.size()) {}
 
   void set(size_t item, double base, double width) {
-    bases_[item] = base;
-    widths_[item] = width;
-    is_ranked_ = is_ranked_ && item == ranking_.leader && margin() > 0;
+    if (item == leader_) {
+      base_ = base;
+      width_ = width;
+    } else {
+      bases_[item] = base;
+      widths_[item] = width;
+      runner_up_ = infinity;
+    }
   }
 
-  size_t leader(double scale) {
-    if (!is_ranked_ || scale != scale_) {
-      ranking_ = probe_kernels().rank(bases_.data(), widths_.data(), scale, bases_.size());
-      scale_ = scale;
-      is_ranked_ = true;
+  FEWBITS_INLINE size_t leader(double scale) {
+    if (scale == scale_ && index() > runner_up_) return leader_;
+    const Ranking rest = probe_kernels().rank(bases_.data(), widths_.data(), scale, bases_.size());
+    scale_ = scale;
+    const double former = index();
+    if (former > rest.first || (former == rest.first && leader_ <= rest.leader)) {
+      runner_up_ = rest.first;
+      return leader_;
     }
-    return ranking_.leader;
+    runner_up_ = std::max(rest.second, former);
+    bases_[leader_] = base_;
+    widths_[leader_] = width_;
+    leader_ = rest.leader;
+    base_ = std::exchange(bases_[leader_], -infinity);
+    width_ = std::exchange(widths_[leader_], 0);
+    return leader_;
   }
 
   // Sets the first `count` bases to their scores, in order.
   template <class Score>
   size_t leader_by(size_t count, const Score& score) {
     for (size_t item = 0; item < count; ++item) bases_[item] = score(item);
-    is_ranked_ = false;
+    base_ = std::exchange(bases_[leader_], -infinity);
+    runner_up_ = infinity;
     return leader(0);
   }
 
-  [[nodiscard]] double base(size_t item) const { return bases_[item]; }
+  [[nodiscard]] double base(size_t item) const { return item == leader_ ? base_ : bases_[item]; }
 
   // These describe the last leader.
-  [[nodiscard]] double base() const { return bases_[ranking_.leader]; }
-  [[nodiscard]] double bonus() const { return scale_ * widths_[ranking_.leader]; }
-  [[nodiscard]] double margin() const { return (base() + bonus()) - ranking_.runner_up; }
+  [[nodiscard]] double base() const { return base_; }
+  [[nodiscard]] double bonus() const { return scale_ * width_; }
+  [[nodiscard]] double margin() const { return index() - runner_up_; }
 
  private:
+  [[nodiscard]] double index() const { return base_ + bonus(); }
+
+  // The leader's place in these is vacant.
   std::vector<double> bases_;
   std::vector<double> widths_;
-  Ranking ranking_{};
+  size_t leader_ = 0;
+  double base_ = -infinity;
+  double width_ = 0;
   double scale_ = 0;
-  bool is_ranked_ = false;
+  double runner_up_ = infinity;  // Infinite while it is unknown.
 };
 
 }  // namespace fewbits::probe_bandits

@@ -8,7 +8,8 @@ namespace probe_bandits {
 
 struct Ranking {
   size_t leader;  // The lowest position among equals.
-  double runner_up;
+  double first;
+  double second;
 };
 
 inline constexpr size_t scan_padding = 8;

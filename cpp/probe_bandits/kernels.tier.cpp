@@ -7,41 +7,46 @@ namespace {
 
 static_assert(probe_bandits::scan_padding % word_lanes == 0);
 
-template <class T>
-FEWBITS_INLINE T greater(T a, T b) {
-  return a > b ? a : b;
+FEWBITS_INLINE Reals greater(Reals a, Reals b) { return a > b ? a : b; }
+FEWBITS_INLINE Reals lesser(Reals a, Reals b) { return a < b ? a : b; }
+
+// Each lane takes the value of the one whose number differs by the bit `distance`.
+FEWBITS_INLINE Reals partners(Reals values, size_t distance) {
+  Reals result{};
+  FEWBITS_UNROLL
+  for (size_t lane = 0; lane < word_lanes; ++lane) result[lane] = values[lane ^ distance];
+  return result;
 }
 
-template <class T>
-FEWBITS_INLINE T lesser(T a, T b) {
-  return a < b ? a : b;
-}
-
+// Where the leader stands is unpredictable, so nothing here branches on a value.
 probe_bandits::Ranking rank(const double* bases, const double* widths, double scale, size_t count) {
   constexpr double lowest = -__builtin_inf();
   Reals firsts = Reals{} + lowest;
   Reals seconds = firsts;
-  Reals starts{};
-  Reals start{};
-  for (size_t i = 0; i < count; i += word_lanes, start += double{word_lanes}) {
+  Words items{};
+  FEWBITS_UNROLL
+  for (size_t lane = 0; lane < word_lanes; ++lane) items[lane] = lane;
+  Words leaders = items;
+  FEWBITS_UNROLL_TWICE
+  for (size_t i = 0; i < count; i += word_lanes, items += word_lanes) {
     const Reals values = load<Reals>(bases + i) + scale * load<Reals>(widths + i);
-    starts = values > firsts ? start : starts;
-    seconds = greater(lesser(values, firsts), seconds);
-    firsts = greater(values, firsts);
+    const Reals former = firsts;
+    seconds = greater(lesser(values, former), seconds);
+    firsts = greater(values, former);
+    leaders = firsts == former ? leaders : items;
   }
-  double first = lowest;
-  double second = lowest;
+  Reals first = firsts;
   FEWBITS_UNROLL
-  for (size_t lane = 0; lane < word_lanes; ++lane) {
-    second = greater(greater(lesser(firsts[lane], first), seconds[lane]), second);
-    first = greater(firsts[lane], first);
-    starts[lane] += static_cast<double>(lane);
+  for (size_t distance = 1; distance < word_lanes; distance *= 2) {
+    const Reals other = partners(first, distance);
+    seconds = greater(greater(seconds, partners(seconds, distance)), lesser(first, other));
+    first = greater(first, other);
   }
-  starts = firsts == first ? starts : Reals{} - lowest;
-  double leader = starts[0];
+  leaders |= Words(firsts != first);
+  size_t leader = leaders[0];
   FEWBITS_UNROLL
-  for (size_t lane = 1; lane < word_lanes; ++lane) leader = lesser(starts[lane], leader);
-  return {static_cast<size_t>(static_cast<int64_t>(leader)), second};
+  for (size_t lane = 1; lane < word_lanes; ++lane) leader = smaller(leaders[lane], leader);
+  return {leader, first[0], seconds[0]};
 }
 
 }  // namespace

@@ -14,10 +14,6 @@ constexpr double round_growth_divisor = 20;
 constexpr double freedom_growth = 1.25;
 // A batch adds a twentieth to the pulls of its action or its probe, whichever has fewer.
 constexpr double batch_divisor = 20;
-// A lead is promised until what is known of the action has grown by this share.
-constexpr double lead_growth = 1.0 / 16;
-// A margin below this share of the bonus may be the work of rounding, which can also undo it.
-constexpr double least_margin = 1e-12;
 
 }  // namespace
 
@@ -32,11 +28,7 @@ Policy::Policy(State state, Settings settings, const random::Key& key)
       settings_(settings),
       key_(key),
       start_up_(state_.record),
-      actions_(state_.record.actions()),
-      probes_(state_.record.probes()),
-      scales_(state_.record.probes()),
-      divisors_(scales_),
-      slopes_(scales_) {
+      bounds_(state_.record.actions(), state_.record.probes()) {
   const size_t actions = state_.record.actions();
   const size_t probes = state_.record.probes();
   if (settings.rule == Rule::imed) imed_.emplace(actions, probes, settings.exploration);
@@ -44,26 +36,19 @@ Policy::Policy(State state, Settings settings, const random::Key& key)
   if (!is_starting()) index_all();
 }
 
-Pair Policy::ask() {
+Pair Policy::choose_otherwise() {
   const Record& record = state_.record;
   if (state_.batch_left > 0) return state_.batch_pair;
   if (settings_.rule == Rule::flat_thompson) {
     return flat_thompson(record, settings_.exploration, round_stream());
   }
   if (is_starting()) return start_up_.ask(record, level(1));
-  Pair pair = choose();
-  if (record.is_overextended(pair.probe) && record.find(pair) == nullptr) {
-    pair.action = best_measured(record, state_.estimates, pair.probe, 1);
-  }
-  return pair;
+  return within_reach(imed_ ? imed_->choose(record) : thompson_->choose(record, round_stream()));
 }
 
-Pair Policy::choose() {
-  const Record& record = state_.record;
-  if (imed_) return imed_->choose(record);
-  if (thompson_) return thompson_->choose(record, round_stream());
-  const size_t probe = probes_.leader(0);
-  return {actions_.leader(scales_[probe]), probe};
+void Policy::advance_batch(Pair pair, double count) {
+  state_.batch_left = pair == ask() ? batch_size(pair) - count : 0;
+  state_.batch_pair = pair;
 }
 
 random::Stream Policy::round_stream() const {
@@ -76,52 +61,6 @@ double Policy::batch_size(Pair pair) const {
   if (is_starting() || record.find(pair) == nullptr) return 1;
   const double pulls = std::min(record.action_pulls[pair.action], record.probe_pulls[pair.probe]);
   return std::max(1.0, std::min(std::floor(pulls / batch_divisor), rounds_to_refresh(pair.probe)));
-}
-
-Lead Policy::lead(Pair pair) const {
-  const Record& record = state_.record;
-  const Cell* cell = record.find(pair);
-  if (settings_.rule > Rule::imed || is_starting() || cell == nullptr ||
-      record.is_overextended(pair.probe)) {
-    return {};
-  }
-  Lead lead = imed_ ? imed_->lead(record, state_.estimates, pair) : bound_lead(pair);
-  lead.rounds = std::min(lead.rounds, rounds_to_refresh(pair.probe));
-  lead.centre = cell->mean();
-  return lead;
-}
-
-// With n pulls' worth known, k more rewards move the mean by their excess over it / (n + k), and
-// lower the bonus by at most bonus k / 2n. The probe's divisor grows by at least k slopes.
-Lead Policy::bound_lead(Pair pair) const {
-  // The bonus drops at once when a doubt ends.
-  if (state_.estimates.is_doubted(pair.action)) return {};
-  if (actions_.margin() < least_margin * actions_.bonus()) return {};
-  const double known = state_.estimates.pulls_worth(pair);
-  return {.rounds = known * lead_growth,
-          .action_reserve = actions_.margin() * known,
-          .par = actions_.base() + actions_.bonus() * ((1 + lead_growth) / 2),
-          .probe_reserve = probes_.margin() * divisors_[pair.probe],
-          .allowance = -probes_.base() * slopes_[pair.probe]};
-}
-
-void Policy::tell(const Pair& pair, const Block& rewards, double to_come) {
-  Record& record = state_.record;
-  if (settings_.rule == Rule::batched && !is_starting()) {
-    state_.batch_left = pair == ask() ? batch_size(pair) - rewards.count : 0;
-    state_.batch_pair = pair;
-  }
-  if (is_starting()) start_up_.expect(record, pair);
-  record.add(pair, rewards);
-  if (is_starting() || settings_.rule == Rule::flat_thompson) return;
-  const bool is_due = rounds_to_refresh(pair.probe) <= 0;
-  if (is_due) schedule_refresh();
-  // A refresh still to come starts from the record alone. Batches ask in every round, though.
-  if (state_.round_due - record.rounds <= to_come && settings_.rule != Rule::batched) return;
-  if (is_due) return refresh();
-  state_.estimates.add(pair, rewards.count, rewards.mean);
-  index_action(pair.action);
-  index_probe(pair.probe);
 }
 
 Estimates Policy::fresh_estimates() const {
@@ -139,11 +78,6 @@ double Policy::cycles() const {
 
 double Policy::level(double pulls) const {
   return settings_.exploration * std::log(state_.record.rounds / std::max(pulls, 1.0));
-}
-
-double Policy::rounds_to_refresh(size_t probe) const {
-  return std::min(state_.round_due - state_.record.rounds,
-                  state_.freedom_due[probe] - state_.record.freedom[probe]);
 }
 
 void Policy::schedule_refresh() {
@@ -168,34 +102,11 @@ void Policy::refresh() {
   index_all();
 }
 
-void Policy::index_action(size_t action) {
-  const Estimates& estimates = state_.estimates;
-  if (imed_) return imed_->update_action(state_.record, estimates, action);
-  if (thompson_) return thompson_->update_action(state_.record, estimates, action);
-  if (state_.record.action_pulls[action] == 0) return actions_.set(action, infinity, 0);
-  const double width =
-      std::sqrt(2 * state_.action_levels[action] * estimates.variance_of_mean(action));
-  actions_.set(action, estimates.mean(action), estimates.doubt(action) * width);
-}
-
-void Policy::index_probe(size_t probe) {
-  if (imed_) return imed_->update_probe(state_.record, probe);
-  if (thompson_) return;
-  // Laurent and Massart's bound on the upper tail of a chi-square.
-  const double freedom = state_.record.freedom[probe];
-  const double level = state_.probe_levels[probe];
-  divisors_[probe] = freedom + 2 * std::sqrt(freedom * level) + 2 * level;
-  probes_.set(probe, -state_.record.squares[probe] / divisors_[probe], 0);
-}
-
 void Policy::index_all() {
   if (settings_.rule == Rule::flat_thompson) return;
   for (size_t action = 0; action < state_.record.actions(); ++action) index_action(action);
-  for (size_t probe = 0; probe < state_.record.probes(); ++probe) {
-    index_probe(probe);
-    scales_[probe] = std::sqrt(state_.estimates.weights[probe]);
-    slopes_[probe] = 1 + std::sqrt(state_.probe_levels[probe] / state_.freedom_due[probe]);
-  }
+  for (size_t probe = 0; probe < state_.record.probes(); ++probe) index_probe(probe);
+  bounds_.forget_terms();
 }
 
 }  // namespace fewbits::probe_bandits

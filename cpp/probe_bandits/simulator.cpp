@@ -16,8 +16,8 @@ using random::Stream;
 
 // Shorter blocks cost more than their rounds do one by one.
 constexpr double shortest_block = 12;
-// The share of its lead that a block is sized to need, if it is typical.
-constexpr double planned_share = 0.75;
+// A block is sized so that its lead is this many times what it needs, if it is typical.
+constexpr double need_factor = 4.0 / 3;
 // Single rounds take normals that are drawn so many at a time. A block is then considered again.
 constexpr size_t single_rounds = 64;
 constexpr int decisions_per_poll = 16;
@@ -52,26 +52,6 @@ std::pair<Block, Block> split(Stream& stream, Block whole) {
           {second.count, whole.mean - fitted_gap * share, second.squares * ratio}};
 }
 
-// The rewards that a pair has had while its lead held, measured from the lead's centre.
-struct Streak {
-  void add(const Block& block) {
-    lead.spend(block);
-    count += block.count;
-    sum += block.count * (block.mean - lead.centre);
-    squares += lead.squares_of(block);
-  }
-
-  [[nodiscard]] Block rewards() const {
-    const double offset = sum / count;
-    return {count, lead.centre + offset, std::max(squares - sum * offset, 0.0)};
-  }
-
-  Lead lead;
-  double count = 0;
-  double sum = 0;
-  double squares = 0;
-};
-
 // The observer's `drawn` sees every block in order, and `told` the same merged as the policy does.
 template <class Observer>
 class Run {
@@ -99,77 +79,80 @@ class Run {
   }
 
  private:
-  void step(double left) {
+  FEWBITS_INLINE void step(double left) {
     const Pair pair = policy_.ask();
-    if (policy_.rule() == Rule::batched) {
-      return play_blindly(pair, draw_noise(stream_, std::min(left, policy_.batch_size(pair))));
-    }
-    Lead lead = policy_.lead(pair);
+    Lead lead = policy_.rule() == Rule::batched ? Lead{} : policy_.lead(pair);
     lead.rounds = std::min(lead.rounds, left);
-    if (lead.holds()) return play_while_ahead(pair, lead);
-    play_blindly(pair, next_noise(1, [](const Block&) { return false; }));
-  }
-
-  void play_blindly(Pair pair, const Block& noise) {
-    const Block rewards = rewards_of(pair, noise);
-    observer_.drawn(pair, rewards);
-    tell(pair, rewards);
-  }
-
-  void tell(Pair pair, const Block& rewards) {
+    const Block rewards =
+        Streak(lead).holds() ? draw_while_ahead(pair, lead) : draw_blindly(pair, left);
     observer_.told(pair, rewards.count);
     policy_.tell(pair, rewards);
   }
 
-  void play_while_ahead(Pair pair, const Lead& first) {
+  // A batch, or one round.
+  [[gnu::noinline]] Block draw_blindly(Pair pair, double left) {
+    const Block noise = policy_.rule() == Rule::batched
+                            ? draw_noise(stream_, std::min(left, policy_.batch_size(pair)))
+                            : next_noise(1, [](const Block&) { return false; });
+    const Block rewards = rewards_of(pair, noise);
+    observer_.drawn(pair, rewards);
+    return rewards;
+  }
+
+  FEWBITS_INLINE Block draw_while_ahead(Pair pair, const Lead& lead) {
     const double deviation = deviations_[pair.probe];
-    // A typical block of k rounds needs these times k of the two reserves. They bear on speed
-    // alone.
-    const double action_need =
-        deviation / 2 + std::max(first.par - instance_.means[pair.action], 0.0);
-    const double action_rate = planned_share / action_need;
-    const double probe_rate = planned_share / (deviation * deviation);
-    Streak streak{first};
-    const Lead& lead = streak.lead;
-    const auto is_safe = [&](const Block& noise) { return lead.survives(rewards_of(pair, noise)); };
-    for (int i = 0; i < blocks_per_decision && lead.holds(); ++i) {
-      // In this order, a product of 0 and infinity is passed over.
-      const double reach = std::min(
-          {lead.rounds, lead.action_reserve * action_rate, lead.probe_reserve * probe_rate});
-      if (reach >= shortest_block || !waiting_.empty()) {
-        take(streak, pair, rewards_of(pair, next_noise(reach, is_safe)));
+    const double fall = std::max(lead.par - instance_.means[pair.action], 0.0);
+    // A block of k rounds is given these times k of the two reserves. They bear on speed alone.
+    const double action_need = (deviation / 2 + fall) * need_factor;
+    const double probe_need = deviation * deviation * need_factor;
+    Streak streak(lead);
+    const auto is_safe = [&](const Block& noise) {
+      return streak.survives(rewards_of(pair, noise));
+    };
+    bool holds = true;
+    for (int i = 0; i < blocks_per_decision && holds; ++i) {
+      const bool has_room = streak.action_reserve() >= shortest_block * action_need &&
+                            streak.probe_reserve() >= shortest_block * probe_need &&
+                            streak.rounds_left() >= shortest_block;
+      if (has_room || !waiting_.empty()) {
+        // In this order, a quotient of two zeros is passed over.
+        const double reach = std::min({streak.rounds_left(), streak.action_reserve() / action_need,
+                                       streak.probe_reserve() / probe_need});
+        holds = take(streak, pair, rewards_of(pair, next_noise(reach, is_safe)));
       } else {
-        take_single_rounds(streak, pair);
+        holds = take_single_rounds(streak, pair);
       }
     }
-    tell(pair, streak.rewards());
+    return streak.rewards();
   }
 
-  FEWBITS_INLINE void take(Streak& streak, Pair pair, const Block& rewards) {
+  // These two return whether the lead still holds.
+  FEWBITS_INLINE bool take(Streak& streak, Pair pair, const Block& rewards) {
     observer_.drawn(pair, rewards);
     streak.add(rewards);
+    return streak.holds();
   }
 
-  // It works on a copy and is not inlined, so that the sums can stay in registers.
-  [[gnu::noinline]] void take_single_rounds(Streak& streak, Pair pair) {
+  FEWBITS_INLINE bool take_single_rounds(Streak& streak, Pair pair) {
     if (used_normals_ == single_rounds) {
       random::normals(stream_, normals_);
       used_normals_ = 0;
     }
     const double mean = instance_.means[pair.action];
     const double deviation = deviations_[pair.probe];
-    Streak copy = streak;
     size_t used = used_normals_;
-    while (used < single_rounds && copy.lead.holds()) {
-      take(copy, pair, {1, mean + deviation * normals_[used++], 0});
+    bool holds = true;
+    while (holds && used < single_rounds) {
+      // The compiler may drop an addition of -0.0, but not one of 0.0.
+      holds = take(streak, pair, {1, mean + deviation * normals_[used++], -0.0});
     }
     used_normals_ = used;
-    streak = copy;
+    return holds;
   }
 
   // The noise of the next round, or of a block that is safe. What is split off waits its turn.
   template <class IsSafe>
-  Block next_noise(double reach, const IsSafe& is_safe) {
+  FEWBITS_INLINE Block next_noise(double reach, const IsSafe& is_safe) {
     Block noise{};
     if (waiting_.empty()) {
       noise = draw_noise(stream_, real(static_cast<int64_t>(reach)));
