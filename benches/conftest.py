@@ -1,4 +1,4 @@
-"""The `gate` fixture, one thread for everyone, and the table at the end of the run."""
+"""The `gate` fixture, one thread for everyone, and the tables at the end of the run."""
 
 import os
 import platform
@@ -14,10 +14,12 @@ from harness import Gate, Row, table
 from peers import installed
 
 _ROWS = pytest.StashKey[list[Row]]()
+_GROWTH = pytest.StashKey[list[str]]()
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.stash[_ROWS] = []
+    config.stash[_GROWTH] = []
     # Numba reads its variable on import, and child processes read the other.
     os.environ.update(NUMBA_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
     # A gate does not get as far as timing when it only checks, or when a check fails.
@@ -36,6 +38,11 @@ def gate(benchmark: BenchmarkFixture, pytestconfig: pytest.Config) -> Iterator[G
     fewbits.set_num_threads(before["threads"])
 
 
+@pytest.fixture
+def growth_table(pytestconfig: pytest.Config) -> list[str]:
+    return pytestconfig.stash[_GROWTH]
+
+
 def pytest_terminal_summary(
     terminalreporter: pytest.TerminalReporter, config: pytest.Config
 ) -> None:
@@ -43,6 +50,9 @@ def pytest_terminal_summary(
         terminalreporter.section("speed")
         for line in (_setting(), "", *table.markdown(rows), ""):
             terminalreporter.write_line(line)
+    if lines := config.stash[_GROWTH]:
+        terminalreporter.section("growth")
+        terminalreporter.write_line("\n".join(lines))
 
 
 def _setting() -> str:

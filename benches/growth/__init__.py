@@ -1,0 +1,1 @@
+"""How the time and memory of every public call grow when one of its sizes grows tenfold."""

@@ -1,0 +1,12 @@
+"""Measure the sweeps of the module that is named, and print each result as a line of JSON."""
+
+import dataclasses
+import importlib
+import json
+import sys
+
+from growth.measure import measure
+
+for sweep in importlib.import_module(sys.argv[1]).SWEEPS:
+    for result in measure(sweep):
+        print(json.dumps(dataclasses.asdict(result)))
