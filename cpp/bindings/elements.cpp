@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "bindings/raw_arrays.hpp"
 #include "field/broadcast.hpp"
 
 namespace fewbits::bindings {
@@ -10,14 +11,10 @@ namespace {
 
 constexpr size_t items_between_checks = size_t{1} << 20;
 
-bool is_sequence(py::handle value) {
-  return PyList_CheckExact(value.ptr()) || PyTuple_CheckExact(value.ptr());
-}
-
 // The shape that the first item at each depth implies.
 Shape leading_shape(py::handle values) {
   Shape shape;
-  for (; is_sequence(values) && shape.size() <= max_axes;
+  for (; is_list_or_tuple(values) && shape.size() <= max_axes;
        values = PySequence_Fast_GET_ITEM(values.ptr(), 0)) {
     shape.push_back(PySequence_Fast_GET_SIZE(values.ptr()));
     if (shape.back() == 0) return shape;
@@ -40,7 +37,7 @@ struct Reader {
 
   bool read(PyObject* value, std::span<const py::ssize_t> shape) {
     if (shape.empty() && PyLong_Check(value)) return read_integer(value);
-    if (is_sequence(value)) {
+    if (is_list_or_tuple(value)) {
       return !shape.empty() && read_sequence(py::reinterpret_borrow<py::object>(value), shape);
     }
     if (Py_TYPE(value) == array_type ||

@@ -4,6 +4,7 @@
 
 #include "bindings/arrays.hpp"
 #include "bindings/elements.hpp"
+#include "bindings/field_array.hpp"
 #include "field/broadcast.hpp"
 
 namespace fewbits::bindings {
@@ -100,16 +101,7 @@ py::object produce(const std::array<py::array, Count>& arrays, py::handle out, J
 
 template <Operation Chosen>
 py::object binary(const Field& field, py::handle first, py::handle second, py::handle out) {
-  if (Py_TYPE(first.ptr()) != Py_TYPE(second.ptr())) return py::none();
-  const auto a = as_unsigned(first, field.element_size());
-  const auto b = as_unsigned(second, field.element_size());
-  if (!a || !b) return py::none();
-  constexpr bool divides = Chosen == Operation::divide;
-  return produce<2>({*a, *b}, out,
-                    {.cycles = divides ? 1 : 0.3, .divides = divides, .first_may_be_scalar = true},
-                    [&field](uint8_t* result, Operand left, Operand right, size_t count) {
-                      combine(field, Chosen, result, left, right, count);
-                    });
+  return combined(field, Chosen, first, second, out);
 }
 
 template <bool Inverts>
@@ -199,6 +191,24 @@ void update_cells(const Field& field, const py::array& cells, const Plain<int64_
 
 }  // namespace
 
+py::object combined(const Field& field, Operation operation, py::handle first, py::handle second,
+                    py::handle out) {
+  if (Py_TYPE(first.ptr()) != Py_TYPE(second.ptr())) return py::none();
+  const auto a = as_unsigned(first, field.element_size());
+  const auto b = as_unsigned(second, field.element_size());
+  if (!a || !b) return py::none();
+  const bool divides = operation == Operation::divide;
+  return produce<2>(
+      {*a, *b}, out, {.cycles = divides ? 1 : 0.3, .divides = divides, .first_may_be_scalar = true},
+      [&field, operation](uint8_t* result, Operand left, Operand right, size_t count) {
+        combine(field, operation, result, left, right, count);
+      });
+}
+
+py::object negated(const Field& field, py::handle operand, py::handle out) {
+  return unary<false>(field, operand, out);
+}
+
 py::class_<Field> bind_field(const py::module_& module) {
   py::class_<Field> field(module, "Field", py::is_final());
   const auto a = py::arg("a");
@@ -213,7 +223,7 @@ py::class_<Field> bind_field(const py::module_& module) {
       .def("subtract", binary<Operation::subtract>, a, b, out)
       .def("multiply", binary<Operation::multiply>, a, b, out)
       .def("divide", binary<Operation::divide>, a, b, out)
-      .def("negative", unary<false>, a, out)
+      .def("negative", negated, a, out)
       .def("reciprocal", unary<true>, a, out)
       .def("power", raise_to, a, py::arg("exponents"), out)
       .def("sum", fold_middle<Operation::add, false>)

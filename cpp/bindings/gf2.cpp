@@ -1,9 +1,11 @@
 // Packed GF(2) matrices: arrays of words, each with its number of columns.
+#include "bindings/gf2.hpp"
+
 #include <algorithm>
 #include <bit>
 #include <string_view>
 
-#include "bindings/common.hpp"
+#include "bindings/raw_arrays.hpp"
 #include "gf2/bits.hpp"
 #include "gf2/row_space.hpp"
 #include "linalg/product.hpp"
@@ -13,17 +15,6 @@ namespace fewbits::bindings {
 namespace {
 
 using Indices = py::array_t<int64_t, py::array::c_style>;
-
-View packed(const py::array& words, size_t columns) {
-  require_unsigned(words, sizeof(uint64_t));
-  require(words.ndim() == 2 && has_flags(words, contiguous), "expected a contiguous matrix");
-  View view = last_matrix(words);
-  require(view.columns == columns / word_bits + (columns % word_bits != 0 ? 1 : 0),
-          "the number of words does not match the number of columns");
-  view.columns = columns;
-  view.bits = 1;
-  return view;
-}
 
 template <class T>
 py::array new_matrix(size_t rows, size_t columns) {
@@ -52,38 +43,12 @@ std::optional<uint64_t> one_of(const py::dtype& dtype) {
   return size == sizeof(float) ? std::bit_cast<uint32_t>(1.0F) : 0x3c00;
 }
 
-py::object pack(const py::array& array) {
-  if (std::string_view("biuf").find(array.dtype().kind()) == std::string_view::npos) {
-    throw py::type_error("expected an array of real numbers");
-  }
-  require(array.ndim() == 2, "expected two axes");
-  const std::optional<uint64_t> one = one_of(array.dtype());
-  if (!one) return py::none();
-  // NumPy gathers scattered bytes faster than they are read one by one here.
-  const py::array numbers = array.itemsize() == 1 ? with_contiguous_rows(array) : array;
-  const View source = last_matrix(numbers);
-  const ptrdiff_t step = numbers.strides(1);
-  bool valid = true;
-  const py::array words =
-      computed(source.rows, source.columns, size_t{4} * source.bits,
-               [&](const View& out) { valid = pack_numbers(out, source, step, *one); });
-  return valid ? py::object(words) : py::none();
-}
-
-bool is_list_or_tuple(py::handle value) {
-  return PyList_CheckExact(value.ptr()) || PyTuple_CheckExact(value.ptr());
-}
-
-// Valid until any Python code runs.
-std::span<PyObject*> items_of(py::handle sequence) {
-  return {PySequence_Fast_ITEMS(sequence.ptr()),
-          static_cast<size_t>(PySequence_Fast_GET_SIZE(sequence.ptr()))};
-}
+// An array of objects may hold nulls.
+bool is_float(PyObject* item) { return item != nullptr && PyFloat_CheckExact(item); }
 
 // Up to 64 items as bits, if all are Python's own zeros and ones. It keeps one of each, so their
 // addresses tell them, and no item is read.
-std::optional<uint64_t> word_of_integers(std::span<PyObject*> items, py::handle zero,
-                                         py::handle one) {
+std::optional<uint64_t> word_of_integers(Arguments items, py::handle zero, py::handle one) {
   uint64_t word = 0;
   size_t unknown = 0;
   for (size_t j = items.size(); j-- > 0;) {
@@ -95,11 +60,11 @@ std::optional<uint64_t> word_of_integers(std::span<PyObject*> items, py::handle 
   return unknown == 0 ? std::optional(word) : std::nullopt;
 }
 
-std::optional<uint64_t> word_of_floats(std::span<PyObject*> items) {
+std::optional<uint64_t> word_of_floats(Arguments items) {
   uint64_t word = 0;
   size_t known = 0;
   for (size_t j = items.size(); j-- > 0;) {
-    if (!PyFloat_CheckExact(items[j])) break;
+    if (!is_float(items[j])) break;
     const double value = PyFloat_AS_DOUBLE(items[j]);
     const auto bit = static_cast<size_t>(value == 1);
     known += bit + static_cast<size_t>(value == 0);
@@ -108,19 +73,21 @@ std::optional<uint64_t> word_of_floats(std::span<PyObject*> items) {
   return known == items.size() ? std::optional(word) : std::nullopt;
 }
 
-py::object pack_lists(const py::tuple& rows, size_t columns) {
-  py::array words = new_matrix<uint64_t>(rows.size(), ceil_div(columns, word_bits));
+// The items of row i are row_at(i), which is asked after each chance for a signal handler to run.
+template <class RowAt>
+py::object pack_objects(size_t rows, size_t columns, const RowAt& row_at) {
+  py::array words = new_matrix<uint64_t>(rows, ceil_div(columns, word_bits));
   const View out = packed(words, columns);
   const py::int_ zero(0);
   const py::int_ one(1);
-  for (size_t i = 0; i < out.rows; ++i) {
+  for (size_t i = 0; i < rows; ++i) {
     if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-    const py::handle row = items_of(rows)[i];
-    if (!is_list_or_tuple(row) || items_of(row).size() != columns) return py::none();
+    const std::optional<Arguments> row = row_at(i);
+    if (!row || row->size() != columns) return py::none();
     for (size_t first = 0; first < columns; first += word_bits) {
-      const auto items = items_of(row).subspan(first, smaller(word_bits, columns - first));
+      const Arguments items = row->subspan(first, smaller(word_bits, columns - first));
       const std::optional<uint64_t> word =
-          PyFloat_CheckExact(items[0]) ? word_of_floats(items) : word_of_integers(items, zero, one);
+          is_float(items[0]) ? word_of_floats(items) : word_of_integers(items, zero, one);
       if (!word) return py::none();
       out.words(i)[first / word_bits] = *word;
     }
@@ -288,7 +255,50 @@ py::array basis(const RowSpace& space) {
 
 }  // namespace
 
+View packed(const py::array& words, size_t columns) {
+  require_unsigned(words, sizeof(uint64_t));
+  require(words.ndim() == 2 && has_flags(words, contiguous), "expected a contiguous matrix");
+  View view = last_matrix(words);
+  require(view.columns == columns / word_bits + (columns % word_bits != 0 ? 1 : 0),
+          "the number of words does not match the number of columns");
+  view.columns = columns;
+  view.bits = 1;
+  return view;
+}
+
+py::object pack(const py::array& array) {
+  require(array.ndim() == 2, "expected two axes");
+  const char kind = array.dtype().kind();
+  if (kind == 'O' && array.size() > 0) {
+    const py::array objects = with_contiguous_rows(array);
+    const View source = last_matrix(objects);
+    return pack_objects(source.rows, source.columns, [&](size_t i) {
+      return Arguments(reinterpret_cast<PyObject**>(source.row(i)), source.columns);
+    });
+  }
+  if (std::string_view("biuf").find(kind) == std::string_view::npos) return py::none();
+  const std::optional<uint64_t> one = one_of(array.dtype());
+  if (!one) return py::none();
+  // NumPy gathers scattered bytes faster than they are read one by one here.
+  const py::array numbers = array.itemsize() == 1 ? with_contiguous_rows(array) : array;
+  const View source = last_matrix(numbers);
+  const ptrdiff_t step = numbers.strides(1);
+  bool valid = true;
+  const py::array words =
+      computed(source.rows, source.columns, size_t{4} * source.bits,
+               [&](const View& out) { valid = pack_numbers(out, source, step, *one); });
+  return valid ? py::object(words) : py::none();
+}
+
+py::object pack_lists(const py::tuple& rows, size_t columns) {
+  return pack_objects(rows.size(), columns, [&](size_t i) {
+    const py::handle row = listed(rows)[i];
+    return is_list_or_tuple(row) ? std::optional(listed(row)) : std::nullopt;
+  });
+}
+
 void bind_gf2(py::module_& module) {
+  bind_bit_matrix(module);
   module.def("bits_pack", pack)
       .def("bits_pack_lists", pack_lists)
       .def("bits_mark", mark)

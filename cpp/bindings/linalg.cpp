@@ -1,7 +1,10 @@
 // Linear algebra on stacks of matrices of field elements.
 #include <algorithm>
+#include <array>
 
-#include "bindings/common.hpp"
+#include "bindings/field_array.hpp"
+#include "bindings/raw_arrays.hpp"
+#include "field/small_matrices.hpp"
 #include "gf2/bits.hpp"
 #include "linalg/product.hpp"
 #include "linalg/solvers.hpp"
@@ -113,32 +116,68 @@ Stack square_stack(const Field& field, const py::array& array) {
   return stack;
 }
 
+void multiply_one(const Field& field, const View& c, const View& a, const View& b) {
+  if (small::suits_product(field, a, b)) return small::multiply(field, c, a, b);
+  // Packing a single column, or a tiny matrix, costs more than it saves.
+  if (!field.is_gf2() || b.columns <= 1 || cubic_cycles(a.rows, b.rows, b.columns) <= 4096) {
+    return multiply(field, {c, a, b, Update::assign});
+  }
+  fill(field, c, [&](const View& product) {
+    multiply(field, {product, working_copy(field, a), working_copy(field, b), Update::assign});
+  });
+}
+
+size_t rank_of_one(const Field& field, const View& a) {
+  if (small::suits(field, a)) return small::rank(field, a);
+  return find_pivots(field, working_copy(field, a)).size();
+}
+
+uint64_t determinant_of_one(const Field& field, const View& a) {
+  if (small::suits(field, a)) return small::determinant(field, a);
+  return determinant(field, working_copy(field, a));
+}
+
+void reduce_one(const Field& field, const View& result, const View& a, size_t pivot_columns) {
+  if (pivot_columns == a.columns && small::suits(field, a)) {
+    return small::row_reduce(field, result, a);
+  }
+  transform(field, result.column_range(0, pivot_columns), a.column_range(0, pivot_columns),
+            [&](const View& left) {
+              transform(field, result.columns_from(pivot_columns), a.columns_from(pivot_columns),
+                        [&](const View& right) { row_reduce(field, left, right); });
+            });
+}
+
+void invert_one(const Field& field, const View& inverse, const View& a) {
+  if (small::suits(field, a) && small::invert(field, inverse, a)) return;
+  fill(field, inverse, [&](const View& out) { invert_matrix(field, out, working_copy(field, a)); });
+}
+
+void solve_one(const Field& field, const View& x, const View& a, const View& b) {
+  if (a.rows == a.columns && small::suits(field, a, b.columns) && small::solve(field, x, a, b)) {
+    return;
+  }
+  fill(field, x,
+       [&](const View& out) { solve(field, out, working_copy(field, a), working_copy(field, b)); });
+}
+
 py::array matmul(const Field& field, const py::array& left, const py::array& right) {
   const Stack a(field, left);
   const Stack b(field, right);
   require(a.shape() == b.shape() && a.columns() == b.rows(), "the shapes do not match");
   const Stack c = new_stack(field, left, a, a.rows(), b.columns());
-  // Packing a single column, or a tiny matrix, costs more than it saves.
-  const bool packs =
-      field.is_gf2() && b.columns() > 1 && cubic_cycles(a.rows(), b.rows(), b.columns()) > 4096;
-  c.for_each(b.rows(), [&](size_t i) {
-    if (!packs) return multiply(field, {c[i], a[i], b[i], Update::assign});
-    fill(field, c[i], [&](const View& product) {
-      multiply(field,
-               {product, working_copy(field, a[i]), working_copy(field, b[i]), Update::assign});
-    });
-  });
+  c.for_each(b.rows(), [&](size_t i) { multiply_one(field, c[i], a[i], b[i]); });
   return c.array();
 }
 
-py::array rank(const Field& field, const py::array& array) {
+py::array ranks(const Field& field, const py::array& array) {
   const Stack a(field, array);
   check_size(8 * static_cast<double>(a.size()), "the result");
-  py::array_t<int64_t> ranks(a.shape());
-  a.eliminate_each([&, out = ranks.mutable_data()](size_t i) {
-    out[i] = static_cast<int64_t>(find_pivots(field, working_copy(field, a[i])).size());
+  py::array_t<int64_t> result(a.shape());
+  a.eliminate_each([&, out = result.mutable_data()](size_t i) {
+    out[i] = static_cast<int64_t>(rank_of_one(field, a[i]));
   });
-  return ranks;
+  return result;
 }
 
 py::array determinants(const Field& field, const py::array& array) {
@@ -146,7 +185,7 @@ py::array determinants(const Field& field, const py::array& array) {
   py::array result = new_like(array, a.shape());
   const size_t size = field.element_size();
   a.eliminate_each([&, out = bytes_of(result)](size_t i) {
-    store_element(out + i * size, size, determinant(field, working_copy(field, a[i])));
+    store_element(out + i * size, size, determinant_of_one(field, a[i]));
   });
   return result;
 }
@@ -155,24 +194,14 @@ py::array reduced(const Field& field, const py::array& array, size_t pivot_colum
   const Stack a(field, array);
   require(pivot_columns <= a.columns(), "more pivot columns than columns");
   const Stack result = new_stack(field, array, a, a.rows(), a.columns());
-  a.eliminate_each([&](size_t i) {
-    transform(field, result[i].column_range(0, pivot_columns), a[i].column_range(0, pivot_columns),
-              [&](const View& left) {
-                transform(field, result[i].columns_from(pivot_columns),
-                          a[i].columns_from(pivot_columns),
-                          [&](const View& right) { row_reduce(field, left, right); });
-              });
-  });
+  a.eliminate_each([&](size_t i) { reduce_one(field, result[i], a[i], pivot_columns); });
   return result.array();
 }
 
 py::array inverse(const Field& field, const py::array& array) {
   const Stack a = square_stack(field, array);
   const Stack result = new_stack(field, array, a, a.rows(), a.rows());
-  a.eliminate_each([&](size_t i) {
-    fill(field, result[i],
-         [&](const View& out) { invert_matrix(field, out, working_copy(field, a[i])); });
-  });
+  a.eliminate_each([&](size_t i) { invert_one(field, result[i], a[i]); });
   return result.array();
 }
 
@@ -181,11 +210,7 @@ py::array solution(const Field& field, const py::array& left, const py::array& r
   const Stack b(field, right);
   require(a.shape() == b.shape() && a.rows() == b.rows(), "the shapes do not match");
   const Stack x = new_stack(field, left, a, a.columns(), b.columns());
-  a.for_each(a.rows() + b.columns(), [&](size_t i) {
-    fill(field, x[i], [&](const View& out) {
-      solve(field, out, working_copy(field, a[i]), working_copy(field, b[i]));
-    });
-  });
+  a.for_each(a.rows() + b.columns(), [&](size_t i) { solve_one(field, x[i], a[i], b[i]); });
   return x.array();
 }
 
@@ -215,11 +240,84 @@ py::array null_basis(const Field& field, const py::array& array) {
   return result.array();
 }
 
+// Work on matrices up to this side is too brief to release the GIL, poll or share.
+constexpr size_t max_brief_side = 48;
+
+// An array as one such matrix with contiguous rows, or perhaps as one column.
+std::optional<View> brief_matrix(const Field& field, py::handle array, bool may_be_vector = false) {
+  const auto& fields = raw(array);
+  const bool is_vector = may_be_vector && fields.nd == 1;
+  if ((fields.nd != 2 && !is_vector) || (fields.flags & aligned) == 0) return std::nullopt;
+  const auto rows = static_cast<size_t>(fields.dimensions[0]);
+  const auto columns = static_cast<size_t>(is_vector ? 1 : fields.dimensions[1]);
+  if (std::max(rows, columns) > max_brief_side ||
+      (columns > 1 && static_cast<size_t>(fields.strides[1]) != field.element_size())) {
+    return std::nullopt;
+  }
+  return View{data_of(array), fields.strides[0], rows, columns, field.element_bits()};
+}
+
+// A new array like `model`, a matrix or a vector, that has `rows` rows and compute(view) fills.
+template <class Compute>
+py::object brief_result(py::handle model, size_t rows, const View& like, const Compute& compute) {
+  const std::array shape{static_cast<py::ssize_t>(rows), static_cast<py::ssize_t>(like.columns)};
+  py::object result = new_array(Py_TYPE(model.ptr()), raw(model).descr,
+                                std::span(shape).first(extents_of(model).size()));
+  compute(View{data_of(result), static_cast<ptrdiff_t>(like.row_bytes()), rows, like.columns,
+               like.bits});
+  return result;
+}
+
 }  // namespace
+
+py::object matrix::product(const Field& field, py::handle left, py::handle right) {
+  if (raw(left).nd != 2 || raw(right).nd == 0 || extents_of(left)[1] != extents_of(right)[0]) {
+    return {};
+  }
+  const auto a = brief_matrix(field, left);
+  const auto b = brief_matrix(field, right, true);
+  if (a && b) {
+    return brief_result(right, a->rows, *b, [&](const View& c) { multiply_one(field, c, *a, *b); });
+  }
+  return raw(right).nd == 2 ? matmul(field, as_array(left), as_array(right)) : py::object();
+}
+
+py::object matrix::rank(const Field& field, py::handle array) {
+  const auto a = brief_matrix(field, array);
+  return a ? py::int_(rank_of_one(field, *a)) : py::object();
+}
+
+py::object matrix::determinant(const Field& field, py::handle array) {
+  const auto a = brief_matrix(field, array);
+  if (!a || a->rows != a->columns) return {};
+  py::object result = new_array(Py_TYPE(array.ptr()), raw(array).descr, {});
+  store_element(data_of(result), field.element_size(), determinant_of_one(field, *a));
+  return result;
+}
+
+py::object matrix::reduced(const Field& field, py::handle array) {
+  const auto a = brief_matrix(field, array);
+  if (!a) return {};
+  return brief_result(array, a->rows, *a,
+                      [&](const View& out) { reduce_one(field, out, *a, a->columns); });
+}
+
+py::object matrix::inverse(const Field& field, py::handle array) {
+  const auto a = brief_matrix(field, array);
+  if (!a || a->rows != a->columns) return {};
+  return brief_result(array, a->rows, *a, [&](const View& out) { invert_one(field, out, *a); });
+}
+
+py::object matrix::solution(const Field& field, py::handle left, py::handle right) {
+  const auto a = brief_matrix(field, left);
+  const auto b = brief_matrix(field, right, true);
+  if (!a || !b || a->rows != b->rows) return {};
+  return brief_result(right, a->columns, *b, [&](const View& x) { solve_one(field, x, *a, *b); });
+}
 
 void bind_linalg(py::class_<Field>& field) {
   field.def("matmul", matmul)
-      .def("rank", rank)
+      .def("rank", ranks)
       .def("determinant", determinants)
       .def("row_reduce", reduced)
       .def("inverse", inverse)

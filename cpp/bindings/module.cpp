@@ -4,6 +4,7 @@
 
 #include "bindings/bytes.hpp"
 #include "bindings/common.hpp"
+#include "bindings/field_array.hpp"
 #include "field/elementwise.hpp"
 #include "linalg/product.hpp"
 #include "linalg/solvers.hpp"
@@ -64,6 +65,7 @@ PYBIND11_MODULE(_core, module) {
   bind_simulation(module);
   bind_submodule(module, "counter", bind_counter);
   bind_submodule(module, "factorization", bind_factorization);
+  bind_submodule(module, "field_array", bind_field_array);
   bind_submodule(module, "gof", bind_gof);
   bind_submodule(module, "kernel_bandits", bind_kernel_bandits);
   bind_submodule(module, "onebit", bind_onebit);

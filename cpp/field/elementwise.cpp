@@ -141,6 +141,9 @@ void combine(const Field& field, Operation operation, uint8_t* out, Operand a, O
                             row_of(field, b.data, count), Update::assign});
   }
   const ElementwiseKernel kernel = kernel_for(field, operation);
+  const bool is_one_call = operation != Operation::divide && !a.is_scalar && !b.is_scalar &&
+                           count * field.element_size() <= cache_line * 16;
+  if (is_one_call) return kernel(field.constants(), out, a.data, b.data, count);
   for_pieces(field, count, 0.3, [&](size_t offset, size_t length) {
     Piece left;
     Piece right;

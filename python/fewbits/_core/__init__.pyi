@@ -10,8 +10,10 @@ from typing import Any, final
 import numpy as np
 from numpy.typing import NDArray
 
+from fewbits._core import bit_matrix as bit_matrix
 from fewbits._core import counter as counter
 from fewbits._core import factorization as factorization
+from fewbits._core import field_array as field_array
 from fewbits._core import gof as gof
 from fewbits._core import kernel_bandits as kernel_bandits
 from fewbits._core import onebit as onebit
@@ -137,7 +139,7 @@ def rebuild_shards(
 # A packed GF(2) matrix is a C-contiguous (rows, ceil(columns / 64)) array of words and its number
 # of columns. Column j is bit j % 64 of word j // 64; bits past the last column are 0.
 def bits_pack(bits: NDArray[Any], /) -> Words | None:
-    """Pack 2-D real numbers of any strides; None for a rare dtype, -0.0 or an entry not a bit."""
+    """Pack 2-D numbers or objects of any strides; None for a rare dtype, -0.0 or what is no bit."""
 
 def bits_pack_lists(rows: tuple[object, ...], columns: int, /) -> Words | None:
     """None unless each row is a list or tuple of `columns` of Python's own zeros and ones."""
@@ -163,6 +165,19 @@ def bits_row_reduce(a: Words, columns: int, /) -> Words: ...
 def bits_inverse(a: Words, columns: int, /) -> Words: ...
 def bits_solve(a: Words, columns: int, b: Words, b_columns: int, /) -> Words: ...
 def bits_null_space(a: Words, columns: int, /) -> Words: ...
+
+class PackedBits:
+    """The storage of its direct subclass, `BitMatrix`."""
+
+    def _hold(self, words: Words, columns: int, /) -> None:
+        """Keep `words`, which nothing may write to afterwards."""
+
+    @property
+    def _words(self) -> Words: ...
+    @property
+    def _columns(self) -> int: ...
+    @property
+    def shape(self) -> tuple[int, int]: ...
 
 @final
 class RowSpace:

@@ -17,6 +17,7 @@ from fewbits._field.ufuncs import dispatch, unbox
 from fewbits._validation import as_choice, as_count, as_shape
 
 _ndarray: Any = np.ndarray
+_shortcut = core.field_array
 _COMPILE_MODES = ("auto", "jit-lookup", "jit-calculate", "python-calculate")
 
 
@@ -149,35 +150,19 @@ class FieldArray(GuardedArray, metaclass=FieldType):
                 return result
         return dispatch(ufunc, method, inputs, options)
 
+    @_shortcut.array_function
     def __array_function__(
         self, function: Callable[..., Any], types: Any, args: Any, kwargs: Any, /
     ) -> Any:
         return handler_of(function)(self._domain, *args, **kwargs)
 
-    def __add__(self, other: Any, /) -> Any:
-        result = self._core.add(self, other)
-        return _ndarray.__add__(self, other) if result is None else result
-
-    def __sub__(self, other: Any, /) -> Any:
-        result = self._core.subtract(self, other)
-        return _ndarray.__sub__(self, other) if result is None else result
-
-    def __mul__(self, other: Any, /) -> Any:
-        result = self._core.multiply(self, other)
-        if result is None and type(other) is int:
-            result = self._core.multiply(self, type(self)(other % self._domain.characteristic))
-        return _ndarray.__mul__(self, other) if result is None else result
-
-    def __rmul__(self, other: Any, /) -> Any:
-        return self * other if type(other) is int else _ndarray.__rmul__(self, other)
-
-    def __truediv__(self, other: Any, /) -> Any:
-        result = self._core.divide(self, other)
-        return _ndarray.__truediv__(self, other) if result is None else result
-
-    def __neg__(self, /) -> Any:
-        result = self._core.negative(self)
-        return np.negative(self) if result is None else result
+    __add__ = _shortcut.add(_ndarray.__add__)
+    __sub__ = _shortcut.subtract(_ndarray.__sub__)
+    __mul__ = _shortcut.multiply(_ndarray.__mul__)
+    __rmul__ = _shortcut.multiple(_ndarray.__rmul__)
+    __truediv__ = _shortcut.divide(_ndarray.__truediv__)
+    __neg__ = _shortcut.negative(_ndarray.__neg__)
+    __matmul__ = _shortcut.matmul(_ndarray.__matmul__)
 
     def __pow__(self, exponent: Any, modulus: None = None, /) -> Any:
         if modulus is not None:
@@ -187,14 +172,6 @@ class FieldArray(GuardedArray, metaclass=FieldType):
         if exponent == -1 and (result := self._core.reciprocal(self)) is not None:
             return result
         return self._create(powers.scalar_power(self._domain, self._elements(), exponent))
-
-    def __matmul__(self, other: Any, /) -> Any:
-        if type(other) is type(self) and self.ndim == 2 == other.ndim:
-            try:
-                return self._core.matmul(self, other)
-            except TypeError, ValueError:
-                pass  # The general path converts the dtype, or explains the shapes.
-        return _ndarray.__matmul__(self, other)
 
     def __imatmul__(self, other: Any, /) -> Any:
         return deliver(self._domain, np.asarray(self @ other), self)
@@ -279,6 +256,7 @@ class FieldArray(GuardedArray, metaclass=FieldType):
     # Linear algebra on the last two axes. A basis is the rows of a matrix in reduced row echelon
     # form; the bases of a stack differ in size, so they come in nested lists.
 
+    @_shortcut.row_reduce
     def row_reduce(self, ncols: int | None = None, eye: str = "left") -> Self:
         """The reduced row echelon form, with pivots in the first `ncols` columns only.
 

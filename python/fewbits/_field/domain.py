@@ -18,6 +18,7 @@ type Kernel = Callable[..., Array | None]
 ALWAYS_ALLOWED_SIZE = _core.MAX_BYTES // 8
 """This many elements fit the size limit in any field, so short calls need not ask."""
 
+_wrap = _core.field_array.wrap
 _INTEGER_TYPES = (np.uint8, np.uint16, np.uint32, np.uint64, np.int8, np.int16, np.int32, np.int64)
 
 
@@ -26,7 +27,7 @@ class UndefinedError(ValueError, ArithmeticError):
 
 
 class ElementArray(np.ndarray[Any, Any]):
-    """The base of all field types. It has no hooks, so a view of this type is not checked."""
+    """The base of all field types, for the modules that those are built on."""
 
     __slots__ = ()
     _domain: ClassVar[Domain]
@@ -63,9 +64,7 @@ class Domain:
 
     def wrap(self, elements: Any) -> Any:
         """A field array on the memory of `elements`, which are trusted to lie in the field."""
-        array = np.asarray(elements).view(ElementArray)
-        array.__class__ = self.array_type
-        return array
+        return _wrap(self.array_type, elements)
 
     def scalar(self, element: int) -> Array:
         return np.array(element, self.dtype)

@@ -5,7 +5,8 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from fewbits._field.domain import Array, Domain, ElementArray
+from fewbits import _core
+from fewbits._field.domain import Array, ElementArray
 from fewbits._field.functions import handler_of
 from fewbits._field.operands import (
     as_element,
@@ -20,6 +21,8 @@ from fewbits._field.ufuncs import unsupported
 
 NO_FIELD = "FieldArray has no field; make arrays with GF(order)(values)"
 
+_shortcut = _core.field_array
+_ndarray: Any = np.ndarray
 _get_item: Callable[[Array, Any], Any] = np.ndarray.__getitem__
 _fill: Callable[[Array, int], None] = np.ndarray.fill
 _view: Callable[..., Array] = np.ndarray.view
@@ -46,9 +49,9 @@ class GuardedArray(ElementArray):
 
     __slots__ = ()
 
+    @_shortcut.finalize
     def __array_finalize__(self, source: Any, /) -> None:
-        if source is None or (type(source) is type(self) and source.dtype is self.dtype):
-            return
+        # The shortcut accepts a source that is None, or has this type and dtype.
         if not hasattr(self, "_domain"):
             raise TypeError(NO_FIELD)
         domain = self._domain
@@ -70,6 +73,7 @@ class GuardedArray(ElementArray):
         # Whatever was computed on the plain integers stays plain.
         return array[()] if return_scalar else array
 
+    @_shortcut.item
     def __getitem__(self, key: Any, /) -> Any:
         item = _get_item(self, key)
         return item if type(item) is type(self) else self._domain.wrap(item)
@@ -93,6 +97,9 @@ class GuardedArray(ElementArray):
         # `view(dtype, field)` calls this last, after the bytes were checked under their old dtype.
         if dtype != self.dtype:
             raise unsupported(f"reinterpreting {self.dtype} as {dtype}", self._domain)
+
+    __eq__ = _shortcut.equal(_ndarray.__eq__)
+    __ne__ = _shortcut.not_equal(_ndarray.__ne__)
 
     def __hash__(self) -> int:  # type: ignore[override]
         if self.ndim:
@@ -128,13 +135,11 @@ class GuardedArray(ElementArray):
             return cast
         return self if cast is integers else self._domain.wrap(cast)
 
+    @_shortcut.view
     def view(self, /, *args: Any, **kwargs: Any) -> Any:
         """As `ndarray.view`. Under another dtype the bytes are not elements, so it is plain."""
-        if not kwargs:
-            if len(args) == 1 and args[0] is np.ndarray:
-                return _view(self, np.ndarray)
-            if not args or (len(args) == 1 and args[0] is type(self)):
-                return _view(self)
+        if not kwargs and (not args or (len(args) == 1 and args[0] is type(self))):
+            return _view(self)
         requests = (*args, *kwargs.values())
         types = [x for x in requests if isinstance(x, type) and issubclass(x, np.ndarray)]
         if types and issubclass(types[0], ElementArray):
@@ -210,14 +215,20 @@ def _trace(
 class FlatIterator:
     """`numpy.flatiter` for field arrays."""
 
-    __slots__ = ("_domain", "_integers", "base")
+    __slots__ = ("_begun", "base")
     # NumPy would read the iterator as a sequence of ordinary integers.
     __array_ufunc__ = None
 
     def __init__(self, array: ElementArray) -> None:
         self.base = array
-        self._domain: Domain = array._domain
-        self._integers = np.asarray(array).flat
+        self._begun: np.flatiter[Array] | None = None
+
+    @property
+    def _integers(self) -> np.flatiter[Array]:
+        # Reading one element needs none.
+        if self._begun is None:
+            self._begun = np.asarray(self.base).flat
+        return self._begun
 
     def __array_function__(self, function: Callable[..., Any], *_: Any) -> NoReturn:
         raise TypeError(f"numpy.{function.__name__} does not take x.flat; pass x.ravel()")
@@ -229,16 +240,17 @@ class FlatIterator:
         return self
 
     def __next__(self) -> Any:
-        return self._domain.wrap(next(self._integers))
+        return self.base._domain.wrap(next(self._integers))
 
     def __len__(self) -> int:
         return self.base.size
 
+    @_shortcut.flat_item
     def __getitem__(self, key: Any) -> Any:
-        return self._domain.wrap(self._integers[plain(key)])
+        return self.base._domain.wrap(self._integers[plain(key)])
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        self._integers[plain(key)] = as_elements(self._domain, value, "values")
+        self._integers[plain(key)] = as_elements(self.base._domain, value, "values")
 
     def __eq__(self, other: object) -> Any:
         return self.copy() == other

@@ -24,6 +24,8 @@ from fewbits.gf2._packing import (
     zero_words,
 )
 
+_shortcut = _core.bit_matrix
+
 _PICKLE_VERSION = 1
 
 # repr shows a matrix in full up to this many rows and columns.
@@ -43,7 +45,7 @@ _WITHOUT_UNPACKING: dict[Callable[..., Any], Callable[[BitMatrix], Any]] = {
 
 
 @final
-class BitMatrix:
+class BitMatrix(_core.PackedBits):
     """An immutable matrix over GF(2), stored at one bit per entry.
 
     `bits` is a 2-D array, nested list or SciPy sparse matrix of zeros and ones. Any operand may
@@ -56,16 +58,14 @@ class BitMatrix:
     array([1, 0], dtype=uint8)
     """
 
-    __slots__ = ("__weakref__", "_columns", "_words")
+    __slots__ = ("__weakref__",)
 
     # Makes `array @ self` and `array + self` ours, and keeps integer arithmetic out.
     __array_ufunc__ = None
 
-    _words: Words
-    _columns: int
-
+    @_shortcut.initialise
     def __init__(self, bits: Any) -> None:
-        self._words, self._columns = matrix_words(bits, "bits")
+        self._hold(*matrix_words(bits, "bits"))
 
     @staticmethod
     def from_packed(rows: Any, columns: int) -> BitMatrix:
@@ -76,14 +76,16 @@ class BitMatrix:
         columns = as_count(columns, "columns")
         return wrap(words_from_bytes(rows, columns), columns)
 
-    @staticmethod
-    def zeros(shape: tuple[int, int]) -> BitMatrix:
+    @classmethod
+    @_shortcut.zeros
+    def zeros(cls, shape: tuple[int, int]) -> BitMatrix:
         """The zero matrix of `shape`, which is `(rows, columns)`."""
         rows, columns = _as_shape(shape)
         return wrap(zero_words(rows, columns, "the matrix"), columns)
 
-    @staticmethod
-    def identity(n: int) -> BitMatrix:
+    @classmethod
+    @_shortcut.identity
+    def identity(cls, n: int) -> BitMatrix:
         """The n-by-n identity."""
         n = as_count(n, "n")
         check_shape(n, n, "the matrix")
@@ -96,10 +98,7 @@ class BitMatrix:
         return wrap(random_words(rows, columns, rng), columns)
 
     @property
-    def shape(self) -> tuple[int, int]:
-        return len(self._words), self._columns
-
-    @property
+    @_shortcut.transpose
     def T(self) -> BitMatrix:
         """The transpose, as a new matrix."""
         return wrap(_core.bits_transpose(self._words, self._columns), len(self._words))
@@ -116,6 +115,7 @@ class BitMatrix:
         """The number of ones."""
         return int(np.bitwise_count(self._words).sum())
 
+    @_shortcut.rank
     def rank(self) -> int:
         return len(_core.bits_pivots(self._words, self._columns))
 
@@ -123,16 +123,19 @@ class BitMatrix:
         """In increasing order, the columns that do not depend on those before them."""
         return _core.bits_pivots(self._words, self._columns)
 
+    @_shortcut.row_reduce
     def row_reduce(self) -> BitMatrix:
         """The reduced row echelon form. It keeps the shape, so zero rows come last."""
         return wrap(_core.bits_row_reduce(self._words, self._columns), self._columns)
 
+    @_shortcut.inverse
     def inv(self) -> BitMatrix:
         """The inverse; `LinAlgError` if there is none."""
         if len(self._words) != self._columns:
             raise np.linalg.LinAlgError(f"only a square matrix has an inverse, got {self.shape}")
         return wrap(_core.bits_inverse(self._words, self._columns), self._columns)
 
+    @_shortcut.null_space
     def null_space(self) -> BitMatrix:
         """The basis, as rows in reduced echelon form, of the x with `self @ x == 0`."""
         return wrap(_core.bits_null_space(self._words, self._columns), self._columns)
@@ -158,6 +161,7 @@ class BitMatrix:
     def __matmul__(self, other: BitMatrix) -> BitMatrix: ...
     @overload
     def __matmul__(self, other: Any) -> BitMatrix | Bytes: ...
+    @_shortcut.matmul
     def __matmul__(self, other: Any) -> BitMatrix | Bytes:
         words, shape = operand_words(other, "the right operand")
         if shape[0] != self._columns:
@@ -173,6 +177,7 @@ class BitMatrix:
         product = wrap(_core.bits_matmul(words, self._words, self._columns), self._columns)
         return product if len(shape) == 2 else product.to_numpy()[0]
 
+    @_shortcut.add
     def __add__(self, other: Any) -> BitMatrix:
         words, shape = operand_words(other, "the other operand")
         if shape != self.shape:
@@ -184,6 +189,7 @@ class BitMatrix:
     def __neg__(self) -> BitMatrix:
         return self
 
+    @_shortcut.equals
     def __eq__(self, other: object) -> bool:
         """Whether the shapes and all the entries are equal."""
         if not isinstance(other, (BitMatrix, np.ndarray, list)):
@@ -203,10 +209,12 @@ class BitMatrix:
     def __len__(self) -> int:
         return len(self._words)
 
+    @_shortcut.rows
     def __iter__(self) -> Iterator[Bytes]:
         blocks = (self._words[block] for block in row_blocks(*self.shape))
         return chain.from_iterable(_core.bits_unpack(words, self._columns) for words in blocks)
 
+    @_shortcut.item
     def __getitem__(self, key: Any) -> Any:
         """As in NumPy: the result is a `BitMatrix`, a uint8 vector or an `int`."""
         result = _indexing.subscript(self._words, self._columns, key)
@@ -238,27 +246,32 @@ class BitMatrix:
         lines = ",\n           ".join(map(str, self.to_numpy().tolist()))
         return f"BitMatrix([{lines}])"
 
+    def __copy__(self) -> BitMatrix:
+        return self
+
+    def __deepcopy__(self, memo: object) -> BitMatrix:
+        return self
+
     def __getstate__(self) -> tuple[int, int, int, bytes]:
         return _PICKLE_VERSION, *self.shape, self.to_packed().tobytes()
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        rows, self._columns, data = unversioned(state, _PICKLE_VERSION, "BitMatrix")
-        packed = np.frombuffer(data, np.uint8).reshape(rows, (self._columns + 7) >> 3)
-        self._words = words_from_bytes(packed, self._columns)
+        rows, columns, data = unversioned(state, _PICKLE_VERSION, "BitMatrix")
+        packed = np.frombuffer(data, np.uint8).reshape(rows, (columns + 7) >> 3)
+        self._hold(words_from_bytes(packed, columns), columns)
 
 
 def wrap(words: Words, columns: int) -> BitMatrix:
     """The matrix of these `words`, which nothing may write to afterwards."""
     matrix = object.__new__(BitMatrix)
-    matrix._words = words
-    matrix._columns = columns
+    matrix._hold(words, columns)
     return matrix
 
 
 def operand_words(operand: Any, name: str) -> tuple[Words, tuple[int, ...]]:
     """The words and the shape of a matrix, or of a vector as one row."""
     if type(operand) is BitMatrix:
-        return operand._words, (len(operand._words), operand._columns)
+        return operand._words, operand.shape
     return pack(operand, name)
 
 

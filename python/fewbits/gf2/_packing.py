@@ -61,6 +61,8 @@ def pack(bits: Any, name: str) -> tuple[Words, tuple[int, ...]]:
     if type(bits) is not np.ndarray or bits.dtype.kind not in "biuf":
         if type(bits) in (list, tuple) and bits and (packed := _pack_lists(bits, name)):
             return packed
+        if type(bits) is np.ndarray and (packed := _pack_objects(bits, name)):
+            return packed
         if is_sparse(bits):
             return _pack_sparse(bits, name), bits.shape
         bits = _as_numbers(bits, name)
@@ -138,8 +140,18 @@ def _pack_lists(bits: Sequence[Any], name: str) -> tuple[Words, tuple[int, ...]]
     return None if words is None else (words, (len(rows), columns) if is_nested else (columns,))
 
 
+def _pack_objects(bits: NDArray[Any], name: str) -> tuple[Words, tuple[int, ...]] | None:
+    """The same for an array of those objects."""
+    if bits.ndim not in (1, 2):
+        return None
+    rows, columns = _matrix_shape(bits.shape, name)
+    check_shape(rows, columns, name)
+    words = _core.bits_pack(bits.reshape(rows, columns))
+    return None if words is None else (words, bits.shape)
+
+
 def _pack_rows(bits: NDArray[Any], name: str) -> Words:
-    if bits.dtype.kind != "O" and (words := _core.bits_pack(bits)) is not None:
+    if (words := _core.bits_pack(bits)) is not None:
         return words
     words = zero_words(bits.shape[0], bits.shape[1], name)
     for block in row_blocks(*bits.shape):

@@ -1,0 +1,296 @@
+// Shortcuts for the operators and hooks of field arrays. They take arrays of one field's own type.
+#include "bindings/field_array.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "bindings/raw_arrays.hpp"
+
+namespace fewbits::bindings {
+namespace {
+
+// Set once, when the module is imported.
+struct {
+  py::handle core, base, implementation;
+  py::handle matrix_rank, det, inv, solve, where, concatenate;
+} known;
+
+PyTypeObject* type_of(py::handle object) { return Py_TYPE(object.ptr()); }
+
+bool is_array(py::handle object) {
+  return PyObject_TypeCheck(object.ptr(), numpy().PyArray_Type_) != 0;
+}
+
+// Null for all but the types that `GF` makes: their subclasses only inherit a core.
+const Field* field_of(py::handle object) {
+  if (!is_array(object) || type_of(object)->tp_dict == nullptr) return nullptr;
+  PyObject* core = PyDict_GetItemWithError(type_of(object)->tp_dict, known.core.ptr());
+  return core == nullptr ? nullptr : held<Field>(core);
+}
+
+PyObject* own_dtype(const Field& field) {
+  return with_element_type(field.element_size(), []<class T>(T) { return dtype_of<T>(); });
+}
+
+bool has_own_dtype(const Field& field, py::handle array) {
+  return raw(array).descr == own_dtype(field) ||
+         holds_unsigned(as_array(array), field.element_size());
+}
+
+// The field of arrays that have one type and its own dtype.
+template <class... Others>
+const Field* shared_field(py::handle first, Others... others) {
+  const Field* field = field_of(first);
+  const auto fits = [&](py::handle array) {
+    return type_of(array) == type_of(first) && has_own_dtype(*field, array);
+  };
+  return field != nullptr && fits(first) && (fits(others) && ...) ? field : nullptr;
+}
+
+size_t size_of(py::handle array) {
+  size_t size = 1;
+  for (const py::ssize_t extent : extents_of(array)) size *= static_cast<size_t>(extent);
+  return size;
+}
+
+// Whether the arrays have one shape, and are each a short run that needs no plan, threads or polls.
+bool are_short_runs(py::handle a, py::handle b) {
+  return is_contiguous(a) && is_contiguous(b) && size_of(a) - 1 < piece_size / sizeof(uint64_t) &&
+         std::ranges::equal(extents_of(a), extents_of(b));
+}
+
+py::object blank_like(py::handle model, std::span<const py::ssize_t> shape) {
+  return new_array(type_of(model), raw(model).descr, shape);
+}
+
+py::object unless_none(py::object result) {
+  return result.is_none() ? py::object() : std::move(result);
+}
+
+py::object plain_view(py::handle array) { return new_view(numpy().PyArray_Type_, array); }
+
+py::object converted(py::handle values, PyObject* dtype) {
+  constexpr int flags = py::detail::npy_api::NPY_ARRAY_ENSUREARRAY_ | int{py::array::forcecast};
+  return owned(numpy().PyArray_FromAny_(values.ptr(), Py_XNewRef(dtype), 0, 0, flags, nullptr));
+}
+
+py::object wrap(py::handle type, py::handle elements) {
+  auto* chosen = reinterpret_cast<PyTypeObject*>(type.ptr());
+  require(PyType_Check(type.ptr()) && PyType_IsSubtype(chosen, numpy().PyArray_Type_) != 0,
+          "expected a type of arrays");
+  if (is_plain_array(elements)) return new_view(chosen, elements);
+  return new_view(chosen, converted(elements, nullptr));
+}
+
+py::object narrowed(const Field& field, py::handle array) {
+  if (has_own_dtype(field, array)) return py::reinterpret_borrow<py::object>(array);
+  check_size(real(size_of(array)) * real(field.element_size()), "a copy");
+  return new_view(type_of(array), converted(array, own_dtype(field)));
+}
+
+// `array` times the element 1 + 1 + ... + 1.
+py::object multiple(py::handle array, py::handle integer) {
+  const Field* field = shared_field(array);
+  const std::optional<py::ssize_t> count = short_integer(integer);
+  if (field == nullptr || !count) return {};
+  const uint64_t characteristic = field->is_binary() ? 2 : field->largest() + 1;
+  const auto bits = static_cast<uint64_t>(*count);
+  const uint64_t residue = (*count < 0 ? -bits : bits) % characteristic;
+  const uint64_t factor = *count < 0 ? field->subtract(0, residue) : residue;
+  if (!are_short_runs(array, array)) {
+    const py::object scalar = blank_like(array, {});
+    store_element(data_of(scalar), field->element_size(), factor);
+    return unless_none(combined(*field, Operation::multiply, array, scalar, py::none()));
+  }
+  py::object result = blank_like(array, extents_of(array));
+  fill_elements(data_of(result), field->element_size(), size_of(array), factor);
+  field->arithmetic().multiply(field->constants(), data_of(result), data_of(result), data_of(array),
+                               size_of(array));
+  return result;
+}
+
+template <Operation Chosen>
+py::object arithmetic(Arguments operands) {
+  if (operands.size() != 2) return {};
+  if (type_of(operands[0]) != type_of(operands[1])) {
+    return Chosen == Operation::multiply ? multiple(operands[0], operands[1]) : py::object();
+  }
+  const Field* field = field_of(operands[0]);
+  if (field == nullptr) return {};
+  const py::object a = narrowed(*field, operands[0]);
+  const py::object b = narrowed(*field, operands[1]);
+  if (!are_short_runs(a, b)) return unless_none(combined(*field, Chosen, a, b, py::none()));
+  py::object result = blank_like(a, extents_of(a));
+  combine(*field, Chosen, data_of(result), {data_of(a)}, {data_of(b)}, size_of(a));
+  return result;
+}
+
+py::object reflected_multiple(Arguments operands) {
+  return operands.size() == 2 ? multiple(operands[0], operands[1]) : py::object();
+}
+
+py::object negative(Arguments operands) {
+  const Field* field = operands.size() == 1 ? shared_field(operands[0]) : nullptr;
+  if (field == nullptr) return {};
+  const py::handle a = operands[0];
+  if (!are_short_runs(a, a)) return unless_none(negated(*field, a, py::none()));
+  py::object result = blank_like(a, extents_of(a));
+  negate(*field, data_of(result), data_of(a), size_of(a));
+  return result;
+}
+
+template <int Relation>
+py::object compare(Arguments operands) {
+  const Field* field = operands.size() == 2 ? shared_field(operands[0], operands[1]) : nullptr;
+  if (field == nullptr) return {};
+  const py::handle a = operands[0];
+  const py::handle b = operands[1];
+  if (!are_short_runs(a, b) || raw(a).nd == 0) {
+    return owned(PyObject_RichCompare(plain_view(a).ptr(), plain_view(b).ptr(), Relation));
+  }
+  py::object result = new_array(numpy().PyArray_Type_, dtype_of<bool>(), extents_of(a));
+  with_element_type(field->element_size(), [&]<class T>(T) {
+    const auto* left = reinterpret_cast<const T*>(data_of(a));
+    std::transform(left, left + size_of(a), reinterpret_cast<const T*>(data_of(b)), data_of(result),
+                   [](T x, T y) { return (x == y) == (Relation == Py_EQ); });
+  });
+  return result;
+}
+
+py::object matmul(Arguments operands) {
+  const Field* field = operands.size() == 2 ? shared_field(operands[0], operands[1]) : nullptr;
+  return field == nullptr ? py::object() : matrix::product(*field, operands[0], operands[1]);
+}
+
+py::object row_reduce(py::handle self, py::handle pivot_columns, py::handle eye) {
+  const Field* field = shared_field(self);
+  const bool is_usual = pivot_columns.is_none() && PyUnicode_CheckExact(eye.ptr()) &&
+                        PyUnicode_EqualToUTF8(eye.ptr(), "left") != 0;
+  return field != nullptr && is_usual ? matrix::reduced(*field, self) : py::object();
+}
+
+// A new array, or one made from an array of its own type and dtype, has nothing to check.
+py::object finalize(py::handle self, py::handle source) {
+  const bool is_trusted = source.is_none() || (type_of(source) == type_of(self) && is_array(self) &&
+                                               raw(source).descr == raw(self).descr);
+  return is_trusted ? py::none() : py::object();
+}
+
+py::object view(Arguments arguments) {
+  const bool is_plain = arguments.size() == 2 && is_array(arguments[0]) &&
+                        arguments[1] == reinterpret_cast<PyObject*>(numpy().PyArray_Type_);
+  return is_plain ? plain_view(arguments[0]) : py::object();
+}
+
+py::object element_at(const Field& field, py::handle array, ptrdiff_t offset) {
+  py::object scalar = blank_like(array, {});
+  std::memcpy(data_of(scalar), data_of(array) + offset, field.element_size());
+  return scalar;
+}
+
+// One element, by an integer for each axis.
+py::object item(py::handle self, py::handle key) {
+  const Arguments indices = PyTuple_CheckExact(key.ptr()) ? listed(key) : Arguments(&key.ptr(), 1);
+  const Field* field = shared_field(self);
+  if (field == nullptr || indices.size() != extents_of(self).size()) return {};
+  ptrdiff_t offset = 0;
+  for (size_t axis = 0; axis < indices.size(); ++axis) {
+    const auto position = position_in(indices[axis], extents_of(self)[axis]);
+    if (!position) return {};
+    offset += *position * raw(self).strides[axis];
+  }
+  return element_at(*field, self, offset);
+}
+
+py::object flat_item(py::handle iterator, py::handle key) {
+  const py::object array = owned(PyObject_GetAttr(iterator.ptr(), known.base.ptr()));
+  const Field* field = shared_field(array);
+  if (field == nullptr) return {};
+  auto position = position_in(key, static_cast<py::ssize_t>(size_of(array)));
+  if (!position || raw(array).nd == 0) return {};
+  ptrdiff_t offset = 0;
+  for (int axis = raw(array).nd; axis-- > 0; *position /= raw(array).dimensions[axis]) {
+    offset += *position % raw(array).dimensions[axis] * raw(array).strides[axis];
+  }
+  return element_at(*field, array, offset);
+}
+
+// NumPy's own `function` on plain arrays, for a result in the field of `model`.
+template <class... Arrays>
+py::object rearranged(py::handle function, py::handle model, const Arrays&... arrays) {
+  return wrap(py::type::handle_of(model), function.attr(known.implementation)(arrays...));
+}
+
+py::object concatenated(py::handle self, py::handle arrays) {
+  if (!is_list_or_tuple(arrays)) return {};
+  const py::list views;
+  for (PyObject* array : listed(arrays)) {
+    if (shared_field(self, array) == nullptr) return {};
+    if (PyList_Append(views.ptr(), plain_view(array).ptr()) != 0) throw py::error_already_set();
+  }
+  return rearranged(known.concatenate, self, views);
+}
+
+py::object array_function(py::handle self, py::handle function, py::handle /*types*/,
+                          py::handle positional, py::handle keywords) {
+  if (!PyTuple_CheckExact(positional.ptr()) || !PyDict_CheckExact(keywords.ptr()) ||
+      PyDict_GET_SIZE(keywords.ptr()) != 0) {
+    return {};
+  }
+  const Arguments given = listed(positional);
+  if (given.size() == 1) {
+    if (function.is(known.concatenate)) return concatenated(self, given[0]);
+    const Field* field = shared_field(given[0]);
+    if (field == nullptr) return {};
+    if (function.is(known.matrix_rank)) return matrix::rank(*field, given[0]);
+    if (function.is(known.det)) return matrix::determinant(*field, given[0]);
+    if (function.is(known.inv)) return matrix::inverse(*field, given[0]);
+  } else if (given.size() == 2 && function.is(known.solve)) {
+    const Field* field = shared_field(given[0], given[1]);
+    if (field != nullptr) return matrix::solution(*field, given[0], given[1]);
+  } else if (given.size() == 3 && function.is(known.where) && is_plain_array(given[0]) &&
+             shared_field(given[1], given[2]) != nullptr) {
+    return rearranged(function, given[1], py::handle(given[0]), plain_view(given[1]),
+                      plain_view(given[2]));
+  }
+  return {};
+}
+
+}  // namespace
+
+void bind_field_array(py::module_& module) {
+  const auto name = [](const char* text) {
+    return owned(PyUnicode_InternFromString(text)).release();
+  };
+  const auto member = [](const char* parent, const char* child) {
+    return py::object(py::module_::import(parent).attr(child)).release();
+  };
+  known = {.core = name("_core"),
+           .base = name("base"),
+           .implementation = name("__wrapped__"),
+           .matrix_rank = member("numpy.linalg", "matrix_rank"),
+           .det = member("numpy.linalg", "det"),
+           .inv = member("numpy.linalg", "inv"),
+           .solve = member("numpy.linalg", "solve"),
+           .where = member("numpy", "where"),
+           .concatenate = member("numpy", "concatenate")};
+  def_direct<wrap>(module, "wrap");
+  def_shortcut<arithmetic<Operation::add>>(module, "add");
+  def_shortcut<arithmetic<Operation::subtract>>(module, "subtract");
+  def_shortcut<arithmetic<Operation::multiply>>(module, "multiply");
+  def_shortcut<arithmetic<Operation::divide>>(module, "divide");
+  def_shortcut<reflected_multiple>(module, "multiple");
+  def_shortcut<negative>(module, "negative");
+  def_shortcut<compare<Py_EQ>>(module, "equal");
+  def_shortcut<compare<Py_NE>>(module, "not_equal");
+  def_shortcut<matmul>(module, "matmul");
+  def_shortcut<row_reduce>(module, "row_reduce");
+  def_shortcut<finalize>(module, "finalize");
+  def_shortcut<view>(module, "view");
+  def_shortcut<item>(module, "item");
+  def_shortcut<flat_item>(module, "flat_item");
+  def_shortcut<array_function>(module, "array_function");
+}
+
+}  // namespace fewbits::bindings
