@@ -149,7 +149,10 @@ void reduce_one(const Field& field, const View& result, const View& a, size_t pi
 }
 
 void invert_one(const Field& field, const View& inverse, const View& a) {
-  if (small::suits(field, a) && small::invert(field, inverse, a)) return;
+  if (small::suits(field, a, a.rows)) {
+    set_identity(inverse);
+    if (small::solve(field, inverse, a, inverse)) return;
+  }
   fill(field, inverse, [&](const View& out) { invert_matrix(field, out, working_copy(field, a)); });
 }
 

@@ -14,8 +14,8 @@ bool suits(const Field& field, const View& matrix, size_t sides = 0);
 size_t rank(const Field& field, const View& matrix);
 uint64_t determinant(const Field& field, const View& matrix);
 void row_reduce(const Field& field, const View& reduced, const View& matrix);
-// These two say whether the square `matrix` has an inverse, and write nothing if not.
-bool invert(const Field& field, const View& inverse, const View& matrix);
+// Says whether the square `matrix` has an inverse, and writes nothing if not. `solution` may be
+// `right`.
 bool solve(const Field& field, const View& solution, const View& matrix, const View& right);
 
 }  // namespace fewbits::small
