@@ -1,13 +1,10 @@
-"""The entries of the tables in `cases`, and what those tables share."""
+"""The entries of the tables in `cases`."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
-import numpy as np
-
-from stress.calls import Call, On
+from stress.calls import Call
 
 FACTOR = 10
 
@@ -50,27 +47,3 @@ class Sweep:
     def calls(self, size: int) -> list[Call]:
         built = self.build(size)
         return built if isinstance(built, list) else [built]
-
-
-def named(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
-    function.__name__ = name
-    return function
-
-
-def read(subject: object, names: str) -> list[Call]:
-    """Calls that read attributes, which may be computed on demand."""
-    readers = [named(name, lambda owner, name=name: getattr(owner, name)) for name in names.split()]
-    return list(map(On(subject), readers))
-
-
-def uniform(*shape: int) -> Any:
-    return np.random.default_rng(shape).uniform(0.5, 1.5, shape)
-
-
-def integers(limit: int, *shape: int) -> Any:
-    return np.random.default_rng(shape).integers(limit, size=shape)
-
-
-def zipf(count: int) -> Any:
-    weights = np.arange(1, count + 1) ** -0.7
-    return weights / weights.sum()

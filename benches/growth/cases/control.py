@@ -3,7 +3,8 @@
 import numpy as np
 
 from fewbits.gf2 import BitMatrix
-from growth.sweep import LINEAR, Sweep, uniform
+from growth.building import uniform
+from growth.sweep import LINEAR, Sweep
 from stress.calls import On
 
 

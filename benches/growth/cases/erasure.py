@@ -3,7 +3,8 @@ from typing import Any
 import numpy as np
 
 import fewbits
-from growth.sweep import LINEAR, N_LOG_N, Sweep, integers
+from growth.building import integers
+from growth.sweep import LINEAR, N_LOG_N, Sweep
 from stress.calls import Call, On
 
 erasure = On(fewbits.erasure)

@@ -6,20 +6,9 @@ import pandas as pd
 
 import fewbits
 from fewbits.factorization import Counter
+from growth.building import integers, named, read, uniform
 from growth.forms import FORMS, labels
-from growth.sweep import (
-    CONSTANT,
-    CUBIC,
-    LINEAR,
-    N_LOG_N,
-    SQUARE,
-    USUAL_FORMS,
-    Sweep,
-    integers,
-    named,
-    read,
-    uniform,
-)
+from growth.sweep import CONSTANT, CUBIC, LINEAR, N_LOG_N, SQUARE, USUAL_FORMS, Sweep
 from stress.calls import Call, On, each, later, new_path
 
 factorization = On(fewbits.factorization)
@@ -163,22 +152,12 @@ SWEEPS = [
         lambda n: On(factorization.binary_tree(n, "plain").run()).release(integers(99, n), rho=0.3),
         f"{USUAL_FORMS} float numbered",
     ),
-    Sweep(
-        "queries",
-        130,
-        LINEAR,
-        LINEAR,
-        lambda n: On(factorization.toeplitz_root(70).run())(then, uniform(n, 70)),
-        f"{TABLE_FORMS} sparse",
-    ),
-    Sweep(
-        "queries",
-        300,
-        LINEAR,
-        LINEAR,
-        lambda n: [dense(n, 23, 30), factorization.gaussian(uniform(n, 23))],
-        f"{USUAL_FORMS} transposed",
-    ),
+    Sweep("queries", 130, LINEAR, LINEAR,
+          lambda n: On(factorization.toeplitz_root(70).run())(then, uniform(n, 70)),
+          f"{TABLE_FORMS} sparse"),
+    Sweep("queries", 300, LINEAR, LINEAR,
+          lambda n: [dense(n, 23, 30), factorization.gaussian(uniform(n, 23))],
+          f"{USUAL_FORMS} transposed"),
     Sweep("queries", 700, LINEAR, LINEAR, lambda n: dense_uses(n, 23, 30)),
     Sweep("measurements", 700, LINEAR, LINEAR, lambda n: dense_uses(23, n, 30)),
     Sweep("cells", 700, LINEAR, LINEAR, lambda n: dense_uses(23, 30, n)),
@@ -206,13 +185,8 @@ SWEEPS = [
     ),
     Sweep("cells", 13, CUBIC, CUBIC, factorization.ranges),
     Sweep("cells", 70, SQUARE, SQUARE, lambda n: factorization.ranges(n, from_prefix=True)),
-    Sweep(
-        "cells",
-        7_000,
-        LINEAR,
-        LINEAR,
-        lambda n: factorization.sliding_window(n, n // 3, from_prefix=True),
-    ),
+    Sweep("cells", 7_000, LINEAR, LINEAR,
+          lambda n: factorization.sliding_window(n, n // 3, from_prefix=True)),
     Sweep(
         "intervals",
         700,
@@ -224,21 +198,11 @@ SWEEPS = [
         USUAL_FORMS,
     ),
     Sweep("horizon", 700, N_LOG_N, N_LOG_N, counting),
-    Sweep(
-        "horizon, several steps each",
-        700,
-        N_LOG_N,
-        N_LOG_N,
-        lambda n: counter(n, steps_per_person=3, separation=7),
-    ),
+    Sweep("horizon, several steps each", 700, N_LOG_N, N_LOG_N,
+          lambda n: counter(n, steps_per_person=3, separation=7)),
     Sweep("steps each", 13, LINEAR, LINEAR, lambda n: counter(700, steps_per_person=n)),
-    Sweep(
-        "horizon of a tree",
-        70,
-        SQUARE,
-        SQUARE,
-        lambda n: counting(n, strategy=factorization.binary_tree(n, "online").run()),
-    ),
+    Sweep("horizon of a tree", 70, SQUARE, SQUARE,
+          lambda n: counting(n, strategy=factorization.binary_tree(n, "online").run())),
     Sweep(
         "steps",
         3_000,
@@ -274,4 +238,4 @@ SWEEPS = [
         "list strided transposed",
     ),
     Sweep("labels", 700, LINEAR, LINEAR, labelled_counting),
-]
+]  # fmt: skip

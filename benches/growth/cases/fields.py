@@ -5,15 +5,8 @@ from typing import Any
 import numpy as np
 
 from fewbits import GF
-from growth.sweep import (
-    CUBIC,
-    LINEAR,
-    N_LOG_N,
-    SQUARE,
-    USUAL_FORMS,
-    Sweep,
-    integers,
-)
+from growth.building import integers
+from growth.sweep import CUBIC, LINEAR, N_LOG_N, SQUARE, USUAL_FORMS, Sweep
 from stress.calls import Call, On, each, later
 
 # One for each kind of arithmetic. The last has roots of unity for the transforms.
@@ -149,71 +142,34 @@ def transforms(count: int) -> list[Call]:
 
 
 SWEEPS = [
-    Sweep(
-        "elements",
-        7_000,
-        LINEAR,
-        LINEAR,
-        lambda n: in_each_field(construction, n),
-        f"{USUAL_FORMS} float",
-    ),
-    Sweep(
-        "elements",
-        13_000,
-        LINEAR,
-        LINEAR,
-        lambda n: [*in_each_field(constructors, n), On(FIELDS[3]).Range(1, n)],
-    ),
-    Sweep(
-        "rows",
-        700,
-        LINEAR,
-        LINEAR,
-        lambda n: later(F, integers(99, n, 7)),
-        f"{USUAL_FORMS} transposed",
-    ),
-    Sweep(
-        "scalars in a list",
-        700,
-        LINEAR,
-        LINEAR,
-        lambda n: [later(F, tuple(units(F, n))), On(units(F, n))(list)],
-    ),
+    Sweep("elements", 7_000, LINEAR, LINEAR,
+          lambda n: in_each_field(construction, n), f"{USUAL_FORMS} float"),
+    Sweep("elements", 13_000, LINEAR, LINEAR,
+          lambda n: [*in_each_field(constructors, n), On(FIELDS[3]).Range(1, n)]),
+    Sweep("rows", 700, LINEAR, LINEAR,
+          lambda n: later(F, integers(99, n, 7)), f"{USUAL_FORMS} transposed"),
+    Sweep("scalars in a list", 700, LINEAR, LINEAR,
+          lambda n: [later(F, tuple(units(F, n))), On(units(F, n))(list)]),
     Sweep("elements", 13_000, LINEAR, LINEAR, lambda n: in_each_field(arithmetic, n), "strided"),
     Sweep("elements", 1_300, LINEAR, LINEAR, lambda n: in_each_field(structure, n), "strided"),
-    Sweep(
-        "elements", 300, LINEAR, LINEAR, lambda n: [On(units(field, n)).log() for field in FIELDS]
-    ),
+    Sweep("elements", 300, LINEAR, LINEAR,
+          lambda n: [On(units(field, n)).log() for field in FIELDS]),
     Sweep("elements", 7_000, LINEAR, LINEAR, with_integers, "list strided"),
     Sweep("elements", 7_000, N_LOG_N, LINEAR, rearranging, "strided"),
     Sweep("elements", 3_000, LINEAR, LINEAR, lambda n: in_each_field(scattered, n)),
     Sweep("rows", 3_000, LINEAR, LINEAR, lambda n: in_each_field(folds, n, 3), "transposed"),
     Sweep("columns", 3_000, LINEAR, LINEAR, lambda n: in_each_field(folds, 3, n)),
-    Sweep(
-        "elements", 70, SQUARE, SQUARE, lambda n: [*in_each_field(pairings, n), On(F).Identity(n)]
-    ),
+    Sweep("elements", 70, SQUARE, SQUARE,
+          lambda n: [*in_each_field(pairings, n), On(F).Identity(n)]),
     Sweep("rows", 1_300, LINEAR, LINEAR, lambda n: in_each_field(products, n, 13, 7), LAYOUTS),
     Sweep("depth", 1_300, LINEAR, LINEAR, lambda n: in_each_field(products, 13, n, 7), LAYOUTS),
     Sweep("columns", 1_300, LINEAR, LINEAR, lambda n: in_each_field(products, 13, 7, n), LAYOUTS),
-    Sweep(
-        "rows",
-        1_300,
-        LINEAR,
-        LINEAR,
-        lambda n: [*in_each_field(reductions, n, 13), *spaces(n)],
-        "transposed",
-    ),
-    Sweep(
-        "columns", 1_300, LINEAR, LINEAR, lambda n: in_each_field(reductions, 13, n), "transposed"
-    ),
-    Sweep(
-        "side",
-        23,
-        CUBIC,
-        SQUARE,
-        lambda n: [*in_each_field(square_work, n, n), *decompositions(n, n)],
-        "transposed",
-    ),
+    Sweep("rows", 1_300, LINEAR, LINEAR,
+          lambda n: [*in_each_field(reductions, n, 13), *spaces(n)], "transposed"),
+    Sweep("columns", 1_300, LINEAR, LINEAR,
+          lambda n: in_each_field(reductions, 13, n), "transposed"),
+    Sweep("side", 23, CUBIC, SQUARE,
+          lambda n: [*in_each_field(square_work, n, n), *decompositions(n, n)], "transposed"),
     Sweep(
         "stacked matrices",
         130,
@@ -226,4 +182,4 @@ SWEEPS = [
         ],
     ),
     Sweep("length", 2_400, N_LOG_N, LINEAR, transforms, "strided"),
-]
+]  # fmt: skip

@@ -5,7 +5,8 @@ import numpy as np
 
 import fewbits
 from fewbits.gf2 import BitMatrix, RowSpace
-from growth.sweep import CUBIC, LINEAR, SQUARE, USUAL_FORMS, Sweep, integers, read
+from growth.building import integers, read
+from growth.sweep import CUBIC, LINEAR, SQUARE, USUAL_FORMS, Sweep
 from stress.calls import Call, On, each, later
 
 gf2, matrices = On(fewbits.gf2), On(BitMatrix)
@@ -82,38 +83,17 @@ def blocks(count: int) -> list[Call]:
 SWEEPS = [
     Sweep("rows", 700, LINEAR, LINEAR, lambda n: operands(n, 23), TABLE_FORMS),
     Sweep("columns", 700, LINEAR, LINEAR, lambda n: operands(23, n), TABLE_FORMS),
-    Sweep(
-        "rows",
-        700,
-        LINEAR,
-        LINEAR,
-        lambda n: matrices.from_packed(bits(n, 13), 100),
-        "list strided transposed bytes",
-    ),
-    Sweep(
-        "rows",
-        7_000,
-        LINEAR,
-        LINEAR,
-        lambda n: [*whole(n, 70), *subscripts(n, 70), On(matrix(n, 70)).null_space()],
-    ),
-    Sweep(
-        "columns",
-        7_000,
-        LINEAR,
-        LINEAR,
-        lambda n: [*whole(70, n), *subscripts(70, n), gf2.RowSpace(n)],
-    ),
+    Sweep("rows", 700, LINEAR, LINEAR,
+          lambda n: matrices.from_packed(bits(n, 13), 100), "list strided transposed bytes"),
+    Sweep("rows", 7_000, LINEAR, LINEAR,
+          lambda n: [*whole(n, 70), *subscripts(n, 70), On(matrix(n, 70)).null_space()]),
+    Sweep("columns", 7_000, LINEAR, LINEAR,
+          lambda n: [*whole(70, n), *subscripts(70, n), gf2.RowSpace(n)]),
     Sweep("side", 230, CUBIC, SQUARE, square),
     Sweep("side", 700, SQUARE, SQUARE, matrices.identity),
     Sweep("blocks", 300, LINEAR, LINEAR, blocks),
     Sweep("rank", 130, SQUARE, LINEAR, lambda n: space_uses(n, 3_000)),
     Sweep("columns", 7_000, LINEAR, LINEAR, lambda n: space_uses(70, n), "list"),
-    Sweep(
-        "rows added singly",
-        130,
-        CUBIC,
-        SQUARE,
-        lambda n: later(add_each, gf2.RowSpace(n), bits(n, n)),
-    ),
-]
+    Sweep("rows added singly", 130, CUBIC, SQUARE,
+          lambda n: later(add_each, gf2.RowSpace(n), bits(n, n))),
+]  # fmt: skip

@@ -4,6 +4,7 @@ import numpy as np
 
 import fewbits
 from fewbits.gof import Protocol, Tally
+from growth.building import integers, uniform, zipf
 from growth.forms import labels
 from growth.sweep import (
     CONSTANT,
@@ -14,9 +15,6 @@ from growth.sweep import (
     SQUARE,
     USUAL_FORMS,
     Sweep,
-    integers,
-    uniform,
-    zipf,
 )
 from stress.calls import Call, On, each
 
@@ -167,15 +165,9 @@ SWEEPS = [
     ),
     Sweep("categories", 70, CUBIC, SQUARE, lambda n: On(gof.DomainCompression(n, 7, 16)).certify()),
     Sweep("categories", 700, N_LOG_N, LINEAR, hard_alternative),
-    Sweep(
-        "categories",
-        3_000,
-        N_LOG_N,
-        LINEAR,
-        lambda n: gof.random_alternative(zipf(n), 0.07, rng=1),
-        LABELLED_FORMS,
-    ),
+    Sweep("categories", 3_000, N_LOG_N, LINEAR,
+          lambda n: gof.random_alternative(zipf(n), 0.07, rng=1), LABELLED_FORMS),
     Sweep("degree", 6, LINEAR, LINEAR, expander_uses),
     Sweep("symbols", 700, LINEAR, LINEAR, lambda n: channel(n, 13), f"{USUAL_FORMS} transposed"),
     Sweep("reports", 700, LINEAR, LINEAR, lambda n: channel(14, n)),
-]
+]  # fmt: skip

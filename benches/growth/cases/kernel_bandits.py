@@ -15,7 +15,8 @@ from fewbits.kernel_bandits import (
     Shuffler,
     SquaredExponential,
 )
-from growth.sweep import CUBIC, LINEAR, N_LOG_N, SQUARE, USUAL_FORMS, Sweep, uniform
+from growth.building import uniform
+from growth.sweep import CUBIC, LINEAR, N_LOG_N, SQUARE, USUAL_FORMS, Sweep
 from stress.calls import Call, On, each, later, new_path
 
 kernels = On(fewbits.kernel_bandits)
@@ -128,45 +129,17 @@ SWEEPS = [
     Sweep("rows", 700, LINEAR, LINEAR, lambda n: matrices(n, 13), "list strided pandas"),
     Sweep("columns", 700, LINEAR, LINEAR, lambda n: matrices(13, n)),
     Sweep("coordinates", 70, LINEAR, LINEAR, lambda n: matrices(30, 23, n)),
-    Sweep(
-        "lengths",
-        3_000,
-        LINEAR,
-        LINEAR,
-        lambda n: each(kernels, "SquaredExponential Matern", uniform(n)),
-        "list",
-    ),
-    Sweep(
-        "actions",
-        700,
-        LINEAR,
-        LINEAR,
-        lambda n: kernels.information_gain(KERNELS[1], uniform(n, 2), 30),
-        USUAL_FORMS,
-    ),
-    Sweep(
-        "horizon",
-        70,
-        SQUARE,
-        LINEAR,
-        lambda n: kernels.information_gain(KERNELS[1], uniform(900, 2), n),
-    ),
-    Sweep(
-        "kernel matrix",
-        70,
-        CUBIC,
-        SQUARE,
-        lambda n: kernels.information_gain(KERNELS[1](x := uniform(n, 2), x), x, 13),
-        "list transposed",
-    ),
-    Sweep(
-        "actions",
-        3_000,
-        LINEAR,
-        LINEAR,
-        lambda n: kernels.DPBE(uniform(n, 2), 7_000, **RULES[2]),
-        f"{USUAL_FORMS} labelled",
-    ),
+    Sweep("lengths", 3_000, LINEAR, LINEAR,
+          lambda n: each(kernels, "SquaredExponential Matern", uniform(n)), "list"),
+    Sweep("actions", 700, LINEAR, LINEAR,
+          lambda n: kernels.information_gain(KERNELS[1], uniform(n, 2), 30), USUAL_FORMS),
+    Sweep("horizon", 70, SQUARE, LINEAR,
+          lambda n: kernels.information_gain(KERNELS[1], uniform(900, 2), n)),
+    Sweep("kernel matrix", 70, CUBIC, SQUARE,
+          lambda n: kernels.information_gain(KERNELS[1](x := uniform(n, 2), x), x, 13),
+          "list transposed"),
+    Sweep("actions", 3_000, LINEAR, LINEAR,
+          lambda n: kernels.DPBE(uniform(n, 2), 7_000, **RULES[2]), f"{USUAL_FORMS} labelled"),
     Sweep("actions", 3_000, N_LOG_N, LINEAR, lambda n: agent_uses(n, RULES[0])),
     # Each action is compared with every other, up to 4,096 of them.
     Sweep("actions, pair rule", 130, SQUARE, LINEAR, lambda n: agent_uses(n, RULES[2])),
@@ -180,4 +153,4 @@ SWEEPS = [
     Sweep("coordinates", 7, LINEAR, LINEAR, lambda n: simulation(70, 300, 1, n, **RULES[2])),
     Sweep("actions, baselines", 30, SQUARE, SQUARE, lambda n: baselines(n, 130)),
     Sweep("horizon, baselines", 130, LINEAR, LINEAR, lambda n: baselines(23, n)),
-]
+]  # fmt: skip

@@ -1,5 +1,6 @@
 import fewbits
-from growth.sweep import LINEAR, SQUARE, USUAL_FORMS, Sweep, uniform
+from growth.building import uniform
+from growth.sweep import LINEAR, SQUARE, USUAL_FORMS, Sweep
 from stress.calls import Call, On, each
 
 minimax = On(fewbits.minimax)

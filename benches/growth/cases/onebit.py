@@ -5,18 +5,9 @@ import pandas as pd
 import scipy.sparse
 
 import fewbits
+from growth.building import integers, read
 from growth.forms import labels
-from growth.sweep import (
-    CONSTANT,
-    CUBIC,
-    LINEAR,
-    N_LOG_N,
-    SQUARE,
-    USUAL_FORMS,
-    Sweep,
-    integers,
-    read,
-)
+from growth.sweep import CONSTANT, CUBIC, LINEAR, N_LOG_N, SQUARE, USUAL_FORMS, Sweep
 from stress.calls import Call, On, each
 
 onebit = On(fewbits.onebit)
@@ -102,14 +93,8 @@ def packing(matrices: int) -> Call:
 
 
 SWEEPS = [
-    Sweep(
-        "observations",
-        3_000,
-        LINEAR,
-        LINEAR,
-        lambda n: fit(triples(130, 70, n)),
-        f"{USUAL_FORMS} float",
-    ),
+    Sweep("observations", 3_000, LINEAR, LINEAR,
+          lambda n: fit(triples(130, 70, n)), f"{USUAL_FORMS} float"),
     Sweep("observations, named or sparse", 3_000, N_LOG_N, LINEAR, other_forms),
     Sweep("side", 130, LINEAR, LINEAR, lambda n: fits(triples(n, n, 30 * n))),
     Sweep("side, mostly unseen", 7_000, LINEAR, LINEAR, lambda n: fits(triples(n, n, 700))),
@@ -119,9 +104,8 @@ SWEEPS = [
     Sweep("side", 30, CUBIC, SQUARE, lambda n: [convex(n, n), convex(n, n, bound=1.3)]),
     Sweep("rows", 70, LINEAR, LINEAR, lambda n: [convex(n, 13), convex(13, n)], "pandas"),
     Sweep("queries", 7_000, LINEAR, LINEAR, queries, USUAL_FORMS),
-    Sweep(
-        "labelled queries", 3_000, LINEAR, LINEAR, lambda n: labelled_queries(70, n), USUAL_FORMS
-    ),
+    Sweep("labelled queries", 3_000, LINEAR, LINEAR,
+          lambda n: labelled_queries(70, n), USUAL_FORMS),
     Sweep("rows, few queries", 700, CONSTANT, CONSTANT, lambda n: labelled_queries(n, 7)),
     Sweep("rows", 300, LINEAR, LINEAR, whole_table),
     Sweep("side", 130, LINEAR, LINEAR, lambda n: bounds(n, n, 30 * n)),
@@ -129,12 +113,6 @@ SWEEPS = [
     Sweep("rows", 300, LINEAR, LINEAR, lambda n: cube_uses(n, 70)),
     Sweep("columns", 300, LINEAR, LINEAR, lambda n: cube_uses(70, n)),
     Sweep("matrices", 130, SQUARE, LINEAR, packing),
-    Sweep(
-        "matrices",
-        70,
-        SQUARE,
-        LINEAR,
-        lambda n: onebit.check_packing(2.0 * integers(2, n, 7, 13) - 1, 4, 1, 1),
-        "list strided",
-    ),
-]
+    Sweep("matrices", 70, SQUARE, LINEAR,
+          lambda n: onebit.check_packing(2.0 * integers(2, n, 7, 13) - 1, 4, 1, 1), "list strided"),
+]  # fmt: skip

@@ -4,7 +4,8 @@ import numpy as np
 
 import fewbits
 from fewbits.pir import Client, Manifest, Plan, Server
-from growth.sweep import LINEAR, N_LOG_N, USUAL_FORMS, Sweep, integers, read, zipf
+from growth.building import integers, read, zipf
+from growth.sweep import LINEAR, N_LOG_N, USUAL_FORMS, Sweep
 from stress.calls import Call, On, each, later, new_path
 
 pir = On(fewbits.pir)
@@ -75,24 +76,12 @@ def spend(path: str, sets: int) -> str:
 
 
 SWEEPS = [
-    Sweep(
-        "messages",
-        3_000,
-        N_LOG_N,
-        LINEAR,
-        lambda n: plan(n, 13, "partition"),
-        f"{USUAL_FORMS} numbered",
-    ),
+    Sweep("messages", 3_000, N_LOG_N, LINEAR,
+          lambda n: plan(n, 13, "partition"), f"{USUAL_FORMS} numbered"),
     Sweep("messages", 700, N_LOG_N, LINEAR, lambda n: planning(n, 13)),
     Sweep("held", 70, LINEAR, LINEAR, lambda n: planning(3_000, n)),
-    Sweep(
-        "messages",
-        700,
-        LINEAR,
-        LINEAR,
-        lambda n: pir.Server(messages(n, 46)),
-        "list strided transposed bytes",
-    ),
+    Sweep("messages", 700, LINEAR, LINEAR,
+          lambda n: pir.Server(messages(n, 46)), "list strided transposed bytes"),
     Sweep("messages", 700, LINEAR, LINEAR, lambda n: catalogue(n, 46)),
     Sweep("length", 7_000, LINEAR, LINEAR, lambda n: catalogue(13, n)),
     Sweep("messages", 700, N_LOG_N, LINEAR, lambda n: retrievals(n, 13, 46, " ".join(SCHEMES))),
@@ -101,4 +90,4 @@ SWEEPS = [
     Sweep("length", 3_000, LINEAR, LINEAR, lambda n: retrievals(70, 13, n)),
     # Each set is compared with all that were spent before.
     Sweep("spent sets", 7, LINEAR, LINEAR, lambda n: later(spend, spend(new_path(), n), 1)),
-]
+]  # fmt: skip

@@ -4,7 +4,8 @@ import numpy as np
 
 import fewbits
 from fewbits import gof, kernel_bandits, pir, probe_bandits, urns
-from growth.sweep import LINEAR, N_LOG_N, Sweep, integers, uniform
+from growth.building import integers, uniform
+from growth.sweep import LINEAR, N_LOG_N, Sweep
 from stress.calls import On, later
 from stress.catalogue import new_axes
 

@@ -3,8 +3,9 @@ from typing import Any
 import pandas as pd
 
 import fewbits
+from growth.building import integers, uniform
 from growth.forms import FORMS, labels
-from growth.sweep import LINEAR, USUAL_FORMS, Sweep, integers, uniform
+from growth.sweep import LINEAR, USUAL_FORMS, Sweep
 from stress.calls import Call, On
 
 privacy = On(fewbits.privacy)

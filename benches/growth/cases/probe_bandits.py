@@ -4,16 +4,9 @@ import numpy as np
 
 import fewbits
 from fewbits.probe_bandits import POLICIES, ProbeBandit
+from growth.building import integers, uniform
 from growth.forms import labels
-from growth.sweep import (
-    CONSTANT,
-    LABELLED_FORMS,
-    LINEAR,
-    USUAL_FORMS,
-    Sweep,
-    integers,
-    uniform,
-)
+from growth.sweep import CONSTANT, LABELLED_FORMS, LINEAR, USUAL_FORMS, Sweep
 from stress.calls import Call, On, each, later
 
 probes = On(fewbits.probe_bandits)

@@ -3,18 +3,8 @@ from typing import Any
 import numpy as np
 
 import fewbits
-from growth.sweep import (
-    CONSTANT,
-    CUBIC,
-    LINEAR,
-    N_LOG_N,
-    SQUARE,
-    USUAL_FORMS,
-    Sweep,
-    integers,
-    read,
-    uniform,
-)
+from growth.building import integers, read, uniform
+from growth.sweep import CONSTANT, CUBIC, LINEAR, N_LOG_N, SQUARE, USUAL_FORMS, Sweep
 from stress.calls import Call, On, each
 
 tensor = On(fewbits.tensor)

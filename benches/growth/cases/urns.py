@@ -1,18 +1,8 @@
 import numpy as np
 
 import fewbits
-from growth.sweep import (
-    CUBIC,
-    LABELLED_FORMS,
-    LINEAR,
-    N_LOG_N,
-    SQUARE,
-    USUAL_FORMS,
-    Sweep,
-    integers,
-    uniform,
-    zipf,
-)
+from growth.building import integers, uniform, zipf
+from growth.sweep import CUBIC, LABELLED_FORMS, LINEAR, N_LOG_N, SQUARE, USUAL_FORMS, Sweep
 from stress.calls import Call, On, each
 
 urns = On(fewbits.urns)
@@ -77,93 +67,45 @@ SWEEPS = [
     Sweep("types", 7_000, LINEAR, LINEAR, lambda n: [c for m in models(n) for c in summaries(m)]),
     Sweep("draws", 7_000, LINEAR, LINEAR, lambda n: everything(urns.Occupancy(30_000, n))),
     Sweep("size", 3_000, LINEAR, LINEAR, lambda n: [draws(m, n) for m in models(70)]),
-    Sweep(
-        "queries", 3_000, N_LOG_N, LINEAR, lambda n: [c for m in models(700) for c in queries(m, n)]
-    ),
-    Sweep(
-        "queries",
-        9_000,
-        N_LOG_N,
-        LINEAR,
-        lambda n: queries(urns.Birthday(900), n)[1:4:2],
-        USUAL_FORMS,
-    ),
+    Sweep("queries", 3_000, N_LOG_N, LINEAR,
+          lambda n: [c for m in models(700) for c in queries(m, n)]),
+    Sweep("queries", 9_000, N_LOG_N, LINEAR,
+          lambda n: queries(urns.Birthday(900), n)[1:4:2], USUAL_FORMS),
     Sweep("distinct", 700, LINEAR, LINEAR, lambda n: everything(urns.Collector(9_000, distinct=n))),
     Sweep("urns", 30, LINEAR, LINEAR, lambda n: everything(urns.Collector(70, urns=n))),
-    Sweep(
-        "types in groups", 700, N_LOG_N, LINEAR, lambda n: everything(urns.Collector(n, group=7))
-    ),
+    Sweep("types in groups", 700, N_LOG_N, LINEAR,
+          lambda n: everything(urns.Collector(n, group=7))),
     Sweep("group", 7, LINEAR, LINEAR, lambda n: everything(urns.Collector(900, group=n))),
     Sweep("distinct in groups", 70, SQUARE, LINEAR, lambda n: law(urns.Collector(900, 1, n, 3))),
     Sweep("copies", 30, LINEAR, LINEAR, lambda n: [*moments(m := urns.Collector(70, n)), draws(m)]),
-    Sweep(
-        "types with copies",
-        700,
-        N_LOG_N,
-        LINEAR,
-        lambda n: [*moments(m := urns.Collector(n, 3)), draws(m)],
-    ),
-    Sweep(
-        "weights",
-        7_000,
-        N_LOG_N,
-        LINEAR,
-        lambda n: urns.Collector(zipf(n), 1 + integers(3, n)),
-        LABELLED_FORMS,
-    ),
+    Sweep("types with copies", 700, N_LOG_N, LINEAR,
+          lambda n: [*moments(m := urns.Collector(n, 3)), draws(m)]),
+    Sweep("weights", 7_000, N_LOG_N, LINEAR,
+          lambda n: urns.Collector(zipf(n), 1 + integers(3, n)), LABELLED_FORMS),
     Sweep("weights", 70, N_LOG_N, LINEAR, lambda n: law(urns.Collector(zipf(n)))),
-    Sweep(
-        "weights",
-        3_000,
-        N_LOG_N,
-        LINEAR,
-        lambda n: [*moments(m := urns.Collector(zipf(n))), draws(m)],
-    ),
-    Sweep(
-        "weights with copies",
-        300,
-        N_LOG_N,
-        LINEAR,
-        lambda n: [*moments(m := urns.Collector(zipf(n), 1 + integers(3, n))), draws(m)],
-    ),
+    Sweep("weights", 3_000, N_LOG_N, LINEAR,
+          lambda n: [*moments(m := urns.Collector(zipf(n))), draws(m)]),
+    Sweep("weights with copies", 300, N_LOG_N, LINEAR,
+          lambda n: [*moments(m := urns.Collector(zipf(n), 1 + integers(3, n))), draws(m)]),
     # The chance that half are complete is a Poisson binomial tail.
-    Sweep(
-        "weights, half wanted",
-        70,
-        SQUARE,
-        LINEAR,
-        lambda n: [*moments(m := urns.Collector(zipf(n), 1, n // 2)), draws(m)],
-    ),
-    Sweep(
-        "weights, half wanted", 6, CUBIC, SQUARE, lambda n: law(urns.Collector(zipf(n), 1, n // 2))
-    ),
-    Sweep(
-        "queries with weights", 30, N_LOG_N, LINEAR, lambda n: queries(urns.Collector(zipf(30)), n)
-    ),
-    Sweep(
-        "steps",
-        7_000,
-        LINEAR,
-        LINEAR,
-        lambda n: [*urn_moments(m := polya(3, n)), *marginal_law(m, n), draws(m)],
-    ),
-    Sweep(
-        "mixing steps", 700, LINEAR, LINEAR, lambda n: [*urn_moments(m := mixing(3, n)), draws(m)]
-    ),
+    Sweep("weights, half wanted", 70, SQUARE, LINEAR,
+          lambda n: [*moments(m := urns.Collector(zipf(n), 1, n // 2)), draws(m)]),
+    Sweep("weights, half wanted", 6, CUBIC, SQUARE,
+          lambda n: law(urns.Collector(zipf(n), 1, n // 2))),
+    Sweep("queries with weights", 30, N_LOG_N, LINEAR,
+          lambda n: queries(urns.Collector(zipf(30)), n)),
+    Sweep("steps", 7_000, LINEAR, LINEAR,
+          lambda n: [*urn_moments(m := polya(3, n)), *marginal_law(m, n), draws(m)]),
+    Sweep("mixing steps", 700, LINEAR, LINEAR,
+          lambda n: [*urn_moments(m := mixing(3, n)), draws(m)]),
     Sweep("mixing steps", 300, SQUARE, LINEAR, lambda n: marginal_law(mixing(2, n), n)),
     Sweep("three-colour steps", 9, CUBIC, SQUARE, lambda n: On(mixing(3, n)).cdf(n)),
-    Sweep(
-        "unbalanced steps",
-        300,
-        SQUARE,
-        LINEAR,
-        lambda n: urn_moments(urns.Polya([2, 3], [[1, 0], [1, 3]], n)),
-    ),
+    Sweep("unbalanced steps", 300, SQUARE, LINEAR,
+          lambda n: urn_moments(urns.Polya([2, 3], [[1, 0], [1, 3]], n))),
     Sweep("colours", 30, SQUARE, SQUARE, lambda n: polya(n, 70), USUAL_FORMS),
     Sweep("colours", 30, SQUARE, SQUARE, lambda n: [*urn_moments(m := polya(n, 70))[1:], draws(m)]),
-    Sweep(
-        "mixing colours", 9, CUBIC, SQUARE, lambda n: [*urn_moments(m := mixing(n, 70)), draws(m)]
-    ),
+    Sweep("mixing colours", 9, CUBIC, SQUARE,
+          lambda n: [*urn_moments(m := mixing(n, 70)), draws(m)]),
     Sweep("size", 700, LINEAR, LINEAR, lambda n: [draws(polya(3, 70), n), draws(mixing(3, 70), n)]),
     Sweep("queries", 3_000, N_LOG_N, LINEAR, outcomes, "list strided"),
-]
+]  # fmt: skip
