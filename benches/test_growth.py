@@ -36,6 +36,7 @@ def measured(system):
     if not Path("/proc/self/clear_refs").exists():
         pytest.skip("needs Linux's memory counters")
     settings = {"FEWBITS_NUM_THREADS": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
+    settings["PYTHONMALLOC"] = "malloc"  # Python's own free pools would hide small peaks.
     command = [sys.executable, "-m", "growth", f"growth.cases.{system}"]
     lines = subprocess.check_output(command, env=os.environ | settings).splitlines()
     return [Result(**json.loads(line)) for line in lines]
@@ -48,8 +49,7 @@ def test_growth(system, benchmark, growth_table):
     results = measured(system)
     growth_table += ([] if growth_table else table.HEADER) + [table.row(system, results)]
     print(*map(table.describe, results), sep="\n")
-    excessive = [table.describe(result) for result in results if not result.passes]
-    assert not excessive, "\n".join(excessive)
+    assert not [table.describe(result) for result in results if not result.passes]
 
 
 @pytest.mark.parametrize("system", SYSTEMS)

@@ -43,6 +43,7 @@ def _copy(array: Any) -> Any:
 
 FORMS = {
     "list": Form(np.ndarray.tolist, np.array),
+    "items": Form(list, np.array),
     "strided": Form(lambda array: array.repeat(2, -1)[..., ::2], _copy, keeps_field=True),
     "transposed": Form(lambda array: array.copy("F"), _copy, (2,), keeps_field=True),
     "float": Form(lambda array: array.astype(float), lambda array: array.astype(np.int64)),

@@ -141,6 +141,7 @@ def _compare(small: Case, large: Case) -> Result:
     for _ in range(_RETRIES):
         if not result.passes:
             large_peak = min(large_peak, _peak_and_seconds(large)[0])
+            large.run()  # Maps again the pages that measuring the peak gave back.
             large_seconds = min(large_seconds, large.seconds())
             seconds = result.seconds[0], large_seconds
             result = replace(result, seconds=seconds, peaks=(small_peak, large_peak))

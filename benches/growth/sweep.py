@@ -26,7 +26,7 @@ N_LOG_N = Growth("n log n", lambda n: n * math.log(n))
 SQUARE = Growth("n^2", lambda n: n**2)
 CUBIC = Growth("n^3", lambda n: n**3)
 
-USUAL_FORMS = "list strided pandas"
+USUAL_FORMS = "list items strided pandas"
 LABELLED_FORMS = f"{USUAL_FORMS} labelled dict"
 
 

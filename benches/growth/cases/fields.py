@@ -154,7 +154,7 @@ SWEEPS = [
     Sweep("elements", 1_300, LINEAR, LINEAR, lambda n: in_each_field(structure, n), "strided"),
     Sweep("elements", 300, LINEAR, LINEAR,
           lambda n: [On(units(field, n)).log() for field in FIELDS]),
-    Sweep("elements", 7_000, LINEAR, LINEAR, with_integers, "list strided"),
+    Sweep("elements", 7_000, LINEAR, LINEAR, with_integers, "list items strided"),
     Sweep("elements", 7_000, N_LOG_N, LINEAR, rearranging, "strided"),
     Sweep("elements", 3_000, LINEAR, LINEAR, lambda n: in_each_field(scattered, n)),
     Sweep("rows", 3_000, LINEAR, LINEAR, lambda n: in_each_field(folds, n, 3), "transposed"),

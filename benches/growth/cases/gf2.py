@@ -93,7 +93,7 @@ SWEEPS = [
     Sweep("side", 700, SQUARE, SQUARE, matrices.identity),
     Sweep("blocks", 300, LINEAR, LINEAR, blocks),
     Sweep("rank", 130, SQUARE, LINEAR, lambda n: space_uses(n, 3_000)),
-    Sweep("columns", 7_000, LINEAR, LINEAR, lambda n: space_uses(70, n), "list"),
+    Sweep("columns", 7_000, LINEAR, LINEAR, lambda n: space_uses(70, n), "list items"),
     Sweep("rows added singly", 130, CUBIC, SQUARE,
           lambda n: later(add_each, gf2.RowSpace(n), bits(n, n))),
 ]  # fmt: skip

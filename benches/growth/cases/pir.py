@@ -81,7 +81,7 @@ SWEEPS = [
     Sweep("messages", 700, N_LOG_N, LINEAR, lambda n: planning(n, 13)),
     Sweep("held", 70, LINEAR, LINEAR, lambda n: planning(3_000, n)),
     Sweep("messages", 700, LINEAR, LINEAR,
-          lambda n: pir.Server(messages(n, 46)), "list strided transposed bytes"),
+          lambda n: pir.Server(messages(n, 46)), "list items strided transposed bytes"),
     Sweep("messages", 700, LINEAR, LINEAR, lambda n: catalogue(n, 46)),
     Sweep("length", 7_000, LINEAR, LINEAR, lambda n: catalogue(13, n)),
     Sweep("messages", 700, N_LOG_N, LINEAR, lambda n: retrievals(n, 13, 46, " ".join(SCHEMES))),

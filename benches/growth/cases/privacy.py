@@ -29,7 +29,7 @@ SWEEPS = [
     Sweep("multipliers", 700, LINEAR, LINEAR, lambda n: privacy.compose(uniform(n)), USUAL_FORMS),
     Sweep("size", 13_000, LINEAR, LINEAR, privacy.discrete_gaussian),
     Sweep("values", 13_000, LINEAR, LINEAR,
-          lambda n: [release(uniform(n)), release(integers(99, n))], "list strided"),
+          lambda n: [release(uniform(n)), release(integers(99, n))], "list items strided"),
     Sweep("rows", 700, LINEAR, LINEAR, lambda n: release(uniform(n, 13)), "list transposed"),
     Sweep("labels", 3_000, LINEAR, LINEAR, labelled_releases),
     Sweep("labelled rows", 700, LINEAR, LINEAR, lambda n: table_release(n, 13)),
