@@ -25,7 +25,7 @@ struct PackedBits {
   PyObject head;
   View view;        // Of `own` or `array`; without data until it is initialised.
   PyObject* array;  // For own words, made when Python first asks.
-  std::array<uint64_t, 16> own;
+  std::array<uint64_t, 32> own;
 };
 
 PyTypeObject* packed_type = nullptr;
@@ -243,7 +243,8 @@ py::object each_row(py::handle self) {
   unpack_to(bytes, *a);
   const py::tuple rows(a->rows);
   for (py::ssize_t i = 0; i < extents_of(bytes)[0]; ++i) {
-    py::object row = new_view(numpy().PyArray_Type_, bytes, 1, i * extents_of(bytes)[1]);
+    py::object row =
+        new_view(numpy().PyArray_Type_, bytes, raw(bytes).descr, 1, i * extents_of(bytes)[1]);
     PyTuple_SET_ITEM(rows.ptr(), i, row.release().ptr());
   }
   return py::iter(rows);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "bindings/field_array.hpp"
 #include "bindings/raw_arrays.hpp"
 #include "field/broadcast.hpp"
 
@@ -10,6 +11,8 @@ namespace fewbits::bindings {
 namespace {
 
 constexpr size_t items_between_checks = size_t{1} << 20;
+
+py::handle numpy_integer;  // Set when the module is imported.
 
 // The shape that the first item at each depth implies.
 Shape leading_shape(py::handle values) {
@@ -93,23 +96,25 @@ struct Reader {
 
 }  // namespace
 
-void bind_elements(py::class_<Field>& field) {
+py::object read_elements(const Field& field, py::handle values, py::handle array_type) {
   static_assert(sizeof(PyLong_AsUnsignedLong(nullptr)) == sizeof(uint64_t));
   const auto as_type = [](py::handle type) { return reinterpret_cast<PyTypeObject*>(type.ptr()); };
-  const py::handle integer = py::object(py::module_::import("numpy").attr("integer")).release();
-  field.def("read", [=](const Field& field, py::handle values, py::handle array_type) {
-    const Shape shape = leading_shape(values);
-    if (shape.size() > max_axes) return py::object(py::none());
-    auto bytes = static_cast<double>(field.element_size());
-    for (const py::ssize_t extent : shape) bytes *= static_cast<double>(extent);
-    check_size(bytes, "the result");
-    return with_element_type(field.element_size(), [&]<class T>(T) -> py::object {
-      py::array_t<T> result(shape);
-      Reader<T> reader{field.largest(), as_type(array_type), as_type(integer), bytes_of(result)};
-      if (reader.read(values.ptr(), shape)) return result;
-      return py::none();
-    });
+  const Shape shape = leading_shape(values);
+  if (shape.size() > max_axes) return py::none();
+  auto bytes = static_cast<double>(field.element_size());
+  for (const py::ssize_t extent : shape) bytes *= static_cast<double>(extent);
+  check_size(bytes, "the result");
+  return with_element_type(field.element_size(), [&]<class T>(T) -> py::object {
+    py::object result = new_array(numpy().PyArray_Type_, dtype_of<T>(), shape);
+    Reader<T> reader{field.largest(), as_type(array_type), as_type(numpy_integer), data_of(result)};
+    if (reader.read(values.ptr(), shape)) return result;
+    return py::none();
   });
+}
+
+void bind_elements(py::class_<Field>& field) {
+  numpy_integer = py::object(py::module_::import("numpy").attr("integer")).release();
+  field.def("read", read_elements);
 }
 
 }  // namespace fewbits::bindings

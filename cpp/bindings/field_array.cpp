@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
 
 #include "bindings/raw_arrays.hpp"
@@ -23,10 +24,16 @@ bool is_array(py::handle object) {
 }
 
 // Null for all but the types that `GF` makes: their subclasses only inherit a core.
-const Field* field_of(py::handle object) {
-  if (!is_array(object) || type_of(object)->tp_dict == nullptr) return nullptr;
-  PyObject* core = PyDict_GetItemWithError(type_of(object)->tp_dict, known.core.ptr());
+const Field* field_of_type(PyTypeObject* type) {
+  if (PyType_IsSubtype(type, numpy().PyArray_Type_) == 0) return nullptr;
+  PyObject* core = PyDict_GetItemWithError(type->tp_dict, known.core.ptr());
   return core == nullptr ? nullptr : held<Field>(core);
+}
+
+const Field* field_of(py::handle object) { return field_of_type(type_of(object)); }
+
+bool is_text(py::handle object, const char* text) {
+  return PyUnicode_CheckExact(object.ptr()) && PyUnicode_EqualToUTF8(object.ptr(), text) != 0;
 }
 
 PyObject* own_dtype(const Field& field) {
@@ -70,23 +77,39 @@ py::object unless_none(py::object result) {
 
 py::object plain_view(py::handle array) { return new_view(numpy().PyArray_Type_, array); }
 
-py::object converted(py::handle values, PyObject* dtype) {
-  constexpr int flags = py::detail::npy_api::NPY_ARRAY_ENSUREARRAY_ | int{py::array::forcecast};
-  return owned(numpy().PyArray_FromAny_(values.ptr(), Py_XNewRef(dtype), 0, 0, flags, nullptr));
-}
-
 py::object wrap(py::handle type, py::handle elements) {
   auto* chosen = reinterpret_cast<PyTypeObject*>(type.ptr());
   require(PyType_Check(type.ptr()) && PyType_IsSubtype(chosen, numpy().PyArray_Type_) != 0,
           "expected a type of arrays");
   if (is_plain_array(elements)) return new_view(chosen, elements);
-  return new_view(chosen, converted(elements, nullptr));
+  constexpr int flags = py::detail::npy_api::NPY_ARRAY_ENSUREARRAY_;
+  return new_view(chosen,
+                  owned(numpy().PyArray_FromAny_(elements.ptr(), nullptr, 0, 0, flags, nullptr)));
 }
 
+py::object construct(py::handle type, py::handle values, py::handle dtype, py::handle copy,
+                     py::handle order, py::handle least_axes, py::handle /*verify*/) {
+  const bool is_usual = dtype.is_none() && copy.ptr() == Py_True && is_text(order, "K") &&
+                        short_integer(least_axes) == 0;
+  if (!is_usual || !PyType_Check(type.ptr()) ||
+      !(is_list_or_tuple(values) || PyLong_CheckExact(values.ptr()))) {
+    return {};
+  }
+  const Field* field = field_of_type(reinterpret_cast<PyTypeObject*>(type.ptr()));
+  if (field == nullptr) return {};
+  const py::object elements = read_elements(*field, values, type);
+  return elements.is_none() ? py::object() : wrap(type, elements);
+}
+
+// The array in the field's own dtype, without a copy: wider integers begin with their elements.
 py::object narrowed(const Field& field, py::handle array) {
+  static_assert(std::endian::native == std::endian::little);
   if (has_own_dtype(field, array)) return py::reinterpret_borrow<py::object>(array);
-  check_size(real(size_of(array)) * real(field.element_size()), "a copy");
-  return new_view(type_of(array), converted(array, own_dtype(field)));
+  const py::dtype dtype = as_array(array).dtype();
+  const bool holds_elements = (dtype.kind() == 'i' || dtype.kind() == 'u') &&
+                              dtype.byteorder() != '>' &&
+                              static_cast<size_t>(dtype.itemsize()) >= field.element_size();
+  return holds_elements ? new_view(type_of(array), array, own_dtype(field)) : py::object();
 }
 
 // `array` times the element 1 + 1 + ... + 1.
@@ -120,6 +143,7 @@ py::object arithmetic(Arguments operands) {
   if (field == nullptr) return {};
   const py::object a = narrowed(*field, operands[0]);
   const py::object b = narrowed(*field, operands[1]);
+  if (!a || !b) return {};
   if (!are_short_runs(a, b)) return unless_none(combined(*field, Chosen, a, b, py::none()));
   py::object result = blank_like(a, extents_of(a));
   combine(*field, Chosen, data_of(result), {data_of(a)}, {data_of(b)}, size_of(a));
@@ -165,8 +189,7 @@ py::object matmul(Arguments operands) {
 
 py::object row_reduce(py::handle self, py::handle pivot_columns, py::handle eye) {
   const Field* field = shared_field(self);
-  const bool is_usual = pivot_columns.is_none() && PyUnicode_CheckExact(eye.ptr()) &&
-                        PyUnicode_EqualToUTF8(eye.ptr(), "left") != 0;
+  const bool is_usual = pivot_columns.is_none() && is_text(eye, "left");
   return field != nullptr && is_usual ? matrix::reduced(*field, self) : py::object();
 }
 
@@ -276,6 +299,7 @@ void bind_field_array(py::module_& module) {
            .where = member("numpy", "where"),
            .concatenate = member("numpy", "concatenate")};
   def_direct<wrap>(module, "wrap");
+  def_shortcut<construct>(module, "construct");
   def_shortcut<arithmetic<Operation::add>>(module, "add");
   def_shortcut<arithmetic<Operation::subtract>>(module, "subtract");
   def_shortcut<arithmetic<Operation::multiply>>(module, "multiply");

@@ -6,9 +6,10 @@
 
 namespace fewbits::bindings {
 
-// These two give None if the operands or `out` will not do.
+// These give None if the operands or `out` will not do.
 py::object combined(const Field& field, Operation operation, py::handle first, py::handle second,
                     py::handle out);
+py::object read_elements(const Field& field, py::handle values, py::handle array_type);
 py::object negated(const Field& field, py::handle operand, py::handle out);
 
 // Each takes arrays of the field's dtype, and declines all but single matrices of fitting shapes.

@@ -4,9 +4,9 @@
 
 #include "bindings/field_array.hpp"
 #include "bindings/raw_arrays.hpp"
-#include "field/small_matrices.hpp"
 #include "gf2/bits.hpp"
 #include "linalg/product.hpp"
+#include "linalg/small_matrices.hpp"
 #include "linalg/solvers.hpp"
 
 namespace fewbits::bindings {

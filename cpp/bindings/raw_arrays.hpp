@@ -45,17 +45,21 @@ inline py::object new_array(PyTypeObject* type, PyObject* dtype,
                                              shape.data(), nullptr, nullptr, 0, nullptr));
 }
 
-// A view of `array` without its first `skipped` axes, from `offset` bytes on.
-inline py::object new_view(PyTypeObject* type, py::handle array, int skipped = 0,
+// A view of `array` without its first `skipped` axes, from `offset` bytes on. `dtype` is no wider.
+inline py::object new_view(PyTypeObject* type, py::handle array, PyObject* dtype, int skipped = 0,
                            ptrdiff_t offset = 0) {
   const auto& source = raw(array);
   py::object view = owned(numpy().PyArray_NewFromDescr_(
-      type, Py_NewRef(source.descr), source.nd - skipped, source.dimensions + skipped,
+      type, Py_NewRef(dtype), source.nd - skipped, source.dimensions + skipped,
       source.strides + skipped, source.data + offset, source.flags, nullptr));
   if (numpy().PyArray_SetBaseObject_(view.ptr(), array.inc_ref().ptr()) != 0) {
     throw py::error_already_set();
   }
   return view;
+}
+
+inline py::object new_view(PyTypeObject* type, py::handle array) {
+  return new_view(type, array, raw(array).descr);
 }
 
 // The value of one of Python's own integers, if it is short.

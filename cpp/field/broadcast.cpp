@@ -39,6 +39,10 @@ FEWBITS_INLINE void gather_row(uint8_t* target, const uint8_t* source, ptrdiff_t
     // Two interleaved streams. A constant stride lets the compiler use vectors.
     for (size_t i = 0; i < count; ++i)
       store(target + i * sizeof(T), load<T>(source + 2 * i * sizeof(T)));
+  } else if (stride == sizeof(uint64_t)) {
+    // Elements stored as int64.
+    for (size_t i = 0; i < count; ++i)
+      store(target + i * sizeof(T), load<T>(source + i * sizeof(uint64_t)));
   } else {
     pack_elements<T>(target, count, at);
   }

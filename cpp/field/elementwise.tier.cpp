@@ -3,6 +3,7 @@
 #include "field/kernels.hpp"
 #include "field/packing.hpp"
 #include "field/reduction.hpp"
+#include "field/word_reduction.hpp"
 
 namespace fewbits::FEWBITS_TIER {
 namespace {
@@ -134,6 +135,13 @@ void multiply_prime(const FieldConstants& constants, uint8_t* out, const uint8_t
     for_wide_lanes<T, uint32_t>(out, a, b, count, [&](HalfWords x, HalfWords y) FEWBITS_LAMBDA {
       return multiply_short(field, x, y);
     });
+  } else if constexpr (sizeof(T) == 4 && Tier::FEWBITS_TIER == Tier::portable) {
+    // Without a vector multiplier that widens, Barrett's reduction is faster on scalars.
+    const uint64_t reciprocal = ~uint64_t{0} / field.modulus;
+    for (size_t offset = 0; offset < count * sizeof(T); offset += sizeof(T)) {
+      const uint64_t product = uint64_t{load<T>(a + offset)} * load<T>(b + offset);
+      store(out + offset, static_cast<T>(reduce_word(product, field.modulus, reciprocal)));
+    }
   } else if constexpr (sizeof(T) == 4) {
     if (field.modulus >> 31 == 0) {
       return for_vectors<T, HalfWords>(out, a, b, count, [&](auto x, auto y) FEWBITS_LAMBDA {

@@ -126,11 +126,6 @@ void multiply_scalars(const FieldConstants& field, const Product& product) {
   }
 }
 
-void multiply_tiny(const Field& field, const Product& product) {
-  with_element_type(field.element_size(),
-                    [&]<class T>(T) { multiply_scalars<T>(field.constants(), product); });
-}
-
 // Primes above 2^32: the larger operand is read where it lies.
 void multiply_unpacked(const Field& field, const Product& whole) {
   const bool is_tall = whole.c.rows >= whole.c.columns;
@@ -169,11 +164,10 @@ ThinProduct choose_thin_product(const Field& field, const ProductKernel& kernel,
     return on_words && repays_transposing ? multiply_by_parities : nullptr;
   }
   const bool is_wide = product.c.bits == word_bits;
-  if (!field.is_binary() && product.b.offsets == nullptr) {
-    if (rows * columns <= (is_wide ? 9 : 4) && depth <= 8) return multiply_tiny;
-    if (is_wide && smaller(rows, columns) <= (depth <= 32 ? 12 : 6)) return multiply_unpacked;
+  if (!field.is_binary() && is_wide) {
+    const bool is_thin = smaller(rows, columns) <= (depth <= 32 ? 12 : 6);
+    return is_thin && product.b.offsets == nullptr ? multiply_unpacked : nullptr;
   }
-  if (!field.is_binary() && is_wide) return nullptr;
   if (!field.is_binary() && depth >= 48) {
     // A few rows do not repay packing a panel that is mostly empty.
     const bool has_few_entries = 2 * columns < kernel.tile_columns && rows * columns <= 16;

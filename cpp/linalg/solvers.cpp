@@ -7,7 +7,7 @@
 
 #include "field/elementwise.hpp"
 #include "linalg/elimination.hpp"
-#include "linalg/tiny.hpp"
+#include "linalg/small_matrices.hpp"
 
 namespace fewbits {
 namespace {
@@ -25,32 +25,14 @@ std::optional<std::vector<size_t>> pivots_of_corner(const Field& field, const Vi
   return elimination.pivots();
 }
 
-// Gives `right` the row operations that reduce `matrix`, and returns the pivots. check(rank) may
-// throw, and sees the final rows of `right` past the rank.
-template <class Check>
-std::vector<size_t> reduce_right(const Field& field, const View& matrix, const View& right,
-                                 const Check& check) {
-  if (is_tiny(field, matrix, right)) {
-    std::vector<size_t> pivots = tiny_row_reduce(field, matrix, right);
-    check(pivots.size());
-    return pivots;
-  }
-  Elimination elimination(field, matrix, right);
-  check(elimination.rank());
-  elimination.reduce_companion();
-  return elimination.pivots();
-}
-
 }  // namespace
 
 std::vector<size_t> find_pivots(const Field& field, const View& matrix) {
-  if (is_tiny(field, matrix)) return tiny_pivots(field, matrix);
   if (auto pivots = pivots_of_corner(field, matrix)) return *std::move(pivots);
   return Elimination(field, matrix).pivots();
 }
 
 uint64_t determinant(const Field& field, const View& matrix) {
-  if (is_tiny(field, matrix)) return tiny_determinant(field, matrix);
   const Elimination elimination(field, matrix);
   if (elimination.rank() < matrix.rows) return 0;
   uint64_t product = 1;
@@ -62,7 +44,11 @@ uint64_t determinant(const Field& field, const View& matrix) {
 }
 
 std::vector<size_t> row_reduce(const Field& field, const View& matrix, const View& right) {
-  if (is_tiny(field, matrix, right)) return tiny_row_reduce(field, matrix, right);
+  if (right.is_empty() && !matrix.is_packed() && small::suits(field, matrix)) {
+    std::vector<size_t> pivots;
+    small::row_reduce(field, matrix, matrix, &pivots);
+    return pivots;
+  }
   if (matrix.rows > matrix.columns && right.is_empty()) {
     if (auto pivots = pivots_of_corner(field, matrix)) {
       set_identity(matrix);
@@ -76,11 +62,12 @@ std::vector<size_t> row_reduce(const Field& field, const View& matrix, const Vie
 
 void invert_matrix(const Field& field, const View& inverse, const View& matrix) {
   set_identity(inverse);
-  reduce_right(field, matrix, inverse, [&](size_t rank) {
-    if (rank == matrix.rows) return;
-    throw NoSolution("the matrix is singular: its rank is " + std::to_string(rank) + ", not " +
-                     std::to_string(matrix.rows));
-  });
+  Elimination elimination(field, matrix, inverse);
+  if (elimination.rank() < matrix.rows) {
+    throw NoSolution("the matrix is singular: its rank is " + std::to_string(elimination.rank()) +
+                     ", not " + std::to_string(matrix.rows));
+  }
+  elimination.reduce_companion();
 }
 
 void solve(const Field& field, const View& solution, const View& matrix, const View& right) {
@@ -90,12 +77,15 @@ void solve(const Field& field, const View& solution, const View& matrix, const V
     if (const auto pivots = pivots_of_corner(field, matrix))
       columns = round_up(pivots->back() + 1, column_unit(matrix));
   }
-  const auto pivots = reduce_right(field, matrix.column_range(0, columns), right, [&](size_t rank) {
-    if (is_zero(right.rows_from(rank))) return;
+  Elimination elimination(field, matrix.column_range(0, columns), right);
+  if (!is_zero(right.rows_from(elimination.rank()))) {
     throw NoSolution("the system is inconsistent: b is not in the column space of the matrix");
-  });
+  }
+  elimination.reduce_companion();
   clear(solution);
-  for (size_t i = 0; i < pivots.size(); ++i) copy_row(solution, pivots[i], right, i);
+  for (size_t i = 0; i < elimination.rank(); ++i) {
+    copy_row(solution, elimination.steps()[i].column, right, i);
+  }
 }
 
 // With the columns mirrored, the usual basis (one vector per free column) comes out reduced.

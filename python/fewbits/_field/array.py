@@ -50,6 +50,7 @@ class FieldArray(GuardedArray, metaclass=FieldType):
     _core: ClassVar[core.Field]
     _kernels: ClassVar[dict[np.ufunc, Kernel]]
 
+    @_shortcut.construct
     def __new__(
         cls,
         x: Any,
@@ -135,7 +136,7 @@ class FieldArray(GuardedArray, metaclass=FieldType):
         """Accept one of galois's modes. The kernels are compiled already, so nothing changes."""
         as_choice(mode, "mode", _COMPILE_MODES)
 
-    # NumPy's hooks and the operators. The core answers None unless both operands are arrays of
+    # NumPy's hooks and the operators. A kernel answers None unless both operands are arrays of
     # this field in its own dtype, which broadcast together.
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:

@@ -1,10 +1,12 @@
-#include "field/small_matrices.hpp"
+#include "linalg/small_matrices.hpp"
 
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <type_traits>
 #include <utility>
+
+#include "field/word_reduction.hpp"
 
 namespace fewbits::small {
 namespace {
@@ -53,9 +55,7 @@ class Sums {
       const uint64_t fraction = (reciprocal_ + 1) * sum;
       return static_cast<T>(uint128_t{fraction} * prime_ >> word_bits);
     } else {
-      const auto quotient = static_cast<uint64_t>(uint128_t{sum} * reciprocal_ >> word_bits);
-      const uint64_t rest = sum - quotient * prime_;
-      return static_cast<T>(std::min(rest, rest - prime_));
+      return static_cast<T>(reduce_word(sum, prime_, reciprocal_));
     }
   }
 
@@ -147,6 +147,12 @@ class Tableau {
     return rank_ = rank;
   }
 
+  [[nodiscard]] std::vector<size_t> pivot_columns() const {
+    std::vector<size_t> columns(rank_);
+    for (size_t k = 0; k < rank_; ++k) columns[k] = pivots_[k].column;
+    return columns;
+  }
+
   // After elimination at full rank.
   [[nodiscard]] T determinant() const {
     T product = is_odd_ ? sums_.negative(1) : 1;
@@ -181,7 +187,7 @@ class Tableau {
       pad(terms, first);
       for (size_t j = first; j < columns; ++j) terms[j] = out[j - skipped] = sums.reduced(own[j]);
       if (column >= skipped) out[column - skipped] = 1;
-      for (size_t i = 0; i < k && first < columns; ++i) {
+      for (size_t i = 0; i < k && first_free < columns; ++i) {
         Sum* const row = order_[i];
         const T factor = sums.negative(sums.reduced(std::exchange(row[column], 0)));
         sums.add_multiple(row, factor, terms.data(), first, columns);
@@ -299,11 +305,13 @@ uint64_t determinant(const Field& field, const View& matrix) {
   });
 }
 
-void row_reduce(const Field& field, const View& reduced, const View& matrix) {
+void row_reduce(const Field& field, const View& reduced, const View& matrix,
+                std::vector<size_t>* pivots) {
   with_element_type(field.element_size(), [&]<class T>(T) {
     Tableau<T> tableau(field, matrix);
     tableau.eliminate();
     tableau.reduce_into(reduced);
+    if (pivots != nullptr) *pivots = tableau.pivot_columns();
   });
 }
 

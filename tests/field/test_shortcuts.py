@@ -1,0 +1,121 @@
+"""The calls that the core answers by itself, on both sides of each limit of theirs."""
+
+import inspect
+import itertools
+import operator
+import pickle
+import sys
+
+import numpy as np
+import pytest
+from numpy.linalg import LinAlgError
+
+from fewbits import GF, FieldArray
+from reference import linalg
+
+# Each storage width at both its ends, and either side of where two products fit one sum.
+PRIMES = [2, 3, 251, 257, 65521, 65537, 2**31 - 1, 2**32 - 5, 2**32 + 15, 2**63 - 25, 2**64 - 59]
+ARITHMETIC = {operator.add: "add", operator.sub: "subtract", operator.mul: "multiply"}
+
+
+@pytest.mark.parametrize("order", PRIMES)
+def test_small_matrices_of_every_pattern_of_pivots(order, reference_of):
+    F, rng = GF(order), np.random.default_rng(order)
+    ref = reference_of(F)
+    for rows, columns, density in itertools.product(range(1, 7), range(1, 10), (0.3, 0.7)):
+        a = F.Random((rows, columns), seed=rng) * (rng.random((rows, columns)) < density).view("i1")
+        a[:, columns // 2] = a[:, 0]
+        entries = a.tolist()
+        assert a.row_reduce().tolist() == linalg.row_reduce(ref, entries)
+        assert a.null_space().tolist() == linalg.null_space(ref, entries)
+        assert np.linalg.matrix_rank(a) == linalg.rank(ref, entries)
+        assert (a.T.copy() @ a).tolist() == linalg.matmul(ref, linalg.transpose(entries), entries)
+
+
+@pytest.mark.parametrize("order", PRIMES)
+def test_each_side_with_the_largest_sums(order):
+    """Elimination of L U, whose entries are all 1 and -1, adds the largest product each time."""
+    F = GF(order)
+    for n in range(1, 51):
+        lower = np.tril(F.Ones((n, n)))
+        upper = F.Identity(n) - np.triu(F.Ones((n, n)), 1)
+        a, x = lower @ upper, F.Random(n, seed=n)
+        assert int(np.linalg.det(a[::-1] * 2)) == (-1) ** (n // 2) * 2**n % order
+        assert np.array_equal(np.linalg.solve(a, a @ x), x)
+        assert np.array_equal(np.linalg.inv(a) @ lower @ upper, F.Identity(n))
+        a[-1] = 0
+        assert np.linalg.matrix_rank(a) == n - 1
+        with pytest.raises(LinAlgError, match=f"its rank is {n - 1}"):
+            np.linalg.inv(a)
+
+
+@pytest.mark.parametrize("size", [1, 33, 1024, 1025])
+def test_operators(F, ref, lift, size):
+    a, b = F.Random((2, size), seed=size)
+    b[::2] = a[::2]
+    for function, name in ARITHMETIC.items():
+        assert function(a, b).tolist() == lift(getattr(ref, name), a, b)
+    assert (-a).tolist() == lift(ref.negative, a)
+    assert (a == b).tolist() == lift(operator.eq, a, b)
+    assert (a != b).tolist() == lift(operator.ne, a, b)
+    for count in (0, 3, -1, -F.characteristic, 2**63 - 1, -(2**63), 2**63, -(2**70)):
+        expected = lift(ref.multiply, a, count % F.characteristic)
+        assert (a * count).tolist() == (count * a).tolist() == expected
+
+
+@pytest.mark.parametrize("dtype", ["<i8", ">i8", "<u8", "<u4", ">u4"])
+@pytest.mark.parametrize("order", [251, 65521, 2**31 - 1])
+def test_elements_stored_in_wider_integers(order, dtype):
+    F = GF(order)
+    for size in (0, 1, 7, 8, 9001):
+        a, b = np.random.default_rng(size).integers(order, size=(2, size))
+        x, y = a.astype(dtype).view(F), b.astype(dtype).view(F)
+        assert (x - y).dtype == F.dtypes[0]
+        assert np.array_equal(np.asarray(x - y), (a - b) % order)
+        assert np.array_equal(np.asarray(x[::-1] * F(b)), a[::-1] * b % order)
+
+
+def test_single_elements_are_copies_from_the_right_place(F):
+    a = F.Random((3, 4, 5), seed=0).transpose(2, 0, 1)[::-2]
+    integers = np.array(a)
+    picked = [a[index] for index in np.ndindex(a.shape)]
+    flat = [a.flat[i] for i in range(-a.size, a.size)]
+    assert int(a[-1, -2, -3]) == integers[-1, -2, -3]
+    a.fill(0)
+    assert list(map(int, picked * 2)) == list(map(int, flat)) == 2 * integers.ravel().tolist()
+    for array, index in [(a, (3, 0, 0)), (a, (0, -4, 0)), (a.flat, a.size), (a.flat, -a.size - 1)]:
+        with pytest.raises(IndexError):
+            array[index]
+
+
+def test_views_stay_read_only():
+    a = GF(7)([1, 2])
+    a.flags.writeable = False
+    assert not a.view(np.ndarray).flags.writeable
+    assert not np.broadcast_to(a, (2, 2)).flags.writeable
+
+
+def test_operands_keep_their_reference_counts():
+    F = GF(7)
+    a, wide, mask = F([[1, 2], [3, 4]]), np.eye(2, dtype=int).view(F), np.eye(2, dtype=bool)
+
+    def counts_after_calls():
+        for _ in range(20):
+            _ = a + wide, a * 3, -a, a == a, a @ a, a[0, 0], a.flat[1], a.view(np.ndarray), F([1])
+            _ = np.linalg.solve(a, a), np.linalg.det(a), np.where(mask, a, a), np.concatenate([a])
+        return [sys.getrefcount(x) for x in (F, a, wide, mask, a.dtype, mask.dtype)]
+
+    assert counts_after_calls() == counts_after_calls()
+
+
+def test_a_shortcut_looks_like_its_function():
+    a, method = GF(7)([[0, 2], [0, 4]]), FieldArray.row_reduce
+    assert list(inspect.signature(a.row_reduce).parameters) == ["ncols", "eye"]
+    assert method.__doc__.startswith("The reduced row echelon form")
+    assert pickle.loads(pickle.dumps(method)) is method
+    assert a.row_reduce(eye="left", ncols=None).tolist() == [[0, 1], [0, 0]]
+    assert a.row_reduce(eye="right").tolist() == [[0, 0], [0, 1]]
+    with pytest.raises(TypeError, match="multiple values"):
+        a.row_reduce(None, ncols=None)
+    with pytest.raises(TypeError, match="unexpected keyword"):
+        a.row_reduce(columns=None)

@@ -1,0 +1,82 @@
+"""The calls of `BitMatrix` that the core answers by itself, on both sides of each limit of theirs."""
+
+import copy
+import itertools
+import sys
+
+import numpy as np
+import pytest
+from numpy.linalg import LinAlgError
+
+from fewbits.gf2 import BitMatrix
+from reference import gf2
+
+SIDES = [0, 1, 5, 31, 32, 33, 64, 65, 256, 257]
+
+
+def rows_of(matrix):
+    return gf2.pack(matrix.to_numpy().tolist())
+
+
+@pytest.mark.parametrize("rows", SIDES)
+def test_each_method(rows):
+    rng = np.random.default_rng(rows)
+    for columns, density in itertools.product(SIDES, (0.05, 0.5)):
+        x, y = (rng.random((2, rows, columns)) < density).astype(np.uint8)
+        a, b, reference = BitMatrix(x), BitMatrix(y), gf2.pack(x.tolist())
+        assert a == BitMatrix(x.astype(object)) == a.T.T
+        assert (a == b) is np.array_equal(x, y)
+        assert a + b == BitMatrix(x ^ y)
+        assert a @ b.T == BitMatrix(x.astype(float) @ y.T % 2)
+        assert [row.tobytes() for row in a] == [row.tobytes() for row in x]
+        assert a.rank() == gf2.rank(reference)
+        assert rows_of(a.row_reduce()) == gf2.row_reduce(reference)
+        assert rows_of(a.null_space()) == gf2.null_space(reference, columns)
+        assert hash(a + a) == hash(BitMatrix.zeros((rows, columns))) == hash(BitMatrix(0 * x))
+        if x.size:
+            assert (a[-1, -1], a[-1].tolist()) == (x[-1, -1], x[-1].tolist())
+
+
+@pytest.mark.parametrize("n", SIDES[1:])
+def test_inverses(n):
+    bits = np.tri(n, dtype=int)[::-1]
+    assert BitMatrix(bits).inv() @ BitMatrix(bits) == BitMatrix.identity(n) == np.eye(n)
+    bits[0] = 0
+    with pytest.raises(LinAlgError, match=f"its rank is {n - 1}"):
+        BitMatrix(bits).inv()
+
+
+def test_equal_words_in_other_shapes_differ():
+    assert BitMatrix.zeros((2, 3)) != BitMatrix.zeros((2, 4))
+    assert BitMatrix.zeros((2, 64)) != BitMatrix.zeros((1, 128))
+
+
+def test_arrays_of_objects():
+    bits = np.array([[0, True, 1.0], [False, 1, np.int8(1)]], object)
+    for view in (bits, bits[:, :2], bits[::-1, 1::-1], bits.T):
+        assert BitMatrix(view) == view.astype(int)
+    bits[0, 0] = 2
+    with pytest.raises(ValueError, match="only 0 and 1, got 2"):
+        BitMatrix(bits)
+
+
+def test_a_copy_is_the_matrix_itself():
+    a = BitMatrix.identity(3)
+    assert copy.copy(a) is copy.deepcopy(a) is a
+
+
+def test_a_matrix_that_was_never_initialised_is_refused():
+    blank = BitMatrix.__new__(BitMatrix)
+    for call in (blank.rank, blank.inv, lambda: blank[0], lambda: BitMatrix.identity(1) @ blank):
+        with pytest.raises(AttributeError, match="not initialised"):
+            call()
+
+
+def test_results_are_freed():
+    def count_after_calls():
+        for n in (2, 40):
+            a = BitMatrix.identity(n)
+            _ = list(a @ a.T), (a + a).to_numpy(), BitMatrix(a.to_numpy()).inv(), a[0]
+        return [sys.getrefcount(x) for x in (BitMatrix, np.dtype(np.uint64), np.dtype(np.uint8))]
+
+    assert count_after_calls() == count_after_calls()
