@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from fewbits._validation import as_reals
 from fewbits.pir import Plan
+from fewbits.pir._schemes import expected_download
 from fewbits.plot._canvas import axes, finish, number
 
 if TYPE_CHECKING:
@@ -27,13 +28,12 @@ def download(plan: Plan, skews: ArrayLike | None = None, *, ax: Axes | None = No
         raise ValueError(f"skews must be a vector of numbers from 0 to 20, got {exponents}")
     exponents = np.sort(exponents)
     ranks = np.arange(1.0, plan.count + 1)
-    curves = {
-        scheme: [
-            Plan(ranks**-skew, plan.held, "conditional", scheme).expected_download
-            for skew in exponents
-        ]
-        for scheme in ("mds", "mix", "shrink")
-    }
+    curves: dict[str, list[float]] = {"mds": [], "mix": [], "shrink": []}
+    for skew in exponents:
+        # The schemes of one plan share its marginals, which take nearly all the time.
+        skewed = Plan(ranks**-skew, plan.held, "conditional", "mds")
+        for scheme, downloads in curves.items():
+            downloads.append(expected_download(skewed._build(scheme)))
 
     ax = axes(ax)
     from matplotlib.ticker import LogLocator, NullFormatter

@@ -53,8 +53,8 @@ def recovery(shape: Sequence[int], times: ArrayLike, *, ax: Axes | None = None) 
 
     ax = axes(ax)
     ax.step(
-        [left, *steps, right],
-        [0, *np.cumsum(counts) / len(values), 1],
+        np.r_[left, steps, right],
+        np.r_[0, np.cumsum(counts) / len(values), 1],
         where="post",
         color="C0",
         linewidth=3.5,

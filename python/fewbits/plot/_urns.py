@@ -56,12 +56,13 @@ def distribution(
         model = model.marginal(model.colours[0] if model.colours else 0)
     require_vector(values, "draws")
 
+    values = np.sort(values)
     edges, width, spacing = _bins(values)
     widths = np.diff(edges)
     centres = edges[:-1] + (widths - spacing) / 2
     # The last bin may be narrower, and would then look like a dip.
     stretch = width / widths
-    shares = stretch * np.diff(np.searchsorted(np.sort(values), edges)) / len(values)
+    shares = stretch * np.diff(np.searchsorted(values, edges)) / len(values)
     exact = _if_exact(lambda: stretch * np.diff(model.cdf(edges - 1)))
     mean = _if_exact(model.mean) if exact is None else None
 
@@ -90,15 +91,16 @@ def _if_exact(compute: Callable[[], Any]) -> Any:
 
 
 def _bins(values: Integers) -> tuple[Integers, int, int]:
-    """Edges that leave out only the far tails, the bins' width, and the values' spacing.
+    """Edges that leave out only the far tails, the bins' width, and the sorted values' spacing.
 
     Every bin but the last holds equally many points of their lattice, or the bars would be ragged.
     """
-    spacing = max(int(np.gcd.reduce(values - values[0])), 1)
-    low, high = int(values.min()), int(values.max())
+    gaps = np.diff(values)
+    spacing = max(int(np.gcd.reduce(gaps[gaps > 0])), 1)
+    low, high = int(values[0]), int(values[-1])
     if high - low >= _MOST_BARS * spacing:
-        low = int(np.quantile(values, _TAIL, method="lower"))
-        high = int(np.quantile(values, 1 - _TAIL, method="higher"))
+        left_out = int(_TAIL * len(gaps))
+        low, high = int(values[left_out]), int(values[-1 - left_out])
     bars = min(_MOST_BARS, max(2 * math.isqrt(len(values)), 10))
     points = (high - low) // spacing + 1
     # The nearer the last bin is to a whole one, the less noisy it is.
