@@ -57,7 +57,7 @@ def queries(side: int, count: int) -> list[Call]:
 
 SWEEPS = [
     Sweep("observations", 7_000, N_LOG_N, LINEAR,
-          lambda n: fit(70, n), f"{USUAL_FORMS} transposed float"),
+          lambda n: fit(70, n), f"{USUAL_FORMS} transposed float labelled"),
     Sweep("observations", 3_000, N_LOG_N, LINEAR, lambda n: fits(70, n)[1:]),
     Sweep("side", 300, N_LOG_N, LINEAR, lambda n: [*fits(n, 14 * n), *members(n, 14 * n)]),
     Sweep("side, two modes", 300, N_LOG_N, LINEAR, lambda n: fits(n, 14 * n, 2)),

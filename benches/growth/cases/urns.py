@@ -1,7 +1,9 @@
 import numpy as np
+import pandas as pd
 
 import fewbits
 from growth.building import integers, uniform, zipf
+from growth.forms import labels
 from growth.sweep import CUBIC, LABELLED_FORMS, LINEAR, N_LOG_N, SQUARE, USUAL_FORMS, Sweep
 from stress.calls import Call, On, each
 
@@ -46,6 +48,12 @@ def polya(colours: int, steps: int) -> Call:
 def mixing(colours: int, steps: int) -> Call:
     rows = np.eye(colours, dtype=int)
     return urns.Polya(1 + integers(5, colours), rows + 2 * np.roll(rows, 1, 1), steps)
+
+
+def labelled_polya(colours: int) -> Call:
+    names = labels(colours)
+    replacement = pd.DataFrame(integers(3, colours, colours), names[::-1], names)
+    return urns.Polya(dict.fromkeys(names, 3), replacement, 70)
 
 
 def marginal_law(urn: Call, x: object) -> list[Call]:
@@ -104,6 +112,7 @@ SWEEPS = [
           lambda n: urn_moments(urns.Polya([2, 3], [[1, 0], [1, 3]], n))),
     Sweep("colours", 30, SQUARE, SQUARE, lambda n: polya(n, 70), USUAL_FORMS),
     Sweep("colours", 30, SQUARE, SQUARE, lambda n: [*urn_moments(m := polya(n, 70))[1:], draws(m)]),
+    Sweep("labelled colours", 30, SQUARE, SQUARE, labelled_polya),
     Sweep("mixing colours", 9, CUBIC, SQUARE,
           lambda n: [*urn_moments(m := mixing(n, 70)), draws(m)]),
     Sweep("size", 700, LINEAR, LINEAR, lambda n: [draws(polya(3, 70), n), draws(mixing(3, 70), n)]),
