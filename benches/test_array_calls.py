@@ -7,6 +7,8 @@ from fields import P31, binary, prime, require_equal
 from harness import Contender, Target, on_any_simd, optional
 from peers.matrix_packages import galois_array
 
+DIAGONAL = np.eye(4, dtype=bool)
+
 
 def from_lists(a):
     rows = a.tolist()
@@ -43,6 +45,8 @@ CALLS = {
     "array of exponents": (binary(1), 200, powers),
     "add.at": (prime(251), 200, add_at),
     "multiply.reduceat": (P31, 4, lambda a: lambda: np.multiply.reduceat(a, [0, 2])),
+    "np.where": (prime(251), 4, lambda a: lambda: np.where(DIAGONAL, a, a.T)),
+    "equality": (prime(251), 4, lambda a: lambda: a == a.T),
     "np.reshape": (binary(8), 4, lambda a: lambda: np.reshape(a, -1)),
 }
 

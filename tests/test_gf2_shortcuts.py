@@ -1,4 +1,4 @@
-"""The calls of `BitMatrix` that the core answers by itself, on both sides of each limit of theirs."""
+"""The calls of `BitMatrix` that the core answers by itself, on both sides of their limits."""
 
 import copy
 import itertools

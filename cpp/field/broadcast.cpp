@@ -35,14 +35,15 @@ FEWBITS_INLINE void gather_row(uint8_t* target, const uint8_t* source, ptrdiff_t
     fill_elements(target, sizeof(T), count, at(0));
   } else if (stride == sizeof(T)) {
     std::memcpy(target, source, count * sizeof(T));
+  } else if (stride == sizeof(uint64_t)) {
+    // Elements stored as int64. Whole words narrow in vectors, but the last may not be all there.
+    for (size_t i = 0; i + 1 < count; ++i)
+      store(target + i * sizeof(T), static_cast<T>(load<uint64_t>(source + i * sizeof(uint64_t))));
+    store(target + (count - 1) * sizeof(T), at(count - 1));
   } else if (stride == 2 * sizeof(T)) {
     // Two interleaved streams. A constant stride lets the compiler use vectors.
     for (size_t i = 0; i < count; ++i)
       store(target + i * sizeof(T), load<T>(source + 2 * i * sizeof(T)));
-  } else if (stride == sizeof(uint64_t)) {
-    // Elements stored as int64.
-    for (size_t i = 0; i < count; ++i)
-      store(target + i * sizeof(T), load<T>(source + i * sizeof(uint64_t)));
   } else {
     pack_elements<T>(target, count, at);
   }

@@ -15,6 +15,9 @@ namespace {
 // From this length a scalar times an array is faster as a product of matrices, over GF(2^m).
 constexpr size_t min_scaling_product = 256;
 
+// For operands that are read in place: each new piece interrupts the processor's reading ahead.
+constexpr size_t long_piece_size = size_t{256} << 10;
+
 // `cycles` is a rough cost per byte.
 template <class Body>
 void for_pieces(const Field& field, size_t count, double cycles, const Body& body) {
@@ -141,9 +144,15 @@ void combine(const Field& field, Operation operation, uint8_t* out, Operand a, O
                             row_of(field, b.data, count), Update::assign});
   }
   const ElementwiseKernel kernel = kernel_for(field, operation);
-  const bool is_one_call = operation != Operation::divide && !a.is_scalar && !b.is_scalar &&
-                           count * field.element_size() <= cache_line * 16;
-  if (is_one_call) return kernel(field.constants(), out, a.data, b.data, count);
+  if (operation != Operation::divide && !a.is_scalar && !b.is_scalar) {
+    const size_t size = field.element_size();
+    const auto run = [&](size_t first, size_t length) {
+      const size_t offset = first * size;
+      kernel(field.constants(), out + offset, a.data + offset, b.data + offset, length);
+    };
+    if (count * size <= piece_size) return run(0, count);
+    return parallel_pieces(count, long_piece_size / size, 0.3 * real(size), run);
+  }
   for_pieces(field, count, 0.3, [&](size_t offset, size_t length) {
     Piece left;
     Piece right;

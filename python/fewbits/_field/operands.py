@@ -9,7 +9,9 @@ from fewbits._field import polynomials
 from fewbits._field.domain import Array, Domain, ElementArray
 from fewbits._validation import as_integers, as_unsigned, require_unmasked
 
-_NUMBERS = frozenset({int, bool, float})
+_NUMBERS = frozenset(
+    {int, bool, float, *(np.dtype(code).type for code in np.typecodes["AllInteger"])}
+)
 # These neither are field arrays nor hold any, unless as objects in a plain array.
 _INERT = _NUMBERS | {str, slice, type(None), np.ndarray}
 
