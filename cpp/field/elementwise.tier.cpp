@@ -42,10 +42,29 @@ FEWBITS_INLINE void for_wide_lanes(uint8_t* out, const uint8_t* a, const uint8_t
   });
 }
 
+// For an operation that only waits for memory, which serves a few loads in a row soonest.
+template <class Operation>
+FEWBITS_INLINE void for_bits(uint8_t* out, const uint8_t* a, const uint8_t* b, size_t size,
+                             const Operation& operation) {
+  constexpr size_t run = 4;
+  size_t first = 0;
+  for (; first + run * vector_size <= size; first += run * vector_size) {
+    Words results[run];
+    FEWBITS_UNROLL
+    for (size_t i = 0; i < run; ++i) {
+      const size_t offset = first + i * vector_size;
+      results[i] = operation(load<Words>(a + offset), load<Words>(b + offset));
+    }
+    FEWBITS_UNROLL
+    for (size_t i = 0; i < run; ++i) store(out + first + i * vector_size, results[i]);
+  }
+  for_vectors<uint8_t, Lanes<uint8_t>>(out + first, a + first, b + first, size - first, operation);
+}
+
 template <class T>
 void add_binary(const FieldConstants& /*field*/, uint8_t* out, const uint8_t* a, const uint8_t* b,
                 size_t count) {
-  for_vectors<T, Lanes<T>>(out, a, b, count, [](auto x, auto y) FEWBITS_LAMBDA { return x ^ y; });
+  for_bits(out, a, b, count * sizeof(T), [](auto x, auto y) FEWBITS_LAMBDA { return x ^ y; });
 }
 
 // Horner's rule, with the elements at the top of their lanes so that sign bits steer it.
@@ -84,8 +103,7 @@ void multiply_binary(const FieldConstants& constants, uint8_t* out, const uint8_
   const FieldConstants field = constants;  // A copy that stores to `out` cannot alias.
   if constexpr (sizeof(T) == 1) {
     if (field.degree == 1) {
-      return for_vectors<T, Lanes<T>>(out, a, b, count,
-                                      [](auto x, auto y) FEWBITS_LAMBDA { return x & y; });
+      return for_bits(out, a, b, count, [](auto x, auto y) FEWBITS_LAMBDA { return x & y; });
     }
   }
   if constexpr (sizeof(T) <= 4) {

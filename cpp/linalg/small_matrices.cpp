@@ -196,7 +196,7 @@ class Tableau {
   }
 
  private:
-  using Sum = Sums<T>::Sum;
+  using Sum = typename Sums<T>::Sum;
   using Terms = std::array<typename Sums<T>::Term, max_width + group>;
   static constexpr bool is_wide = sizeof(T) > 2;
 
