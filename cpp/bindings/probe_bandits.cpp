@@ -5,6 +5,8 @@
 
 #include "bindings/arrays.hpp"
 #include "bindings/batch.hpp"
+#include "probe_bandits/findings.hpp"
+#include "probe_bandits/lower_bound.hpp"
 #include "probe_bandits/simulator.hpp"
 #include "random/samplers.hpp"
 
@@ -147,23 +149,50 @@ void tell_log(Policy& policy, const Positions& actions, const Positions& probes,
 
 auto statistics(const Policy& policy) {
   const Record& record = policy.state().record;
-  const Estimates estimates = policy.fresh_estimates();
-  std::vector<double> means(record.actions(), std::nan(""));
-  std::vector<double> errors = means;
-  const std::vector<uint8_t> has_error = record.actions_with_errors();
-  for (size_t action = 0; action < record.actions(); ++action) {
-    if (record.action_pulls[action] > 0) means[action] = estimates.mean(action);
-    if (has_error[action] != 0) errors[action] = std::sqrt(estimates.variance_of_mean(action));
+  const auto counts = [](const std::vector<double>& values) {
+    return std::vector<int64_t>(values.begin(), values.end());
+  };
+  Findings found(record, policy.fresh_estimates());
+  return std::tuple(counts(record.action_pulls), std::move(found.means), std::move(found.errors),
+                    counts(record.probe_pulls), std::move(found.variances), counts(record.freedom));
+}
+
+auto recommend(const Policy& policy) {
+  const Record& record = policy.state().record;
+  const auto pair = Findings(record, policy.fresh_estimates()).recommendation(record);
+  if (!pair)
+    throw py::value_error("nothing can be recommended until some pair has been told twice");
+  return std::pair(pair->action, pair->probe);
+}
+
+std::optional<double> first_outside(const Reals& values, double low, double high) {
+  for (const double value : items_of(values)) {
+    if (value != 0 && !(low <= value && value <= high)) return value;
   }
-  return std::tuple(record.action_pulls, means, errors, record.probe_pulls, record.freedom,
-                    record.squares);
+  return {};
+}
+
+auto bound_parts(const Reals& means, const Reals& variances) {
+  const Instance instance{items_of(means), items_of(variances)};
+  require(means.size() > 0 && variances.size() > 0, "expected at least one pair");
+  return run_released(20 * real(means.size() + variances.size()),
+                      [&] { return lower_bound_parts(instance); });
+}
+
+// No policy depends on a shift, and a large one would round the noise away.
+std::vector<double> centred(const Reals& means) {
+  std::vector<double> centres = copy_of(means);
+  const double best = centres.empty() ? 0 : std::ranges::max(centres);
+  for (double& centre : centres) centre -= best;
+  return centres;
 }
 
 py::array_t<double> sample_runs(const Reals& means, const Reals& variances, int rule,
-                                double exploration, const Reals& times, const py::tuple& batch) {
-  const auto centres = copy_of(means);
+                                double exploration, const Plain<int64_t>& times,
+                                const py::tuple& batch) {
+  const auto centres = centred(means);
   const auto spreads = copy_of(variances);
-  const auto grid = copy_of(times);
+  const std::vector<double> grid(times.data(), times.data() + times.size());
   require_shape(centres.size(), spreads.size());
   require(!grid.empty() && std::ranges::all_of(grid, is_count) && std::ranges::is_sorted(grid) &&
               grid.front() > 0,
@@ -177,7 +206,7 @@ py::array_t<double> sample_runs(const Reals& means, const Reals& variances, int 
 
 py::array_t<double> sample_trace(const Reals& means, const Reals& variances, int rule,
                                  double exploration, uint32_t horizon, const py::tuple& batch) {
-  const auto centres = copy_of(means);
+  const auto centres = centred(means);
   const auto spreads = copy_of(variances);
   require_shape(centres.size(), spreads.size());
   const Settings settings = settings_of(rule, exploration);
@@ -219,6 +248,7 @@ void bind_probe_bandits(py::module_& module) {
       .def("rounds",
            [](const Policy& policy) { return static_cast<int64_t>(policy.state().record.rounds); })
       .def("statistics", statistics)
+      .def("recommend", recommend)
       .def("save", save);
   py::class_<random::Stream>(module, "RoundDraws")
       .def(py::init([](const random::Key& key, uint64_t round) {
@@ -230,6 +260,12 @@ void bind_probe_bandits(py::module_& module) {
         require(shape > 0 && shape < infinity, "shape must be positive");
         return random::gamma(stream, shape);
       });
+  module.def("first_outside", first_outside);
+  module.def("bound_parts", bound_parts);
+  module.def("spaced_times", [](int64_t horizon) {
+    require(is_count(real(horizon)), "expected a count of rounds");
+    return to_array(spaced_times(horizon));
+  });
   module.def("sample_runs", sample_runs, "means"_a, "variances"_a, "rule"_a, "exploration"_a,
              "times"_a, "batch"_a);
   module.def("sample_trace", sample_trace, "means"_a, "variances"_a, "rule"_a, "exploration"_a,

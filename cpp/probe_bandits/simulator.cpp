@@ -20,6 +20,7 @@ constexpr double shortest_block = 12;
 constexpr double need_factor = 4.0 / 3;
 // Single rounds take normals that are drawn so many at a time. A block is then considered again.
 constexpr size_t single_rounds = 64;
+constexpr size_t time_steps = 60;
 constexpr int decisions_per_poll = 16;
 constexpr double slow_decision = 1e6;  // In cycles; each such is followed by a poll.
 // A streak is cut after this many blocks, since polls come between decisions.
@@ -228,6 +229,16 @@ struct Transcript {
 };
 
 }  // namespace
+
+std::vector<int64_t> spaced_times(int64_t horizon) {
+  std::vector<int64_t> times;
+  times.reserve(time_steps + 1);
+  for (size_t step = 0; step <= time_steps; ++step) {
+    const int64_t time = std::llrint(std::pow(real(horizon), real(step) / time_steps));
+    if (times.empty() || time > times.back()) times.push_back(time);
+  }
+  return times;
+}
 
 void simulate(random::Replicates& replicates, double* rows, const Instance& instance,
               Settings settings, std::span<const double> times) {

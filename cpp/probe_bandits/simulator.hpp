@@ -3,15 +3,14 @@
 
 #include <span>
 
+#include "probe_bandits/instance.hpp"
 #include "probe_bandits/policy.hpp"
 #include "random/replicates.hpp"
 
 namespace fewbits::probe_bandits {
 
-struct Instance {
-  std::span<const double> means;
-  std::span<const double> variances;
-};
+// Up to 61 logarithmically spaced rounds, from the first to the horizon.
+std::vector<int64_t> spaced_times(int64_t horizon);
 
 // A run's row holds its regret at each of `times`, which rise to the horizon, and then the pulls of
 // each pair.

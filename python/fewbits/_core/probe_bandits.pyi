@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewbits._simulation import Batch
-from fewbits._typing import Floats
+from fewbits._typing import Floats, Integers
 
-type _List = list[float]
+type _Reals = list[float]
+type _Counts = list[int]
 type _Ids = dict[Any, str]
 
 MAX_PAIRS: int
@@ -48,9 +49,10 @@ class Policy:
         """What another thread tells meanwhile may be lost."""
 
     def rounds(self) -> int: ...
-    def statistics(self) -> tuple[_List, _List, _List, _List, _List, _List]:
-        """The actions' pulls, means and errors; the probes' pulls, freedom and squares."""
+    def statistics(self) -> tuple[_Counts, _Reals, _Reals, _Counts, _Reals, _Counts]:
+        """The actions' pulls, means and errors; the probes' pulls, variances and freedom."""
 
+    def recommend(self) -> tuple[int, int]: ...
     def save(self) -> dict[str, Any]: ...
 
 @final
@@ -61,12 +63,17 @@ class RoundDraws:
     def normal(self) -> float: ...
     def gamma(self, shape: float, /) -> float: ...
 
+def first_outside(values: Floats, low: float, high: float, /) -> float | None:
+    """The first value that is neither 0 nor within the limits."""
+
+def bound_parts(means: Floats, variances: Floats, /) -> tuple[float, float]: ...
+def spaced_times(horizon: int, /) -> Integers: ...
 def sample_runs(
-    means: Floats, variances: Floats, rule: int, exploration: float, times: Floats, batch: Batch
+    means: Floats, variances: Floats, rule: int, exploration: float, times: Integers, batch: Batch
 ) -> Floats:
     """For each run, its regret at the times and then the pulls of each pair."""
 
 def sample_trace(
     means: Floats, variances: Floats, rule: int, exploration: float, horizon: int, batch: Batch
 ) -> Floats:
-    """For each run and round, the action, the probe and the reward."""
+    """For each run and round, the action, the probe, and the reward less the best mean."""

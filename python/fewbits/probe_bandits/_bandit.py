@@ -13,7 +13,7 @@ from fewbits.probe_bandits import _stored
 from fewbits.probe_bandits._input import MAX_REWARD, POLICIES, as_exploration, as_rule, check_pairs
 from fewbits.probe_bandits._log import Digests, note, packed_row, read_log
 from fewbits.probe_bandits._names import Names, as_name
-from fewbits.probe_bandits._summary import Summary, recommendation, summarise
+from fewbits.probe_bandits._summary import Summary, summarise
 
 # The commonest types of a single value, which `tell` takes by a short path.
 _NUMBERS = frozenset({float, int, np.float64, np.float32, np.int64, np.int32})
@@ -124,7 +124,8 @@ class ProbeBandit:
         They have the best mean and the least variance, after two standard errors count against
         each estimate, so that a lucky few rewards do not win.
         """
-        return recommendation(self.summary())
+        action, probe = self._policy.recommend()
+        return self._actions.names[action], self._probes.names[probe]
 
     def summary(self) -> Summary:
         return summarise(self._policy, self._actions.names, self._probes.names)

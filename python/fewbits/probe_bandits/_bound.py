@@ -2,15 +2,8 @@
 
 from typing import Self
 
-import numpy as np
-
-from fewbits._typing import Floats
+from fewbits import _core
 from fewbits.probe_bandits._input import Values, as_instance
-
-# Below this relative gap x, a series replaces 1 - ln(1 + x) / x, which would cancel.
-_SMALL_GAP = 0.01
-_SERIES = [0, *((-1) ** (power + 1) / (power + 1) for power in range(1, 10))]
-_HUGE_GAP = 1e300
 
 
 class LowerBound(float):
@@ -52,16 +45,5 @@ def lower_bound(means: Values, variances: Values) -> LowerBound:
     With v the least variance and k(r) = (r - 1 - ln r) / 2, it is the sum of 2 v / gap over the
     worse actions and of gap / k(variance / v) over the noisier probes. It is 0 if v is.
     """
-    return _bound(*as_instance(means, variances)[:2])
-
-
-def _bound(means: Floats, variances: Floats) -> LowerBound:
-    least = variances.min()
-    if least == 0:
-        return LowerBound(0.0, 0.0)
-    with np.errstate(over="ignore", under="ignore"):
-        action_terms = 2 * least / (means.max() - means[means < means.max()])
-        gaps = np.minimum((variances[variances > least] - least) / least, _HUGE_GAP)
-        series = np.polynomial.polynomial.polyval(np.minimum(gaps, _SMALL_GAP), _SERIES)
-        probe_terms = 2 * least / np.where(gaps < _SMALL_GAP, series, 1 - np.log1p(gaps) / gaps)
-        return LowerBound(float(action_terms.sum()), float(probe_terms.sum()))
+    instance = as_instance(means, variances)
+    return LowerBound(*_core.probe_bandits.bound_parts(instance.means, instance.variances))

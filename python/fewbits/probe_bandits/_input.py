@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from fewbits import _core
@@ -47,18 +48,18 @@ def as_instance(means: Values, variances: Values) -> Instance:
     centres, actions = _labelled_vector(means, "means")
     spreads, probes = _labelled_vector(variances, "variances")
     low, high = _VARIANCES
-    valid = (spreads == 0) | ((low <= spreads) & (spreads <= high))
-    if not valid.all():
+    if (wrong := _core.probe_bandits.first_outside(spreads, low, high)) is not None:
         raise ValueError(
-            f"variances must be finite and not negative (0, or from {low} to {high}), "
-            f"got {spreads[~valid][0]}"
+            f"variances must be finite and not negative (0, or from {low} to {high}), got {wrong}"
         )
     return Instance(as_finite(centres, "means", MAX_REWARD), spreads, actions, probes)
 
 
 def _labelled_vector(values: Any, name: str) -> tuple[Floats, Sequence[Hashable]]:
-    labels, values = split_labels(values)
-    require_unique(labels or (), name)
+    labels = None
+    if type(values) is not np.ndarray:
+        labels, values = split_labels(values)
+        require_unique(labels or (), name)
     vector = as_reals(values, name).copy()
     require_vector(vector, name)
     return vector, tuple(labels) if labels else range(len(vector))

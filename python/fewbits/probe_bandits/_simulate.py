@@ -25,7 +25,6 @@ from fewbits.probe_bandits._input import (
     check_pairs,
 )
 
-_GRID_POWERS = np.arange(60) / 60
 _LONGEST_TRACE = 10**8
 
 
@@ -111,7 +110,7 @@ def simulate(
     shape = (len(instance.means), len(instance.variances))
     rows = _simulation.simulate(
         _core.probe_bandits.sample_runs,
-        (*problem, grid.astype(np.float64)),
+        (*problem, grid),
         runs,
         rng=rng,
         executor=executor,
@@ -153,9 +152,7 @@ def _problem(
     instance: Instance, policy: str, exploration: float
 ) -> tuple[Floats, Floats, int, float]:
     check_pairs(len(instance.means), len(instance.variances))
-    # No policy depends on a shift, and a large one would round the noise away.
-    centred = instance.means - instance.means.max()
-    return centred, instance.variances, as_rule(policy), as_exploration(exploration)
+    return instance.means, instance.variances, as_rule(policy), as_exploration(exploration)
 
 
 def _interval(by_run: Floats, level: float) -> tuple[Floats, Floats]:
@@ -171,8 +168,7 @@ def _interval(by_run: Floats, level: float) -> tuple[Floats, Floats]:
 
 def _grid(times: ArrayLike | None, horizon: int) -> Integers:
     if times is None:
-        rounded = (float(horizon) ** _GRID_POWERS).round().tolist()
-        return np.array(sorted({*rounded, horizon}), np.int64)
+        return _core.probe_bandits.spaced_times(horizon)
     grid = as_unsigned(times, "times", horizon + 1, np.int64)
     if grid.ndim != 1 or (np.diff(grid, prepend=0) <= 0).any():
         raise ValueError(f"times must be a rising vector of positive counts, got {grid}")

@@ -6,11 +6,12 @@ from typing import Any
 
 _KIND = "fewbits.ProbeBandit"
 _VERSION = 1
+_ENCODER = json.JSONEncoder(sort_keys=True, allow_nan=False)
 
 
 def seal(fields: dict[str, Any]) -> str:
-    body = {"kind": _KIND, "version": _VERSION, **fields}
-    return json.dumps({**body, "checksum": _checksum(body)})
+    text = _canonical({"kind": _KIND, "version": _VERSION, **fields})
+    return f'{text.removesuffix("}")}, "checksum": {zlib.crc32(text.encode())}}}'
 
 
 def unseal(text: object) -> dict[str, Any]:
@@ -27,7 +28,7 @@ def unseal(text: object) -> dict[str, Any]:
             f"the bandit's JSON is in format {body.get('version')!r}, "
             f"and this release reads {_VERSION}"
         )
-    if body.pop("checksum", None) != _checksum(body):
+    if body.pop("checksum", None) != zlib.crc32(_canonical(body).encode()):
         raise damaged("its checksum does not match")
     return body
 
@@ -41,8 +42,8 @@ def with_tuples(name: Any) -> Any:
     return tuple(map(with_tuples, name)) if isinstance(name, list) else name
 
 
-def _checksum(body: dict[str, Any]) -> int:
+def _canonical(body: dict[str, Any]) -> str:
     try:
-        return zlib.crc32(json.dumps(body, sort_keys=True, allow_nan=False).encode())
+        return _ENCODER.encode(body)
     except (ValueError, RecursionError) as error:
         raise damaged(error) from None

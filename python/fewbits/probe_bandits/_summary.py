@@ -1,14 +1,10 @@
-"""What an experiment has shown so far, and the pair that it supports."""
+"""What an experiment has shown so far."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from fewbits import _core
-
-# A recommendation discounts each estimate by this many standard errors.
-_ERRORS = 2
 
 
 class ActionSummary(NamedTuple):
@@ -44,38 +40,11 @@ class Summary:
 def summarise(
     policy: _core.probe_bandits.Policy, actions: Sequence[Any], probes: Sequence[Any]
 ) -> Summary:
-    action_pulls, means, errors, probe_pulls, freedom, squares = policy.statistics()
-    variances = [s / d if d else math.nan for s, d in zip(squares, freedom, strict=True)]
+    action_pulls, means, errors, probe_pulls, variances, freedom = policy.statistics()
     return Summary(
-        tuple(map(ActionSummary, actions, map(int, action_pulls), means, errors, strict=True)),
-        tuple(
-            map(
-                ProbeSummary,
-                probes,
-                map(int, probe_pulls),
-                variances,
-                map(int, freedom),
-                strict=True,
-            )
-        ),
+        tuple(map(ActionSummary, actions, action_pulls, means, errors, strict=True)),
+        tuple(map(ProbeSummary, probes, probe_pulls, variances, freedom, strict=True)),
     )
-
-
-def recommendation(summary: Summary) -> tuple[Any, Any]:
-    actions = {row.action: row.mean - _ERRORS * row.error for row in summary.actions}
-    # The logarithm of a variance has a standard error near sqrt(2 / freedom).
-    probes = {
-        row.probe: -row.variance * math.exp(_ERRORS * math.sqrt(2 / max(row.freedom, 1)))
-        for row in summary.probes
-    }
-    return _best(actions), _best(probes)
-
-
-def _best(scores: dict[Any, float]) -> Any:
-    known = [name for name, score in scores.items() if len(scores) == 1 or not math.isnan(score)]
-    if not known:
-        raise ValueError("nothing can be recommended until some pair has been told twice")
-    return max(known, key=scores.__getitem__)
 
 
 def _table(header: tuple[str, ...], rows: Sequence[tuple[Any, ...]]) -> str:
