@@ -23,33 +23,39 @@ class Problem:
     def __init__(self, shape):
         self.name = f"{shape[0]} actions, {shape[1]} probes"
         self.means, self.variances = np.linspace(1, 0, shape[0]), np.linspace(0.5, 2.5, shape[1])
-        self.gaps = np.add.outer(1 - self.means, self.variances - 0.5)
+
+    @property
+    def gaps(self):
+        return np.add.outer(self.means.max() - self.means, self.variances - self.variances.min())
 
     def check_regret(self, regret, rounds):
         assert 0.3 < regret / (lower_bound(self.means, self.variances) * math.log(rounds)) < 2
 
-    def ours(self, policy, rounds=ROUNDS):
-        def run(seed):
-            return simulate(self.means, self.variances, rounds, policy=policy, rng=seed)
+    def check_pulls(self, pulls, rounds):
+        self.check_regret(np.sum(pulls * self.gaps), rounds)
+
+    def ours(self, policy, rounds=ROUNDS, rngs=range(32)):
+        def run(rng):
+            return simulate(self.means, self.variances, rounds, policy=policy, rng=rng)
 
         def check(result):
             assert result.pulls.sum() == rounds
-            self.check_regret(np.sum(result.pulls[0] * self.gaps), rounds)
+            self.check_pulls(result.pulls[0], rounds)
 
-        return Contender("ours", run, [(seed,) for seed in range(32)], check)
+        return Contender("ours", run, [(rng,) for rng in rngs], check)
 
     @optional
-    def numba(self, policy):
+    def numba(self, policy, rounds=ROUNDS):
         arguments = (np.random.default_rng(0), self.means, self.variances)
         loop = peers.numba_loop()
         loop(*arguments, 1, True)
 
         def check(pulls):
-            assert pulls.sum() == ROUNDS
-            self.check_regret(np.sum(pulls * self.gaps), ROUNDS)
+            assert pulls.sum() == rounds
+            self.check_pulls(pulls, rounds)
 
-        inputs = [(*arguments, ROUNDS, policy == "ucb+")]
-        return [Contender(f"numba {policy}, 1e6 rounds", loop, inputs, check)]
+        name = f"numba {policy}, 1e6 rounds" if rounds == ROUNDS else f"numba {policy}"
+        return [Contender(name, loop, [(*arguments, rounds, policy == "ucb+")], check)]
 
     def reference(self, policy):
         def run():
@@ -79,6 +85,36 @@ class Problem:
         return [Contender("MABWiser UCB1", run, inputs, check, scale=rounds / PEER_ROUNDS)]
 
 
+class Tied(Problem):
+    def __init__(self, shape):
+        super().__init__(shape)
+        self.name += ", all tied"
+        self.means, self.variances = np.zeros(shape[0]), np.ones(shape[1])
+
+    def check_pulls(self, pulls, rounds):
+        for shares in (pulls.sum(axis=0) / rounds, pulls.sum(axis=1) / rounds):
+            assert 0.1 < shares.min() * len(shares) < shares.max() * len(shares) < 10
+
+
+class Noisy(Problem):
+    def __init__(self, shape):
+        super().__init__(shape)
+        self.name += ", variances from 500"
+        self.variances *= 1000
+
+    def check_pulls(self, pulls, rounds):
+        assert pulls[:, 0].sum() > 0.9 * rounds
+        assert pulls[:10].sum() > 2 * pulls[-10:].sum()
+
+
+class Early(Problem):
+    """The run ends long before the bound applies."""
+
+    def check_pulls(self, pulls, rounds):
+        assert pulls.sum(axis=0).min() >= 3
+        assert np.count_nonzero(pulls.sum(axis=1)) == len(self.means)
+
+
 @shapes
 @pytest.mark.parametrize("policy", ["ucb", "ucb+"])
 def test_simulation(gate, shape, policy):
@@ -91,6 +127,73 @@ def test_simulation(gate, shape, policy):
         Target(problem.mabwiser(ROUNDS) if gate.timed else [], on_any_simd(1000)),
         Target([slow], on_any_simd(500)),
         reference=slow,
+    )
+
+
+@pytest.mark.parametrize("kind", [Tied, Noisy])
+def test_pairs_that_keep_changing_places(gate, kind):
+    problem = kind((50, 20))
+    gate(
+        f"ucb, {problem.name}, 1e6 rounds",
+        problem.ours("ucb"),
+        Target(problem.numba("ucb"), on_any_simd(15)),
+    )
+
+
+@pytest.mark.parametrize("actions", [5, 50])
+def test_the_start_up_of_many_probes(gate, actions):
+    problem, rounds = Early((actions, 2000)), 6500
+    gate(
+        f"ucb+, {problem.name}, {rounds} rounds",
+        problem.ours("ucb+", rounds, range(4)),
+        Target(problem.numba("ucb+", rounds), on_any_simd(1)),
+    )
+
+
+@pytest.mark.parametrize("rounds", [100, 1000])
+def test_a_short_simulation(gate, rounds):
+    problem = Early((5, 3))
+    gate(
+        f"ucb+, {problem.name}, {rounds} rounds",
+        problem.ours("ucb+", rounds, [np.random.default_rng(0)]),
+        Target(problem.numba("ucb+", rounds), None),
+        budget=0.2,
+    )
+
+
+@optional
+def tiny_rival(call):
+    bandit = peers.mabwiser(15)
+    arms, policy = bandit.arms, bandit.learning_policy
+    run = {
+        "construction": lambda: type(bandit)(arms, policy),
+        "ask": bandit.predict,
+        "tell": lambda: bandit.partial_fit([1], [0.5]),
+        "recommend": bandit.predict,
+    }[call]
+    return [Contender("MABWiser UCB1", run, [()], None)]
+
+
+@pytest.mark.parametrize("call", ["construction", "ask", "tell", "recommend"])
+def test_a_tiny_call(gate, call):
+    bandit = ProbeBandit(5, 3)
+    for action, probe in np.ndindex(5, 3):
+        bandit.tell(action, probe, np.tile([-1, 1], 20) * 4**probe + 10 * action)
+    run, expected = {
+        "construction": (lambda: ProbeBandit(5, 3).rounds, 0),
+        "ask": (bandit.ask, (4, 0)),
+        "tell": (lambda: bandit.tell(0, 1, 0.5), 1),
+        "recommend": (bandit.recommend, (4, 0)),
+    }[call]
+
+    def check(found):
+        assert found == expected
+
+    gate(
+        f"ProbeBandit {call}, 5 actions, 3 probes",
+        Contender("ours", run, [()], check),
+        Target(tiny_rival(call), on_any_simd(1)),
+        budget=0.2,
     )
 
 

@@ -158,6 +158,34 @@ def test_any_history_leads_to_the_references_choice(actions, probes, policy, exp
         theirs.tell(action, probe, reward)
 
 
+@pytest.mark.parametrize("obedience", [1, 0.8])
+@pytest.mark.parametrize("actions", [2, 9, 50])
+@pytest.mark.parametrize(("decades", "quieter"), [(0.3, 1), (2, 1), (2, 1e-60), (2, 0)])
+def test_a_long_start_up_is_the_references(decades, quieter, actions, obedience):
+    rng, probes = np.random.default_rng(actions), 40
+    deviations = 10 ** rng.uniform(-decades, decades, probes)
+    deviations[rng.random(probes) < 0.5] *= quieter
+    means = rng.normal(size=actions) * (quieter or 1)
+    ours, theirs = ProbeBandit(actions, probes), reference.Bandit(actions, probes)
+    while theirs.is_starting():
+        action, probe = theirs.ask()
+        assert ours.ask() == (action, probe)
+        if rng.random() > obedience:
+            action, probe = int(rng.integers(actions)), int(rng.integers(probes))
+        reward = rng.normal(means[action], deviations[probe])
+        ours.tell(action, probe, reward)
+        theirs.tell(action, probe, reward)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_start_up_resumes_identically_where_rounding_breaks_ties(seed):
+    rng, bandit = np.random.default_rng(seed), ProbeBandit(4, 30)
+    for _ in range(130):
+        action, probe = bandit.ask()
+        assert ProbeBandit.from_json(bandit.to_json()).ask() == (action, probe)
+        bandit.tell(action, probe, rng.integers(3) / 10)
+
+
 @pytest.mark.parametrize("policy", UNIT_FREE)
 @pytest.mark.parametrize("name", ["even", "wide", "an exact probe"])
 @pytest.mark.parametrize(

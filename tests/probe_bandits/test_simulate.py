@@ -54,6 +54,19 @@ def test_chosen_times_change_no_run():
     assert np.array_equal(chosen.curves, usual.curves[:, np.isin(usual.times, chosen.times)])
 
 
+def test_a_short_job_is_the_runners():
+    short = simulate(MEANS, VARIANCES, 100, 3, rng=1)
+    usual = simulate(MEANS, VARIANCES, 100, 3, rng=1, progress=False)
+    assert np.array_equal(short.curves, usual.curves)
+    assert np.array_equal(short.pulls, usual.pulls)
+
+
+@pytest.mark.parametrize("horizon", [1, 2, 61, 12_345])
+def test_the_usual_times_are_spaced_geometrically(horizon):
+    expected = np.unique(np.geomspace(1, horizon, 61).round())
+    assert np.array_equal(simulate(MEANS, VARIANCES, horizon).times, expected)
+
+
 def test_confidence_intervals():
     result = simulate(MEANS, VARIANCES, 1000, 30, rng=2)
     expected = stats.ttest_1samp(result.regret, 0).confidence_interval(0.9)

@@ -25,6 +25,8 @@ from fewbits.probe_bandits._input import (
     check_pairs,
 )
 
+# A job with at most this many pairs times rounds ends before any progress bar is due.
+_SHORT = 10**5
 _LONGEST_TRACE = 10**8
 
 
@@ -107,18 +109,21 @@ def simulate(
     horizon = as_count(horizon, "horizon", minimum=1, maximum=_core.probe_bandits.MAX_ROUNDS)
     runs = as_count(runs, "runs", minimum=1)
     grid = _grid(times, horizon)
-    shape = (len(instance.means), len(instance.variances))
-    rows = _simulation.simulate(
-        _core.probe_bandits.sample_runs,
-        (*problem, grid),
-        runs,
-        rng=rng,
-        executor=executor,
-        progress=progress,
-        row_shape=(len(grid) + math.prod(shape),),
-    )
+    actions, probes = len(instance.means), len(instance.variances)
+    if executor is progress is None and runs * horizon * actions * probes <= _SHORT:
+        rows = _core.probe_bandits.sample_runs(*problem, grid, Batch(draw_key(rng), 0, runs))
+    else:
+        rows = _simulation.simulate(
+            _core.probe_bandits.sample_runs,
+            (*problem, grid),
+            runs,
+            rng=rng,
+            executor=executor,
+            progress=progress,
+            row_shape=(len(grid) + actions * probes,),
+        )
     curves = rows[:, : len(grid)].copy()
-    pulls = rows[:, len(grid) :].astype(np.int64).reshape(runs, *shape)
+    pulls = rows[:, len(grid) :].astype(np.int64).reshape(runs, actions, probes)
     arrays = (instance.means, instance.variances, grid, curves, pulls)
     return Simulation(policy, instance.actions, instance.probes, *arrays)
 
