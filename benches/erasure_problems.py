@@ -31,7 +31,8 @@ class Problem:
 
     @property
     def work(self) -> str:
-        size = f"{self.length >> 20} MiB" if self.length >= 2**20 else f"{self.length >> 10} KiB"
+        shift, unit = [(0, "B"), (10, "KiB"), (20, "MiB")][(self.length.bit_length() - 1) // 10]
+        size = f"{self.length >> shift} {unit}"
         layout = ", staggered" if self.gap else ""
         return f"erasure {self.data}+{self.parity} {self.operation}, {size} shards{layout}"
 

@@ -26,3 +26,11 @@ def test_erasure(gate, data, parity, isal_goal, zfec_goal, operation, layout):
     if zfec_goal:
         targets.append(Target(zfec(problem), over_peer(zfec_goal)))
     gate(problem.work, erasure_problems.ours(problem), *targets)
+
+
+@pytest.mark.parametrize("operation", ["encode", "reconstruct"])
+@pytest.mark.parametrize(("data", "parity", "length"), [(4, 2, 256), (10, 4, 2**14)])
+def test_short_shards(gate, data, parity, length, operation):
+    problem = erasure_problems.problem(operation, data, parity, length)
+    targets = Target(isal(problem, [length]), None), Target(zfec(problem), None)
+    gate(problem.work, erasure_problems.ours(problem), *targets, budget=0.2)

@@ -4,6 +4,7 @@ import array
 import itertools
 import mmap
 import pickle
+import sys
 import tracemalloc
 import types
 from functools import cache
@@ -169,6 +170,25 @@ class TestInput:
             mapped.write(SHARDS[0])
             assert as_bytes(CODE.encode([mapped, *SHARDS[1:4]])) == SHARDS[4:]
 
+    def test_shards_are_let_go_whether_or_not_the_call_succeeds(self):
+        shards = [bytearray(DATA[0]), DATA[1].tobytes(), DATA[2], memoryview(SHARDS[3])]
+        counts = list(map(sys.getrefcount, shards))
+        CODE.encode(shards)
+        CODE.reconstruct(dict(enumerate(shards)), [5])
+        with pytest.raises(ValueError, match="at most 6"):
+            CODE.reconstruct(dict(enumerate(shards)), [7])
+        assert list(map(sys.getrefcount, shards)) == counts
+        shards[0].clear()
+        shards[3].release()
+
+    def test_two_keys_for_one_index_are_refused(self):
+        class Twice(dict):
+            def __iter__(self):
+                return iter([1, 1, 2, 3])
+
+        with pytest.raises(ValueError, match="distinct"):
+            CODE.reconstruct(Twice(SURVIVORS))
+
     def test_one_shard_repeated_by_broadcasting(self):
         expected = erasure.encode(SHARDS[:1] * 4, 3)
         assert as_bytes(CODE.encode(np.broadcast_to(DATA[0], DATA.shape))) == expected
@@ -201,6 +221,8 @@ class TestInput:
             ([*SHARDS[:3], b"short"], ValueError, "one length, got 5 and 70"),
             (DATA[0], ValueError, "2-D"),
             ([1, 2, 3, 4], ValueError, "1-D"),
+            ([[1], [2], [3], [4, 5]], ValueError, "one length, got 1 and 2"),
+            ([memoryview(np.full(2, -1, np.int8))] * 4, ValueError, "got -1"),
             ([[256]] * 4, ValueError, "got 256"),
             (np.full((4, 2), -1, np.int8), ValueError, "got -1"),
             (np.full((4, 2), 0.5), ValueError, "got 0.5"),

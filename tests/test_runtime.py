@@ -248,9 +248,7 @@ class TestCtrlC:
     def test_shards(self):
         code = ReedSolomon(2000, 2000)
         shards, out = np.ones((2000, 1 << 14), np.uint8), np.zeros((2000, 1 << 14), np.uint8)
-        known, wanted = list(range(2000)), list(range(2000, 4000))
-        field = binary(0x1002D).core
-        assert_interrupted(_core.rebuild_shards, field, known, shards, wanted, out)
+        assert_interrupted(code.encode, shards, out)
         parity = code.encode(shards[:, :2])
         assert code.reconstruct(dict(enumerate(parity, 2000)), [0]).tolist() == [[1, 1]]
 

@@ -1,7 +1,7 @@
 // What the envelope of stored and sent bytes needs.
 #include "bindings/bytes.hpp"
 
-#include "bytes/checksum.hpp"
+#include "bindings/checksum.hpp"
 #include "runtime/buffer.hpp"
 
 namespace fewbits::bindings {
@@ -21,13 +21,9 @@ py::tuple blank_bytes(size_t size) {
   return py::make_tuple(bytes, array);
 }
 
-py::bytes condense_buffer(const py::object& buffer, uint32_t value) {
+py::tuple condense_buffer(const py::object& buffer, uint32_t value) {
   py::object owner;
-  const auto data = borrow(buffer, owner);
-  require(data.size() >= least_condensed_size, "the data are too short");
-  const auto remainder =
-      run_released(static_cast<double>(data.size()) / 8, [&] { return condense(data, value); });
-  return {reinterpret_cast<const char*>(remainder.data()), remainder.size()};
+  return condensed(borrow(buffer, owner), value, [](Condenser&) {});
 }
 
 }  // namespace

@@ -1,81 +1,281 @@
 // Erasure coding.
-#include <pybind11/stl.h>
-
 #include <algorithm>
+#include <array>
+#include <numeric>
+#include <string_view>
 
 #include "bindings/common.hpp"
+#include "bindings/direct.hpp"
 #include "erasure/cauchy.hpp"
 
 namespace fewbits::bindings {
 namespace {
 
-// The rows of a matrix of bytes, as symbols.
-View symbols_of(const Field& field, const py::array& bytes) {
-  require_unsigned(bytes, 1);
-  require(bytes.ndim() == 2 && has_contiguous_rows(bytes), "expected contiguous rows");
-  View view = last_matrix(bytes);
-  require(view.columns % field.element_size() == 0, "shards must hold whole symbols");
-  view.columns /= field.element_size();
-  view.bits = field.element_bits();
-  return view;
+using Api = py::detail::npy_api;
+
+// Subclasses may mean something else by their bytes, as masked arrays do.
+bool is_plain_array(py::handle object) {
+  static const PyTypeObject* const plain = Api::get().PyArray_Type_;
+  return Py_TYPE(object.ptr()) == plain;
 }
 
-// Holds buffers open, so that they cannot be resized or closed while the GIL is released.
-class Buffers {
+py::handle byte_dtype() {
+  static const py::handle dtype = py::dtype::of<uint8_t>().release();
+  return dtype;
+}
+
+// The rows of an array of bytes with one or two axes, if each is contiguous.
+std::optional<View> byte_rows(py::handle object, int axes) {
+  const auto* array = py::detail::array_proxy(object.ptr());
+  if (array->nd != axes) return std::nullopt;
+  if (array->descr != byte_dtype().ptr() &&
+      !holds_unsigned(py::reinterpret_borrow<py::array>(object), 1)) {
+    return std::nullopt;
+  }
+  const auto rows = static_cast<size_t>(axes == 1 ? 1 : array->dimensions[0]);
+  const auto columns = static_cast<size_t>(array->dimensions[axes - 1]);
+  if (array->strides[axes - 1] != 1 && columns > 1 && rows > 0) return std::nullopt;
+  return View{reinterpret_cast<uint8_t*>(array->data), array->strides[0], rows, columns, 8};
+}
+
+// An int that is below `bound`; otherwise the bound.
+size_t index_below(py::handle object, size_t bound) {
+  if (!PyLong_CheckExact(object.ptr())) return bound;
+  int overflow = 0;
+  return smaller(static_cast<size_t>(PyLong_AsLongAndOverflow(object.ptr(), &overflow)), bound);
+}
+
+uintptr_t address_of(const uint8_t* bytes) { return reinterpret_cast<uintptr_t>(bytes); }
+
+// The arguments of one call. Each function that takes some in says whether they were fit for it.
+class Job {
  public:
-  Buffers(const py::sequence& objects, size_t size) {
-    buffers_.reserve(objects.size());
-    for (const py::object object : objects) {
-      auto buffer = std::make_unique<Py_buffer>();
-      if (PyObject_GetBuffer(object.ptr(), buffer.get(), PyBUF_SIMPLE) != 0)
-        throw py::error_already_set();
-      const Held& held = buffers_.emplace_back(buffer.release());
-      require(static_cast<size_t>(held->len) == size, "the shards differ in length");
-      offsets_.push_back(static_cast<ptrdiff_t>(reinterpret_cast<uintptr_t>(held->buf) -
-                                                reinterpret_cast<uintptr_t>(buffers_[0]->buf)));
-    }
+  // From a tuple of the numbers of data and parity shards.
+  explicit Job(py::handle counts) {
+    PyObject* const pair = counts.ptr();
+    require(PyTuple_CheckExact(pair) && PyTuple_GET_SIZE(pair) == 2, "expected two counts");
+    data_ = index_below(PyTuple_GET_ITEM(pair, 0), most_shards + 1);
+    total_ = data_ + index_below(PyTuple_GET_ITEM(pair, 1), most_shards + 1);
+    require(data_ > 0 && total_ <= most_shards, "there is no such code");
+    symbols_ = &ShardField::of(total_);
+    given_.reserve(data_);
   }
 
-  [[nodiscard]] View rows_like(View view) const {
-    view.data = buffers_.empty() ? nullptr : static_cast<uint8_t*>(buffers_[0]->buf);
-    view.rows = buffers_.size();
-    view.offsets = offsets_.data();
-    return view;
+  static Job of(py::handle code) {
+    static PyObject* const name = PyUnicode_InternFromString("_counts");
+    return Job(owned(PyObject_GetAttr(code.ptr(), name)));
+  }
+
+  [[nodiscard]] size_t data() const { return data_; }
+  [[nodiscard]] size_t total() const { return total_; }
+
+  // A table, list or tuple of `count` shards, numbered from 0.
+  bool take_shards(py::handle shards, size_t count) {
+    if (is_plain_array(shards)) {
+      const auto table = byte_rows(shards, 2);
+      if (!table || table->rows != count) return false;
+      length_ = table->columns;
+      for (size_t i = 0; i < count; ++i) given_.push_back({i, table->row(i), {}});
+      return true;
+    }
+    PyObject* const items = shards.ptr();
+    if (!PyList_CheckExact(items) && !PyTuple_CheckExact(items)) return false;
+    for (size_t i = 0; i < count; ++i) {
+      if (std::cmp_not_equal(PySequence_Fast_GET_SIZE(items), count)) return false;
+      if (!take_shard(i, PySequence_Fast_ITEMS(items)[i])) return false;
+    }
+    return true;
+  }
+
+  bool take_numbered_shards(py::handle shards) {
+    if (!PyDict_CheckExact(shards.ptr())) return false;
+    PyObject* key = nullptr;
+    PyObject* shard = nullptr;
+    for (py::ssize_t place = 0; PyDict_Next(shards.ptr(), &place, &key, &shard) != 0;) {
+      const size_t index = index_below(key, total_);
+      if (index == total_ || !take_shard(index, shard)) return false;
+    }
+    return given_.size() >= data_;
+  }
+
+  // Shards with the `known` indices.
+  bool take_shards(py::handle shards, py::handle known) {
+    Points indices(&arena_);
+    if (!read_indices(known, indices) || !take_shards(shards, indices.size())) return false;
+    for (size_t i = 0; i < indices.size(); ++i) given_[i].index = indices[i];
+    return given_.size() >= data_;
+  }
+
+  bool want(py::handle indices) { return read_indices(indices, wanted_); }
+
+  void want(size_t first, size_t end) {
+    wanted_.resize(end - first);
+    std::iota(wanted_.begin(), wanted_.end(), first);
+  }
+
+  // Whether an array can take the result, but for what it overlaps.
+  [[nodiscard]] bool fits_result(py::handle out) const {
+    if (!py::isinstance<py::array>(out)) return false;
+    const auto rows = byte_rows(out, 2);
+    return rows && rows->rows == wanted_.size() && rows->columns == length_ &&
+           py::reinterpret_borrow<py::array>(out).writeable() && holds_whole_symbols();
+  }
+
+  // `out`, or a new array for None, with the result; or nothing if `out` needs a closer look.
+  py::object try_into(py::handle out) {
+    if (!holds_whole_symbols()) return {};
+    if (out.is_none()) {
+      py::object result = new_result();
+      run(result);
+      return result;
+    }
+    if (!is_plain_array(out) || !fits_result(out) || !lies_apart(*byte_rows(out, 2))) return {};
+    run(out);
+    return py::reinterpret_borrow<py::object>(out);
+  }
+
+  void run(py::handle result) {
+    // Each data shard that is given is one fewer to solve for.
+    if (!std::ranges::is_sorted(given_, {}, &Given::index)) {
+      std::ranges::sort(given_, {}, &Given::index);
+    }
+    Points known(data_, &arena_);
+    std::pmr::vector<ptrdiff_t> offsets(data_, &arena_);
+    for (size_t i = 0; i < data_; ++i) {
+      known[i] = given_[i].index;
+      require(i == 0 || known[i] != known[i - 1], "the indices in shards must be distinct");
+      offsets[i] =
+          static_cast<ptrdiff_t>(address_of(given_[i].bytes) - address_of(given_[0].bytes));
+    }
+    const uint32_t bits = symbols_->field().element_bits();
+    const size_t columns = bits == 8 ? length_ : length_ / 2;
+    const View shards{given_[0].bytes, 0, data_, columns, bits, 0, offsets.data()};
+    const auto* array = py::detail::array_proxy(result.ptr());
+    const View out{reinterpret_cast<uint8_t*>(array->data), array->strides[0], wanted_.size(),
+                   columns, bits};
+    run_released(cubic_cycles(data_, out.rows, columns + 256) / 16,
+                 [&] { rebuild_shards(*symbols_, known, shards, wanted_, out); });
   }
 
  private:
-  struct Release {
-    void operator()(Py_buffer* buffer) const {
-      PyBuffer_Release(buffer);
-      delete buffer;
-    }
+  struct Given {
+    size_t index;
+    uint8_t* bytes;
+    py::object owner;  // Keeps them in place while the GIL is released.
   };
-  using Held = std::unique_ptr<Py_buffer, Release>;
 
-  std::vector<Held> buffers_;
-  std::vector<ptrdiff_t> offsets_;
+  bool take_shard(size_t index, py::handle shard) {
+    Given given{index, nullptr, py::reinterpret_borrow<py::object>(shard)};
+    size_t length = 0;
+    if (PyBytes_Check(shard.ptr())) {
+      given.bytes = reinterpret_cast<uint8_t*>(PyBytes_AS_STRING(shard.ptr()));
+      length = static_cast<size_t>(PyBytes_GET_SIZE(shard.ptr()));
+    } else if (is_plain_array(shard)) {
+      const auto row = byte_rows(shard, 1);
+      if (!row) return false;
+      given.bytes = row->data;
+      length = row->columns;
+    } else if (PyMemoryView_Check(shard.ptr()) || PyByteArray_Check(shard.ptr())) {
+      given.owner = owned(PyMemoryView_FromObject(shard.ptr()));
+      const Py_buffer* view = PyMemoryView_GET_BUFFER(given.owner.ptr());
+      const std::string_view format = view->format;
+      if (view->ndim != 1 || view->itemsize != 1 || PyBuffer_IsContiguous(view, 'C') == 0 ||
+          !(format.ends_with('B') || format.ends_with('c'))) {
+        return false;
+      }
+      given.bytes = static_cast<uint8_t*>(view->buf);
+      length = static_cast<size_t>(view->len);
+    } else {
+      return false;
+    }
+    if (given_.empty()) length_ = length;
+    given_.push_back(std::move(given));
+    return length == length_;
+  }
+
+  // Other iterables could be read only once.
+  bool read_indices(py::handle items, Points& indices) const {
+    PyObject* const object = items.ptr();
+    if (!PyList_CheckExact(object) && !PyTuple_CheckExact(object) && !PyRange_Check(object)) {
+      return false;
+    }
+    indices.reserve(data_);
+    for (const py::handle item : items) {
+      if (indices.emplace_back(index_below(item, total_)) == total_) return false;
+    }
+    return true;
+  }
+
+  [[nodiscard]] bool holds_whole_symbols() const {
+    return length_ % 2 == 0 || symbols_->field().element_size() == 1;
+  }
+
+  [[nodiscard]] py::object new_result() const {
+    check_size(real(wanted_.size()) * real(length_), "the result");
+    std::array shape{std::ssize(wanted_), static_cast<ptrdiff_t>(length_)};
+    const Api& api = Api::get();
+    return owned(api.PyArray_NewFromDescr_(api.PyArray_Type_, byte_dtype().inc_ref().ptr(), 2,
+                                           shape.data(), nullptr, nullptr, 0, nullptr));
+  }
+
+  // Whether its rows are separate, and no shard lies anywhere between the first and the last.
+  [[nodiscard]] bool lies_apart(const View& out) const {
+    if (out.is_empty() || (out.rows > 1 && std::cmp_less(std::abs(out.stride), length_))) {
+      return false;
+    }
+    const auto [low, high] = std::minmax({address_of(out.data), address_of(out.row(out.rows - 1))});
+    for (const Given& given : given_) {
+      const uintptr_t start = address_of(given.bytes);
+      if (start < high + length_ && low < start + length_) return false;
+    }
+    return true;
+  }
+
+  size_t data_ = 0;
+  size_t total_ = 0;
+  const ShardField* symbols_ = nullptr;
+  size_t length_ = 0;
+  Arena arena_;
+  std::pmr::vector<Given> given_{&arena_};
+  Points wanted_{&arena_};
 };
 
-void rebuild(const Field& field, const std::vector<size_t>& known, const py::object& shards,
-             const std::vector<size_t>& wanted, const py::array& out) {
-  require(field.is_binary() && field.element_size() <= 2, "expected GF(2^m) with m up to 16");
-  const auto is_index = [&](size_t index) { return index <= field.largest(); };
-  require(std::ranges::all_of(known, is_index) && std::ranges::all_of(wanted, is_index),
-          "a shard's index must be an element of the field");
-  require(out.writeable(), "out must be writable");
-  const View targets = symbols_of(field, out);
-  std::optional<Buffers> buffers;
-  if (!py::isinstance<py::array>(shards)) buffers.emplace(shards, targets.row_bytes());
-  const View sources = buffers ? buffers->rows_like(targets) : symbols_of(field, shards);
-  require(sources.rows == known.size() && targets.rows == wanted.size() &&
-              sources.columns == targets.columns,
-          "the shapes do not match");
-  run_released(cubic_cycles(known.size(), wanted.size(), targets.columns + 256) / 16,
-               [&] { rebuild_shards(field, known, sources, wanted, targets); });
+py::object encode(py::handle code, py::handle shards, py::handle out) {
+  Job job = Job::of(code);
+  if (!job.take_shards(shards, job.data())) return {};
+  job.want(job.data(), job.total());
+  return job.try_into(out);
+}
+
+py::object reconstruct(py::handle code, py::handle shards, py::handle wanted, py::handle out) {
+  Job job = Job::of(code);
+  if (wanted.is_none()) job.want(0, job.data());
+  if (!job.take_numbered_shards(shards) || (!wanted.is_none() && !job.want(wanted))) return {};
+  return job.try_into(out);
+}
+
+py::object rebuild(py::handle counts, py::handle known, py::handle shards, py::handle wanted,
+                   py::handle out) {
+  Job job(counts);
+  require(job.take_shards(shards, known) && job.want(wanted) && job.fits_result(out),
+          "the shards, indices and out do not fit the code");
+  job.run(out);
+  return py::none();
+}
+
+py::tuple shard_symbols(size_t shards) {
+  const Field& field = ShardField::of(shards).field();
+  return py::make_tuple(field.element_size(), field.constants().modulus + field.largest() + 1);
 }
 
 }  // namespace
 
-void bind_erasure(py::module_& module) { module.def("rebuild_shards", rebuild); }
+void bind_erasure(py::module_& module) {
+  module.attr("MAX_SHARDS") = most_shards;
+  module.def("shard_symbols", shard_symbols);
+  def_shortcut<encode>(module, "encode_shortcut");
+  def_shortcut<reconstruct>(module, "reconstruct_shortcut");
+  def_direct<rebuild>(module, "rebuild_shards");
+}
 
 }  // namespace fewbits::bindings

@@ -3,6 +3,7 @@
 
 #include "bindings/arrays.hpp"
 #include "bindings/bytes.hpp"
+#include "bindings/checksum.hpp"
 #include "bindings/common.hpp"
 #include "bindings/secure.hpp"
 #include "pir/answer.hpp"
@@ -16,11 +17,6 @@ View byte_table(const py::array& array) {
   require_unsigned(array, 1);
   require(array.ndim() == 2 && has_contiguous_rows(array), "expected contiguous rows");
   return last_matrix(array);
-}
-
-void require_code_field(const Field& field) {
-  const uint32_t degree = field.constants().degree;
-  require(degree == 8 || degree == 16, "expected GF(2^8) or GF(2^16)");
 }
 
 class BorrowedPartition {
@@ -69,19 +65,32 @@ class BorrowedMessages {
     run_released(cycles(), [&] { pir::sum_parts(messages_, partition, first, sums); });
   }
 
-  void write_coded(const Field& field, size_t held, size_t first, const py::array& out) const {
+  void write_parity(size_t held, size_t first, const py::array& out) const {
     const size_t count = messages_.count;
-    require(held < count, "not all messages may be held");
+    require(held > 0 && held < count && count <= most_shards, "there is no such code");
     const View rows = output(out, first, count - held);
-    require_code_field(field);
-    require(held == 0 || (count - 1 <= field.largest() && rows.columns % field.element_size() == 0),
-            "the field does not suit the messages");
+    const ShardField& code = ShardField::of(count);
+    require(rows.columns % code.field().element_size() == 0, "rows must hold whole symbols");
     run_released(cubic_cycles(rows.rows, held + 2, rows.columns + 256) / 16,
-                 [&] { pir::write_coded(field, messages_, held, first, rows); });
+                 [&] { pir::write_parity(code, messages_, held, first, rows); });
   }
 
-  [[nodiscard]] py::array fingerprints(const Field& field) const {
-    require_code_field(field);
+  [[nodiscard]] py::tuple add_and_condense(size_t first, const py::array& out,
+                                           uint32_t value) const {
+    const View rows = output(out, first, messages_.count);
+    require(has_flags(out, contiguous), "out must be contiguous");
+    return condensed({rows.data, rows.rows * rows.columns}, value, [&](Condenser& condenser) {
+      pir::add_messages(messages_, first, rows, condenser);
+    });
+  }
+
+  void copy_to(size_t first, const py::array& out) const {
+    const View rows = output(out, first, messages_.count);
+    run_released(cycles(), [&] { pir::copy_messages(messages_, first, rows); });
+  }
+
+  [[nodiscard]] py::array fingerprints(size_t count) const {
+    const Field& field = ShardField::of(count).field();
     py::array_t<uint64_t> prints(static_cast<py::ssize_t>(messages_.count));
     uint64_t* out = prints.mutable_data();
     run_released(8 * cycles(), [&] { pir::write_fingerprints(field, messages_, out); });
@@ -163,7 +172,9 @@ void bind_pir(py::module_& module) {
   py::class_<BorrowedMessages>(module, "Messages")
       .def(py::init<const py::object&>())
       .def("sum_parts", &BorrowedMessages::sum_parts)
-      .def("write_coded", &BorrowedMessages::write_coded)
+      .def("write_parity", &BorrowedMessages::write_parity)
+      .def("add_and_condense", &BorrowedMessages::add_and_condense)
+      .def("copy_to", &BorrowedMessages::copy_to)
       .def("fingerprints", &BorrowedMessages::fingerprints);
 }
 

@@ -13,8 +13,12 @@ inline constexpr size_t division_taps[]{0, 89 * division_unit, 117 * division_un
                                         155 * division_unit};
 
 struct DivisionKernel {
-  // Takes in one period of the dividend, and replaces the quotient's latest period by its next.
-  void (*divide)(uint8_t* quotient, const uint8_t* dividend);
+  // Takes in the dividend's bytes for places `start` to `stop` of a period, in whole units, and
+  // replaces the quotient's there by the next.
+  void (*divide)(uint8_t* quotient, size_t start, size_t stop, const uint8_t* dividend);
+  // The same, once the addend has been added to the dividend.
+  void (*add_and_divide)(uint8_t* quotient, size_t start, size_t stop, uint8_t* dividend,
+                         const uint8_t* addend);
 };
 FEWBITS_KERNEL_TABLE(DivisionKernel, division_kernel)
 

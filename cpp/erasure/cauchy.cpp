@@ -7,12 +7,10 @@
 
 #include <algorithm>
 #include <numeric>
-#include <stdexcept>
 #include <vector>
 
-#include "erasure/scales.hpp"
+#include "bytes/xor.hpp"
 #include "erasure/transform.hpp"
-#include "field/elementwise.hpp"
 #include "linalg/matrix.hpp"
 #include "linalg/product.hpp"
 
@@ -24,123 +22,116 @@ constexpr size_t band_entries = size_t{1} << 22;
 // No transform repays fewer known or missing shards than this.
 constexpr size_t least_transformed = 7;
 
-// Shards, and g at their indices, which is absent where it is 1 throughout.
+// Shards, and the logarithms of g at their indices.
 struct Shards {
   std::span<const size_t> indices;
   View rows;
-  View scales;
+  std::span<const size_t> scales;
 };
 
-void rebuild_by_product(const Field& field, const Shards& known, const Shards& missing) {
+void update_by_product(const ShardField& symbols, const Shards& known, const Shards& missing,
+                       Update update, Arena& arena) {
   const size_t count = known.rows.rows;
   const size_t total = missing.rows.rows;
-  const bool is_scaled = !known.scales.is_empty();
-  const Matrix band(smaller(total, ceil_div(band_entries, count)), count, field.element_bits());
-  for (size_t first = 0; first < total; first += band.rows) {
-    const View coefficients = band.row_range(0, smaller(band.rows, total - first));
+  const size_t height = count * total <= band_entries ? total : ceil_div(band_entries, count);
+  const size_t stride = count * symbols.field().element_size();
+  auto* band = static_cast<uint8_t*>(arena.allocate(height * stride));
+  for (size_t first = 0; first < total; first += height) {
+    const View coefficients{band, static_cast<ptrdiff_t>(stride), smaller(height, total - first),
+                            count, known.rows.bits};
     for_rows(coefficients, [&](size_t i) {
-      uint8_t* row = coefficients.row(i);
-      write_distances(field, row, known.indices, missing.indices[first + i]);
-      if (is_scaled) combine(field, Operation::multiply, row, {row}, {known.scales.data}, count);
-      invert(field, row, row, count);
-      if (!is_scaled) return;
-      combine(field, Operation::multiply, row, {missing.scales.columns_from(first + i).data, true},
-              {row}, count);
+      symbols.write_coefficients(coefficients.row(i), missing.indices[first + i],
+                                 missing.scales[first + i], known.indices, known.scales);
     });
-    multiply(field, {missing.rows.row_range(first, coefficients.rows), coefficients, known.rows,
-                     Update::assign});
+    multiply(symbols.field(),
+             {missing.rows.row_range(first, coefficients.rows), coefficients, known.rows, update});
   }
 }
 
-std::vector<size_t> sorted(std::span<const size_t> indices) {
-  std::vector<size_t> result(indices.begin(), indices.end());
-  std::ranges::sort(result);
-  return result;
-}
-
-// Row i has the bytes that `bytes_at(i)` gives.
-template <class Bytes, class BytesAt>
-std::vector<Placed<Bytes>> placed(const Shards& shards, const BytesAt& bytes_at) {
-  std::vector<Placed<Bytes>> result(shards.indices.size());
-  for (size_t i = 0; i < result.size(); ++i) {
-    const uint64_t scale = shards.scales.is_empty() ? 1 : get(shards.scales, 0, i);
-    result[i] = {shards.indices[i], static_cast<uint16_t>(scale), bytes_at(i)};
-  }
-  std::ranges::sort(result, {}, &Placed<Bytes>::point);
-  return result;
-}
-
-void rebuild_by_transform(const Field& field, TransformShape shape, const Shards& known,
-                          const Shards& missing) {
+// Says whether that is quicker than the product, and does nothing otherwise.
+bool rebuild_by_transform(const ShardField& symbols, const Shards& known, const Shards& missing) {
   const size_t size = known.rows.row_bytes();
-  auto inputs = placed<Shard>(known, [&](size_t i) { return Shard{known.rows.row(i), size}; });
-  for (auto& input : inputs) input.scale = static_cast<uint16_t>(field.invert(input.scale));
-  const auto outputs =
-      placed<Output>(missing, [&](size_t i) { return Output{missing.rows.row(i), {}}; });
-  run_transform(field, shape, inputs, outputs, size);
+  std::vector<size_t> in_order(missing.indices.begin(), missing.indices.end());
+  std::ranges::sort(in_order);
+  const auto shape = choose_transform(symbols.field(), known.indices, in_order, size);
+  if (!shape) return false;
+  std::vector<Placed<Shard>> inputs(known.indices.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const uint16_t scale = symbols.power(symbols.negated(known.scales[i]));
+    inputs[i] = {known.indices[i], scale, {known.rows.row(i), size}};
+  }
+  std::vector<Placed<uint8_t*>> outputs(missing.indices.size());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    outputs[i] = {missing.indices[i], symbols.power(missing.scales[i]), missing.rows.row(i)};
+  }
+  std::ranges::sort(outputs, {}, &Placed<uint8_t*>::point);
+  run_transform(symbols.field(), *shape, inputs, outputs, size);
+  return true;
+}
+
+void compute(const ShardField& symbols, const Shards& known, const Shards& missing, Arena& arena) {
+  if (smaller(known.rows.rows, missing.rows.rows) < least_transformed ||
+      !rebuild_by_transform(symbols, known, missing)) {
+    update_by_product(symbols, known, missing, Update::assign, arena);
+  }
+}
+
+// The data shards that are not known.
+Points lost_among(std::span<const size_t> known, size_t count, Arena& arena) {
+  Points lost(count, &arena);
+  for (size_t index = 0, found = 0; found < count; ++index) {
+    if (known[index - found] != index) lost[found++] = index;
+  }
+  return lost;
 }
 
 }  // namespace
 
-void rebuild_shards(const Field& field, std::span<const size_t> known, const View& shards,
+void rebuild_shards(const ShardField& symbols, std::span<const size_t> known, const View& shards,
                     std::span<const size_t> wanted, const View& out) {
+  if (out.is_empty()) return;
   const size_t count = known.size();
-  if (count == 0) throw std::invalid_argument("there must be a known shard");
-  std::vector<size_t> position(std::ranges::max(known) + 1, count);
-  for (size_t i = 0; i < count; ++i) position[known[i]] = i;
-  const auto is_known = [&](size_t z) { return z < position.size() && position[z] != count; };
-
-  std::vector<size_t> missing;
-  std::vector<ptrdiff_t> offsets;
+  Arena arena;
+  // Parity from the data, where g is 1.
+  if (known.back() < count && std::ranges::min(wanted) >= count) {
+    const Points scales(std::max(count, wanted.size()), &arena);
+    return compute(symbols, {known, shards, scales}, {wanted, out, scales}, arena);
+  }
+  // The known shards, and then the missing ones.
+  Points points(count + wanted.size(), &arena);
+  std::ranges::copy(known, points.begin());
+  std::pmr::vector<ptrdiff_t> offsets(wanted.size(), &arena);
+  View targets{out.data, 0, 0, out.columns, out.bits, 0, offsets.data()};
   for (size_t i = 0; i < wanted.size(); ++i) {
-    if (is_known(wanted[i])) {
-      copy_row(out, i, shards, position[wanted[i]]);
-      poll(static_cast<double>(out.row_bytes()));
+    const auto place = std::ranges::lower_bound(known, wanted[i]);
+    if (place != known.end() && *place == wanted[i]) {
+      xor_kernels().copy(out.row(i), shards.row(static_cast<size_t>(place - known.begin())),
+                         out.row_bytes());
+      poll(real(out.row_bytes()));
     } else {
-      missing.push_back(wanted[i]);
-      offsets.push_back(out.row(i) - out.data);
+      points[count + targets.rows] = wanted[i];
+      offsets[targets.rows++] = out.row(i) - out.data;
     }
   }
-  if (missing.empty() || out.is_empty()) return;
-  View targets = out;
-  targets.rows = missing.size();
-  targets.offsets = offsets.data();
+  if (targets.rows == 0) return;
+  points.resize(count + targets.rows);
 
-  std::vector<size_t> parity;
-  std::vector<size_t> lost;
-  for (size_t i = 0; i < count; ++i) {
-    if (known[i] >= count) parity.push_back(known[i]);
-    if (!is_known(i)) lost.push_back(i);
-  }
-  Matrix scales;
-  Shards from{known, shards, {}};
-  Shards to{missing, targets, {}};
-  if (!lost.empty()) {
-    std::vector<size_t> points(known.begin(), known.end());
-    points.insert(points.end(), missing.begin(), missing.end());
-    scales = scales_at(field, points, parity, lost);
-    from.scales = scales.column_range(0, count);
-    to.scales = scales.columns_from(count);
-  }
-  if (smaller(count, missing.size()) >= least_transformed) {
-    if (const auto shape =
-            choose_transform(field, sorted(known), sorted(missing), out.row_bytes())) {
-      return rebuild_by_transform(field, *shape, from, to);
-    }
-  }
-  rebuild_by_product(field, from, to);
+  const std::span parity(std::ranges::lower_bound(known, count), known.end());
+  const Points scales = symbols.scales_at(points, parity, lost_among(known, parity.size(), arena));
+  const Shards from{known, shards, std::span(scales).first(count)};
+  const Shards to{std::span(points).subspan(count), targets, std::span(scales).subspan(count)};
+  compute(symbols, from, to, arena);
 }
 
-void update_parity(const Field& field, size_t first_data, const View& shards, size_t first_parity,
-                   const View& out, Update update) {
-  std::vector<size_t> data(shards.rows);
+void update_parity(const ShardField& symbols, size_t first_data, const View& shards,
+                   size_t first_parity, const View& out, Update update) {
+  Arena arena;
+  Points data(shards.rows, &arena);
   std::iota(data.begin(), data.end(), first_data);
-  const Matrix coefficients(out.rows, shards.rows, field.element_bits());
-  for_rows(coefficients, [&](size_t i) {
-    write_distances(field, coefficients.row(i), data, first_parity + i);
-    invert(field, coefficients.row(i), coefficients.row(i), data.size());
-  });
-  multiply(field, {out, coefficients, shards, update});
+  Points parity(out.rows, &arena);
+  std::iota(parity.begin(), parity.end(), first_parity);
+  const Points scales(std::max(data.size(), parity.size()), &arena);
+  update_by_product(symbols, {data, shards, scales}, {parity, out, scales}, update, arena);
 }
 
 }  // namespace fewbits

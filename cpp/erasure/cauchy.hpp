@@ -3,19 +3,19 @@
 
 #include <span>
 
-#include "field/field.hpp"
-#include "linalg/view.hpp"
+#include "erasure/shard_field.hpp"
+#include "linalg/product_kernel.hpp"
 
 namespace fewbits {
 
-// Computes the `wanted` shards, as rows of `out`, from k distinct `known` ones, the rows of
-// `shards`.
-void rebuild_shards(const Field& field, std::span<const size_t> known, const View& shards,
+// Computes the `wanted` shards, as rows of `out`, from k `known` ones in increasing order, the rows
+// of `shards`.
+void rebuild_shards(const ShardField& symbols, std::span<const size_t> known, const View& shards,
                     std::span<const size_t> wanted, const View& out);
 
 // Updates row i of `out` with what the data shards from `first_data` on, the rows of `shards`, give
 // to shard `first_parity + i`. Its work space holds a coefficient for each pair of their rows.
-void update_parity(const Field& field, size_t first_data, const View& shards, size_t first_parity,
-                   const View& out, Update update);
+void update_parity(const ShardField& symbols, size_t first_data, const View& shards,
+                   size_t first_parity, const View& out, Update update);
 
 }  // namespace fewbits

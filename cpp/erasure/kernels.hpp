@@ -20,7 +20,7 @@ enum class Action : uint8_t {
   forward,  // target += factor source, and then source += target
   inverse,  // What undoes `forward`.
   read,     // target = factor (input number `source`)
-  write,    // output number `target` = factor source + its addend
+  write,    // output number `target` = factor source
 };
 
 // Its target and source are runs of `count` slots.
@@ -32,17 +32,12 @@ struct Step {
   uint32_t count;
 };
 
-struct Output {
-  uint8_t* data = nullptr;
-  Shard addend;
-};
-
 struct Transform {
   const Step* steps;
   size_t step_count;
   const Shard* inputs;
-  const Output* outputs;
-  // Where all inputs, outputs and addends that have bytes start, in the order of their steps.
+  uint8_t* const* outputs;
+  // Where all inputs and outputs that have bytes start, in the order of their steps.
   const uint8_t* const* visits;
   size_t visit_count;
   size_t size;  // The bytes of each output.

@@ -9,7 +9,7 @@ namespace {
 // that come later, and memory works while the arithmetic does.
 class Forecast {
  public:
-  // The shards that one pass fetches: enough for an output and its addend.
+  // The shards that one pass fetches.
   static constexpr size_t batch = 2;
 
   FEWBITS_INLINE Forecast(const Transform& transform, size_t offset, size_t width)
@@ -177,31 +177,26 @@ struct Strip {
   }
 
   template <class Scale>
-  FEWBITS_INLINE void write(Output output, size_t size, const uint8_t* source, const Scale& scale) {
-    const Shard addend = output.addend;
-    forecast.visited(addend.size != 0 ? 2 : 1);
-    const auto run = [&]<bool Adds, bool Clipped>() FEWBITS_LAMBDA {
+  FEWBITS_INLINE void write(uint8_t* output, size_t size, const uint8_t* source,
+                            const Scale& scale) {
+    forecast.visited(1);
+    const auto run = [&]<bool Clipped>() FEWBITS_LAMBDA {
       along(forecast.is_behind(), [&](size_t at) FEWBITS_LAMBDA {
         S symbols = scale(S::at(source + at));
         transpose_fields<8>(symbols.planes);
         FEWBITS_UNROLL
         for (size_t i = 0; i < Size; ++i) {
           const size_t place = offset + at + i * vector_size;
-          const Words bytes = symbols.planes[i];
           if constexpr (Clipped) {
-            store_clipped(output.data, place, size,
-                          bytes ^ load_clipped(addend.data, place, addend.size));
+            store_clipped(output, place, size, symbols.planes[i]);
           } else {
-            store(output.data + place, Adds ? bytes ^ load<Words>(addend.data + place) : bytes);
+            store(output + place, symbols.planes[i]);
           }
         }
       });
     };
-    if (offset + width <= addend.size) return run.template operator()<true, false>();
-    if (offset + width <= size && addend.size <= offset) {
-      return run.template operator()<false, false>();
-    }
-    run.template operator()<true, true>();
+    if (offset + width <= size) return run.template operator()<false>();
+    run.template operator()<true>();
   }
 
   FEWBITS_INLINE void take(const Transform& transform, Step step) {
@@ -235,7 +230,7 @@ struct Strip {
         if (step.factor == 1) return read(transform.inputs[step.source], slot(step.target), same);
         return read(transform.inputs[step.source], slot(step.target), times);
       case Action::write: {
-        const Output output = transform.outputs[step.target];
+        uint8_t* output = transform.outputs[step.target];
         if (step.factor == 1) return write(output, transform.size, slot(step.source), same);
         return write(output, transform.size, slot(step.source), times);
       }

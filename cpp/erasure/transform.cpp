@@ -29,6 +29,7 @@ constexpr size_t most_width = 4096;
 constexpr size_t streaming_width = 1024;
 constexpr size_t most_slots_bytes = 8 << 20;
 constexpr size_t least_width = 256;
+constexpr size_t tasks_per_thread = 12;
 // What planning a step costs, and starting it on a strip.
 constexpr double planning_cycles = 40;
 constexpr double starting_cycles = 12;
@@ -80,7 +81,7 @@ class Vanishing {
 class Planner {
  public:
   Planner(const Field& field, size_t levels, std::span<const Placed<Shard>> inputs,
-          std::span<const Placed<Output>> outputs)
+          std::span<const Placed<uint8_t*>> outputs)
       : field_(field), levels_(levels), inputs_(inputs), outputs_(outputs) {
     const size_t coset_size = size_t{1} << levels;
     vanishing_.emplace_back(
@@ -170,7 +171,7 @@ class Planner {
   const Field& field_;
   size_t levels_;
   std::span<const Placed<Shard>> inputs_;
-  std::span<const Placed<Output>> outputs_;
+  std::span<const Placed<uint8_t*>> outputs_;
   size_t next_input_ = 0;
   size_t next_output_ = 0;
   std::vector<Vanishing> vanishing_;  // By level.
@@ -229,7 +230,7 @@ std::optional<TransformShape> choose_transform(const Field& field, std::span<con
     const size_t rows = shards * 3 / 4 + butterflies + ((2 * pairs + shared * level) << level) / 2;
     const size_t steps = shards + butterfly_steps + pairs + (shared << level);
     const size_t slots = (input_cosets[level] + 1) << level;
-    const size_t lists_bytes = 2 * steps * sizeof(Step) + 2 * shards * sizeof(Placed<Output>);
+    const size_t lists_bytes = 2 * steps * sizeof(Step) + 2 * shards * sizeof(Placed<Shard>);
     if (lists_bytes + slots * kernel.unit <= most_bytes) {
       const size_t room = (most_bytes - lists_bytes) / slots;
       const size_t width = even_part(size, smaller(best_width(level, slots), room), kernel.unit);
@@ -251,21 +252,18 @@ std::optional<TransformShape> choose_transform(const Field& field, std::span<con
 }
 
 void run_transform(const Field& field, TransformShape shape, std::span<const Placed<Shard>> inputs,
-                   std::span<const Placed<Output>> outputs, size_t size) {
+                   std::span<const Placed<uint8_t*>> outputs, size_t size) {
   const TransformKernel& kernel = kernel_for(field);
   const FieldConstants constants = field.multiplier(false).constants;
   const Planner plan(field, shape.levels, inputs, outputs);
   const std::vector<Shard> sources = bytes_of(inputs);
-  const std::vector<Output> targets = bytes_of(outputs);
+  const std::vector<uint8_t*> targets = bytes_of(outputs);
   std::vector<const uint8_t*> visits;
-  const auto visit = [&](Shard shard) {
-    if (shard.size != 0) visits.push_back(shard.data);
-  };
-  for (const Shard source : sources) visit(source);
-  for (const Output target : targets) {
-    visit({target.data, size});
-    visit(target.addend);
+  visits.reserve(sources.size() + targets.size());
+  for (const Shard source : sources) {
+    if (source.size != 0) visits.push_back(source.data);
   }
+  visits.insert(visits.end(), targets.begin(), targets.end());
   const Transform transform{plan.steps().data(),
                             plan.steps().size(),
                             sources.data(),
@@ -275,12 +273,20 @@ void run_transform(const Field& field, TransformShape shape, std::span<const Pla
                             size};
   double cycles = 0;
   for (const Step& step : plan.steps()) cycles += kernel.cycles * step.count;
-  const size_t share = round_up(ceil_div(size, shape.most_threads), shape.width);
-  parallel_pieces(size, share, cycles, [&](size_t first, size_t count) {
+  // Stores that straddle vectors are slow, so a short first strip lets the rest start on a line.
+  size_t lead = -reinterpret_cast<uintptr_t>(targets[0]) % cache_line;
+  if (lead % field.element_size() != 0 || size < 8 * shape.width || targets.size() < sources.size())
+    lead = 0;
+  // Enough tasks that a thread on a slower core holds up little.
+  const size_t threads = smaller(shape.most_threads, threads_for(cycles * real(size)));
+  const size_t share = round_up(ceil_div(size, tasks_per_thread * threads), shape.width);
+  parallel_for(ceil_div(size - lead, share), threads, [&](size_t task) {
     const Scratch slots(plan.slot_count() * shape.width);
-    for (size_t done = 0; done < count; done += shape.width) {
-      const size_t width = round_up(smaller(shape.width, count - done), kernel.unit);
-      kernel.run(constants, transform, first + done, width, slots.data());
+    if (task == 0 && lead != 0) kernel.run(constants, transform, 0, kernel.unit, slots.data());
+    const size_t end = smaller(size, lead + (task + 1) * share);
+    for (size_t offset = lead + task * share; offset < end; offset += shape.width) {
+      const size_t width = round_up(smaller(shape.width, end - offset), kernel.unit);
+      kernel.run(constants, transform, offset, width, slots.data());
       poll(cycles * real(width));
     }
   });

@@ -31,10 +31,10 @@ std::optional<TransformShape> choose_transform(const Field& field, std::span<con
                                                std::span<const size_t> outputs, size_t size,
                                                size_t most_bytes = size_limit);
 
-// The output at w becomes its addend, plus its scale times the sum of each input at s times that
-// input's scale / (w + s). Both lists are in increasing order, and no point is in both. Inputs and
-// addends have at most `size` bytes.
+// The output at w becomes its scale times the sum of each input at s times that input's
+// scale / (w + s). Both lists are in increasing order, and no point is in both. Outputs have `size`
+// bytes, and inputs at most that many.
 void run_transform(const Field& field, TransformShape shape, std::span<const Placed<Shard>> inputs,
-                   std::span<const Placed<Output>> outputs, size_t size);
+                   std::span<const Placed<uint8_t*>> outputs, size_t size);
 
 }  // namespace fewbits

@@ -1,7 +1,6 @@
 #include "pir/answer.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 #include <vector>
 
@@ -48,53 +47,61 @@ void clear(View out) {
   }
 }
 
-size_t messages_ahead(const Messages& messages) {
-  return ceil_div(prefetched_bytes, std::max(messages.longest, cache_line));
+// Short messages are read in order, since fetching them part by part would wait on memory.
+void add_one_by_one(const Messages& messages, const Partition& partition, size_t first_part,
+                    const View& out, size_t start = 0) {
+  const XorKernels& kernels = xor_kernels();
+  const size_t ahead = ceil_div(prefetched_bytes, std::max(messages.longest, cache_line));
+  Addition additions[Partition::batch];
+  partition.scan(
+      [&](size_t first, std::span<const uint32_t> labels) {
+        const Messages own = messages;
+        const View sums = out;
+        size_t count = 0;
+        for (size_t i = 0; i < labels.size(); ++i) {
+          const size_t row = labels[i] - first_part;
+          const Message message = own[first + i];
+          additions[count] = {sums.row(smaller(row, sums.rows - 1)), message.data(),
+                              message.size()};
+          count += static_cast<size_t>(row < sums.rows);
+        }
+        kernels.add_each(additions, count, ahead);
+        poll(static_cast<double>(count * own.longest) / 8);
+      },
+      start);
 }
 
 // All parts of a table of short messages. The sums, which are visited at random, are made a little
 // way into `out`, where each touches the fewest cache lines, and then moved back.
 void add_table(const Messages& messages, const Partition& partition, const View& out) {
-  const XorKernels& kernels = xor_kernels();
-  const size_t alignment = smaller(cache_line, out.columns & -out.columns);
-  const size_t shift = -reinterpret_cast<uintptr_t>(out.data) % alignment;
+  static_assert(rows_per_batch == Partition::batch);
+  const size_t size = out.columns;
+  const size_t shift = -reinterpret_cast<uintptr_t>(out.data) % smaller(cache_line, size & -size);
   const auto last = static_cast<uint32_t>(out.rows - 1);
   uint8_t last_sum[least_bundled_length];
-  std::fill_n(last_sum, out.columns, 0);
-  const Scatter scatter{messages.table,   messages.stride, messages.longest,
-                        out.data + shift, out.stride,      last,
-                        last_sum};
-  partition.scan([&](size_t first, std::span<const uint32_t> labels) {
-    kernels.add_rows(scatter, first, labels.data(), labels.size(), messages_ahead(messages));
-    poll(static_cast<double>(labels.size() * out.columns) / 8);
-  });
-  for (size_t done = 0, size = last * out.columns; done < size; done += bytes_between_polls) {
-    std::memmove(out.data + done, out.data + done + shift,
-                 smaller(bytes_between_polls, size - done));
+  std::fill_n(last_sum, size, 0);
+  // Streams a large power of two apart would evict each other. The rows left over come last.
+  const size_t gap = (messages.count - messages.count / 1021) / (8 * table_streams) * 8;
+  const Scatter scatter{
+      messages.table, messages.stride, messages.longest, gap, out.data + shift, size,
+      last,           last_sum};
+  const size_t ahead = ceil_div(most_rows_ahead * cache_line, std::max(size, cache_line));
+  StreamLabels labels{};
+  for (size_t first = 0; first < gap; first += rows_per_batch) {
+    const size_t count = smaller(rows_per_batch, gap - first);
+    for (size_t stream = 0; stream < table_streams; ++stream) {
+      partition.unpack(stream * gap + first, {labels[stream], count});
+    }
+    xor_kernels().add_rows(scatter, first, labels, count, ahead);
+    poll(real(table_streams * count * size) / 8);
+  }
+  for (size_t done = 0, total = last * size; done < total; done += bytes_between_polls) {
+    xor_kernels().copy(out.data + done, out.data + done + shift,
+                       smaller(bytes_between_polls, total - done));
     poll(bytes_between_polls / 8.0);
   }
-  std::copy_n(last_sum, out.columns, out.row(last));
-}
-
-// Short messages are read in order, since fetching them part by part would wait on memory.
-void add_one_by_one(const Messages& messages, const Partition& partition, size_t first_part,
-                    const View& out) {
-  const XorKernels& kernels = xor_kernels();
-  const size_t ahead = messages_ahead(messages);
-  Addition additions[Partition::batch];
-  partition.scan([&](size_t first, std::span<const uint32_t> labels) {
-    const Messages own = messages;
-    const View sums = out;
-    size_t count = 0;
-    for (size_t i = 0; i < labels.size(); ++i) {
-      const size_t row = labels[i] - first_part;
-      const Message message = own[first + i];
-      additions[count] = {sums.row(smaller(row, sums.rows - 1)), message.data(), message.size()};
-      count += static_cast<size_t>(row < sums.rows);
-    }
-    kernels.add_each(additions, count, ahead);
-    poll(static_cast<double>(count * own.longest) / 8);
-  });
+  std::copy_n(last_sum, size, out.row(last));
+  add_one_by_one(messages, partition, 0, out, table_streams * gap);
 }
 
 // Long messages wait until their part has a bundle of them, which then costs one pass over its sum.
@@ -156,13 +163,6 @@ void sum_parts(const Messages& messages, const Partition& partition, size_t firs
     } else {
       add_one_by_one(messages, partition, first + row, share);
     }
-  });
-}
-
-void add_messages(const Messages& messages, size_t first, const View& out) {
-  for_messages(out.rows, out.columns, [&](size_t row) {
-    const Message message = messages[first + row];
-    add_long(out.row(row), {&message, 1});
   });
 }
 

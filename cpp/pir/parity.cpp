@@ -16,6 +16,8 @@ namespace {
 
 constexpr size_t least_tile_bytes = size_t{1} << 17;
 constexpr size_t least_transform_bytes = 3 * least_tile_bytes;
+// Roughly, what a transform's lists take for each shard.
+constexpr size_t listed_bytes = 128;
 
 void copy_padded(uint8_t* target, size_t size, Message message) {
   for (size_t done = 0; done < size; done += bytes_between_polls) {
@@ -56,10 +58,11 @@ class Tile {
 };
 
 // Tile by tile, which bounds the coefficients and the padding held at once.
-void write_parity(const Field& field, const Messages& messages, size_t held, size_t first,
-                  const View& out) {
+void write_by_product(const ShardField& code, const Messages& messages, size_t held, size_t first,
+                      const View& out) {
   // The coefficients, the padding and Strassen's temporaries each take at most this much.
   const size_t tile_bytes = std::max(least_tile_bytes, held * out.columns / 4);
+  const Field& field = code.field();
   const size_t symbol_size = field.element_size();
   const auto side = static_cast<size_t>(std::sqrt(tile_bytes / symbol_size));
   const size_t depth = even_part(held, side);
@@ -81,7 +84,7 @@ void write_parity(const Field& field, const Messages& messages, size_t held, siz
         if (filled < end) clear(out.column_range(filled, end - filled));
       }
       for (size_t row = 0; row < out.rows && !shards.is_empty(); row += height) {
-        update_parity(field, shard, shards, held + first + row,
+        update_parity(code, shard, shards, held + first + row,
                       target.row_range(row, smaller(height, out.rows - row)),
                       shard == 0 ? Update::assign : Update::add);
       }
@@ -89,23 +92,20 @@ void write_parity(const Field& field, const Messages& messages, size_t held, siz
   }
 }
 
-// The transform pads the messages and adds them as it goes.
+// The transform pads the messages as it goes.
 void write_by_transform(const Field& field, TransformShape shape, const Messages& messages,
                         size_t held, size_t first, const View& out) {
   const auto shard = [&](size_t i) { return Shard{messages[i].data(), messages[i].size()}; };
   std::vector<Placed<Shard>> inputs(held);
   for (size_t i = 0; i < held; ++i) inputs[i] = {i, 1, shard(messages.count - held + i)};
-  std::vector<Placed<Output>> outputs(out.rows);
-  for (size_t i = 0; i < out.rows; ++i) {
-    outputs[i] = {held + first + i, 1, {out.row(i), shard(first + i)}};
-  }
+  std::vector<Placed<uint8_t*>> outputs(out.rows);
+  for (size_t i = 0; i < out.rows; ++i) outputs[i] = {held + first + i, 1, out.row(i)};
   run_transform(field, shape, inputs, outputs, out.columns);
 }
 
 std::optional<TransformShape> choose_shape(const Field& field, size_t held, size_t first,
-                                           const View& out) {
-  const size_t most_bytes = std::max(least_transform_bytes, held * out.columns);
-  if ((held + out.rows) * sizeof(Placed<Output>) > most_bytes) return std::nullopt;
+                                           const View& out, size_t most_bytes) {
+  if ((held + out.rows) * sizeof(Placed<Shard>) > most_bytes) return std::nullopt;
   std::vector<size_t> inputs(held);
   std::iota(inputs.begin(), inputs.end(), 0);
   std::vector<size_t> outputs(out.rows);
@@ -115,19 +115,31 @@ std::optional<TransformShape> choose_shape(const Field& field, size_t held, size
 
 }  // namespace
 
-void write_coded(const Field& field, const Messages& messages, size_t held, size_t first,
-                 const View& out) {
+void write_parity(const ShardField& code, const Messages& messages, size_t held, size_t first,
+                  const View& out) {
   if (out.is_empty()) return;
-  if (held == 0) {
-    return for_messages(out.rows, out.columns, [&](size_t row) {
-      copy_padded(out.row(row), out.columns, messages[first + row]);
-    });
+  const size_t most_bytes = std::max(least_transform_bytes, held * out.columns);
+  // Short rows go in bands, whose lists leave half of the work space to the transform itself.
+  const size_t shards = most_bytes / 2 / listed_bytes;
+  const size_t height =
+      even_part(out.rows, std::max(shards - smaller(shards, held), ceil_div(held, 4)));
+  for (size_t row = 0; row < out.rows; row += height) {
+    const View band = out.row_range(row, smaller(height, out.rows - row));
+    if (const auto shape = choose_shape(code.field(), held, first + row, band, most_bytes)) {
+      write_by_transform(code.field(), *shape, messages, held, first + row, band);
+    } else {
+      write_by_product(code, messages, held, first + row, band);
+    }
   }
-  if (const auto shape = choose_shape(field, held, first, out)) {
-    return write_by_transform(field, *shape, messages, held, first, out);
-  }
-  write_parity(field, messages, held, first, out);
-  add_messages(messages, first, out);
+}
+
+void add_messages(const Messages& messages, size_t first, const View& out, Condenser& condenser) {
+  for (size_t row = 0; row < out.rows; ++row) condenser.add(out.row(row), messages[first + row]);
+}
+
+void copy_messages(const Messages& messages, size_t first, const View& out) {
+  for_messages(out.rows, out.columns,
+               [&](size_t row) { copy_padded(out.row(row), out.columns, messages[first + row]); });
 }
 
 }  // namespace fewbits::pir

@@ -120,18 +120,37 @@ void Partition::unpack(size_t first, std::span<uint32_t> labels) const {
   poll(8.0 * static_cast<double>(labels.size()));
 }
 
+// Adding 2^width - bound to each label of a word carries out of those that reach the bound.
+bool Partition::is_below(size_t first, size_t bound) const {
+  const size_t width = width_;
+  if (bound >> width != 0) return true;
+  const size_t end = (first + batch) * width;
+  if (bound == 0 || end / 8 + 2 * sizeof(uint64_t) > packed_.size()) return false;
+  const size_t step = (word_bits - 8) / width * width;
+  const uint64_t ones = low_bits(step) / low_bits(width);
+  const uint64_t lift = ones * ((uint64_t{1} << width) - bound);
+  uint64_t carries = 0;
+  for (size_t bit = first * width; bit < end; bit += step) {
+    const uint64_t word = load<uint64_t>(packed_.data() + bit / 8) >> bit % 8;
+    carries |= (word + lift) ^ word ^ lift;
+  }
+  return (carries & ones << width) == 0;
+}
+
 void Partition::check() const {
   uint32_t seen = 0;
   bool is_ordered = true;
-  scan([&](size_t /*first*/, std::span<const uint32_t> labels) {
-    uint32_t new_parts = 0;
-    for (const uint32_t label : labels) new_parts += static_cast<uint32_t>(label >= seen);
-    if (new_parts == 0) return;
-    for (const uint32_t label : labels) {
+  uint32_t labels[batch];
+  for (size_t first = 0; first < count_; first += batch) {
+    poll(batch);
+    if (is_below(first, seen)) continue;
+    const std::span<uint32_t> some(labels, smaller(batch, count_ - first));
+    unpack(first, some);
+    for (const uint32_t label : some) {
       is_ordered &= label <= seen;
       seen += static_cast<uint32_t>(label == seen);
     }
-  });
+  }
   const size_t last_bits = count_ * width_ % 8;
   if (!is_ordered || seen != parts_ || (last_bits != 0 && packed_.back() >> last_bits != 0)) {
     throw std::invalid_argument("a query must number its " + std::to_string(parts_) +

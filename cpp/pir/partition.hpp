@@ -28,11 +28,15 @@ class Partition {
   [[nodiscard]] size_t part_of(size_t index) const;
   [[nodiscard]] std::vector<size_t> members(size_t part) const;
 
-  // Calls visit(first index, parts of it and the next ones) on batches that cover all indices.
+  // The parts of the indices from `first` on. A whole batch starts at a multiple of 8.
+  void unpack(size_t first, std::span<uint32_t> labels) const;
+
+  // Calls visit(first index, parts of it and the next ones) on batches that cover all indices from
+  // `start`, a multiple of 8, on.
   template <class Visit>
-  void scan(const Visit& visit) const {
+  void scan(const Visit& visit, size_t start = 0) const {
     uint32_t labels[batch];
-    for (size_t first = 0; first < count_; first += batch) {
+    for (size_t first = start; first < count_; first += batch) {
       const std::span<uint32_t> some(labels, smaller(batch, count_ - first));
       unpack(first, some);
       visit(first, some);
@@ -40,8 +44,8 @@ class Partition {
   }
 
  private:
-  // A whole batch starts at a multiple of its size.
-  void unpack(size_t first, std::span<uint32_t> labels) const;
+  // Whether the batch from `first` on is known to have only labels below `bound`.
+  [[nodiscard]] bool is_below(size_t first, size_t bound) const;
 
   std::span<const uint8_t> packed_;
   size_t count_;

@@ -14,34 +14,45 @@ type ByteRows = Bytes | list[ByteRow]
 UINT8 = np.dtype(np.uint8)
 
 _BUFFERS = (bytes, bytearray)
+_SEQUENCES = (list, tuple)
 _NOT_ROWS = (str, bytes, bytearray, Mapping, Set)
 
 
 def as_byte_rows(rows: Any, name: str) -> tuple[ByteRows, int]:
     """Contiguous rows of one length, and that length. Contiguous bytes are not copied."""
-    if type(rows) not in (list, tuple):
-        if _is_table(rows):
-            table = _as_bytes(rows, 2, name)
-            return table, table.shape[1]
-        if not isinstance(rows, Iterable) or isinstance(rows, _NOT_ROWS):
-            raise TypeError(
-                f"{name} must be a 2-D array or a sequence of bytes-like objects, "
-                f"got {type(rows).__name__}"
-            )
-    buffers = [row if type(row) in _BUFFERS else _as_row(row, name) for row in rows]
+    if is_table(rows):
+        table = _as_bytes(rows, 2, name)
+        return table, table.shape[1]
+    if type(rows) not in _SEQUENCES and (
+        isinstance(rows, _NOT_ROWS) or not isinstance(rows, Iterable)
+    ):
+        raise TypeError(
+            f"{name} must be a 2-D array or a sequence of bytes-like objects, "
+            f"got {type(rows).__name__}"
+        )
+    buffers = [row if type(row) in _BUFFERS else as_byte_row(row, name) for row in rows]
     lengths = set(map(len, buffers))
     if len(lengths) > 1:
         raise ValueError(f"{name} must have one length, got {min(lengths)} and {max(lengths)}")
     return buffers, lengths.pop() if lengths else 0
 
 
-def _is_table(rows: object) -> bool:
+def is_table(rows: Any) -> bool:
+    """Whether `rows` is an array, or nested lists of one length, and so is converted at once."""
+    if type(rows) in _SEQUENCES:
+        return (
+            len(rows) > 0
+            and type(rows[0]) in _SEQUENCES
+            and set(map(type, rows)).issubset(_SEQUENCES)
+            and len(set(map(len, rows))) == 1
+        )
     if isinstance(rows, np.ndarray):
         return rows.ndim != 1 or rows.dtype.kind != "O"
     return isinstance(rows, memoryview) or hasattr(rows, "__array__")
 
 
-def _as_row(row: Any, name: str) -> ByteRow:
+def as_byte_row(row: Any, name: str) -> ByteRow:
+    """One of the rows called `name`."""
     if type(row) is np.ndarray:
         if row.dtype is UINT8 and row.strides == (1,):
             return row

@@ -32,6 +32,14 @@ CHECKSUM_BYTES = _CHECKSUM.size
 OVERHEAD_BYTES = HEADER_BYTES + CHECKSUM_BYTES
 
 
+class Unfinished(NamedTuple):
+    """A part whose last pass over memory also serves its checksum."""
+
+    data: Any
+    finish: Callable[[int], tuple[bytes, int]]
+    """Completes the data, and condenses them as `_core.condense` does."""
+
+
 class Format(NamedTuple):
     """One kind of message. A part is any C-contiguous buffer."""
 
@@ -57,8 +65,12 @@ class Format(NamedTuple):
         checksum = _crc32(header)
         yield header
         for part in parts:
-            checksum = _crc32(part, checksum)
-            yield part
+            if isinstance(part, Unfinished):
+                checksum = zlib.crc32(*part.finish(checksum))
+                yield part.data
+            else:
+                checksum = _crc32(part, checksum)
+                yield part
         yield _CHECKSUM.pack(checksum)
 
     def open(self, data: Any) -> memoryview:
@@ -105,4 +117,4 @@ def _crc32(data: Any, value: int = 0) -> int:
     """The result of `zlib.crc32`, several times sooner on long data."""
     if memoryview(data).nbytes < _LEAST_CONDENSED_BYTES:
         return zlib.crc32(data, value)
-    return zlib.crc32(_core.condense(data, value), 0xFFFFFFFF)
+    return zlib.crc32(*_core.condense(data, value))

@@ -8,11 +8,12 @@ import numpy as np
 from fewbits import _core
 from fewbits._byte_rows import UINT8, ByteRows, as_byte_rows
 from fewbits._pickling import unversioned
-from fewbits._shard_symbols import MAX_SHARDS, POLYNOMIALS, symbol_field, symbol_size_for
 from fewbits._typing import Bytes
 from fewbits._validation import as_count, check_size
 
 __all__ = ["MAX_SHARDS", "ReedSolomon"]
+
+MAX_SHARDS = _core.MAX_SHARDS
 
 _PICKLE_VERSION = 1
 
@@ -32,37 +33,35 @@ class ReedSolomon:
     b'few bits'
     """
 
-    __slots__ = ("_data", "_data_indices", "_field", "_parity", "_parity_indices", "_symbol_size")
+    __slots__ = ("_counts",)
 
     def __init__(self, data: int, parity: int) -> None:
-        self._data = as_count(data, "data", minimum=1)
-        self._parity = as_count(parity, "parity")
-        total = as_count(self._data + self._parity, "data + parity", maximum=MAX_SHARDS)
-        self._data_indices = tuple(range(self._data))
-        self._parity_indices = tuple(range(self._data, total))
-        self._symbol_size = symbol_size_for(total)
-        self._field = symbol_field(self._symbol_size)
+        if not (type(data) is type(parity) is int and 0 < data <= data + parity <= MAX_SHARDS):
+            data, parity = as_count(data, "data", minimum=1), as_count(parity, "parity")
+            as_count(data + parity, "data + parity", maximum=MAX_SHARDS)
+        self._counts = data, parity
 
     @property
     def data(self) -> int:
         """The number of data shards, whose indices come first."""
-        return self._data
+        return self._counts[0]
 
     @property
     def parity(self) -> int:
         """The number of parity shards: how many shards may be lost."""
-        return self._parity
+        return self._counts[1]
 
     @property
     def symbol_size(self) -> int:
         """Bytes per symbol, 1 or 2. A shard's length is a multiple of it."""
-        return self._symbol_size
+        return _core.shard_symbols(sum(self._counts))[0]
 
     @property
     def polynomial(self) -> int:
         """The field's polynomial, whose bit i is the coefficient of x^i."""
-        return POLYNOMIALS[self._symbol_size]
+        return _core.shard_symbols(sum(self._counts))[1]
 
+    @_core.encode_shortcut
     def encode(self, shards: Any, out: Bytes | None = None) -> Bytes:
         """The `(parity, length)` parity shards.
 
@@ -70,12 +69,12 @@ class ReedSolomon:
         length. `out` is a uint8 array with contiguous rows that overlaps none of them.
         """
         rows, length = as_byte_rows(shards, "shards")
-        if len(rows) != self._data:
-            raise ValueError(f"shards must hold {self._data} data shards, got {len(rows)}")
-        out = self._output(out, self._parity, length, rows)
-        _core.rebuild_shards(self._field, self._data_indices, rows, self._parity_indices, out)
-        return out
+        if len(rows) != self.data:
+            raise ValueError(f"shards must hold {self.data} data shards, got {len(rows)}")
+        parity = range(self.data, sum(self._counts))
+        return self._rebuild(range(self.data), rows, length, parity, out)
 
+    @_core.reconstruct_shortcut
     def reconstruct(
         self,
         shards: Mapping[int, Any],
@@ -89,39 +88,32 @@ class ReedSolomon:
         """
         if type(shards) is not dict and not isinstance(shards, Mapping):
             raise TypeError(f"shards must map indices to shards, got {type(shards).__name__}")
-        if len(shards) < self._data:
-            raise ValueError(f"shards must hold at least {self._data} shards, got {len(shards)}")
+        if len(shards) < self.data:
+            raise ValueError(f"shards must hold at least {self.data} shards, got {len(shards)}")
         known = self._as_indices(shards, "shards")
-        targets = self._data_indices if wanted is None else self._as_indices(wanted, "wanted")
+        targets = range(self.data) if wanted is None else self._as_indices(wanted, "wanted")
         rows, length = as_byte_rows(list(shards.values()), "shards")
-        out = self._output(out, len(targets), length, rows)
-        if len(known) > self._data:
-            # Each data shard that is given is one fewer to solve for.
-            by_index = dict(zip(known, rows, strict=True))
-            known = sorted(by_index)[: self._data]
-            rows = [by_index[index] for index in known]
-        _core.rebuild_shards(self._field, known, rows, targets, out)
-        return out
+        return self._rebuild(known, rows, length, targets, out)
 
     def __repr__(self) -> str:
-        return f"ReedSolomon(data={self._data}, parity={self._parity})"
+        return f"ReedSolomon(data={self.data}, parity={self.parity})"
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, ReedSolomon):
             return NotImplemented
-        return (self._data, self._parity) == (other._data, other._parity)
+        return self._counts == other._counts
 
     def __hash__(self) -> int:
-        return hash((self._data, self._parity))
+        return hash(self._counts)
 
     def __getstate__(self) -> tuple[int, int, int]:
-        return _PICKLE_VERSION, self._data, self._parity
+        return _PICKLE_VERSION, *self._counts
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         ReedSolomon.__init__(self, *unversioned(state, _PICKLE_VERSION, "ReedSolomon"))
 
     def _as_indices(self, values: Iterable[Any], name: str) -> Sequence[int]:
-        last = self._data + self._parity - 1
+        last = sum(self._counts) - 1
         try:
             items = iter(values)
         except TypeError:
@@ -133,13 +125,23 @@ class ReedSolomon:
             for index in items
         ]
 
-    def _output(self, out: Bytes | None, count: int, length: int, shards: ByteRows) -> Bytes:
-        if length % self._symbol_size:
+    def _rebuild(
+        self,
+        known: Sequence[int],
+        shards: ByteRows,
+        length: int,
+        wanted: Sequence[int],
+        out: Bytes | None,
+    ) -> Bytes:
+        if length % 2 and self.symbol_size == 2:
             raise ValueError(f"a code of over 256 shards needs an even shard length, got {length}")
+        shape = len(wanted), length
         if out is None:
-            check_size((count, length), 1, "the result")
-            return np.empty((count, length), UINT8)
-        _check_output(out, (count, length), shards)
+            check_size(shape, 1, "the result")
+            out = np.empty(shape, UINT8)
+        else:
+            _check_output(out, shape, shards)
+        _core.rebuild_shards(self._counts, known, shards, wanted, out)
         return out
 
 

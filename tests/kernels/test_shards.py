@@ -27,13 +27,17 @@ def stripe(case, data, parity, symbols):
     return codewords(case, data, parity).take(columns, axis=1).view(np.uint8)
 
 
+def rebuild(case, data, *arguments):
+    _core.rebuild_shards((data, case.order - data), *arguments)
+
+
 def check(case, shards, known, wanted, offset=0):
     """Rebuild into the middle of a wider array, from an array and from separate buffers."""
     expected = np.pad(shards[wanted], [(0, 0), (offset, 67)], constant_values=0xA5)
     table = shifted(shards[known], offset)
     for source in (table, [shifted(row, i % 5) for i, row in enumerate(table)]):
         buffer = np.full_like(expected, 0xA5)
-        _core.rebuild_shards(case.core, known, source, wanted, buffer[:, offset:-67])
+        rebuild(case, len(known), known, source, wanted, buffer[:, offset:-67])
         assert_same(buffer, expected, (shards.shape, known, wanted, offset))
 
 
@@ -66,10 +70,17 @@ def test_any_known_shards_give_any_others(case):
 
 
 @both_widths
+def test_transforms_at_every_alignment(case):
+    shards = stripe(case, 16, 32, 33_000)
+    for offset in (0, 1, 2, 16, 33, 62, 63):
+        check(case, shards, list(range(16)), list(range(16, 48)), offset)
+
+
+@both_widths
 def test_shards_too_long_for_the_cache(case):
     shards = stripe(case, 3, 2, (4 << 20) // case.dtype.itemsize + 33)
     out = np.empty_like(shards[3:])
-    _core.rebuild_shards(case.core, [0, 1, 2], shards[:3], [3, 4], out)
+    rebuild(case, 3, [0, 1, 2], shards[:3], [3, 4], out)
     assert_same(out, shards[3:])
 
 
@@ -78,6 +89,8 @@ def test_operands_that_do_not_fit_are_refused(case):
     shards, out = np.zeros((2, 8), np.uint8), np.zeros((1, 8), np.uint8)
     for arguments in [
         ([0], shards, [2], out),
+        ([0], shards[:1], [2], out),
+        ([1, 1], shards, [2], out),
         ([0, case.order], shards, [2], out),
         ([0, 1], shards, [case.order], out),
         ([0, 1], shards, [2, 3], out),
@@ -85,4 +98,4 @@ def test_operands_that_do_not_fit_are_refused(case):
         ([0, 1], [bytes(8), bytes(6)], [2], out),
     ]:
         with pytest.raises(ValueError, match=r"."):
-            _core.rebuild_shards(case.core, *arguments)
+            rebuild(case, 2, *arguments)

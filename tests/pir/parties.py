@@ -1,5 +1,7 @@
 """Small databases, and clients of them."""
 
+import zlib
+
 import numpy as np
 
 from fewbits import pir
@@ -37,5 +39,6 @@ def client_of(plan, messages, indices, manifest=None, seed=0, **options):
 
 
 def rows_of(answer):
-    """The bytes between an answer's fields and its checksum."""
+    """The bytes between an answer's fields and its checksum, which must be zlib's."""
+    assert answer[-4:] == zlib.crc32(answer[:-4]).to_bytes(4, "little")
     return answer[34:-4]

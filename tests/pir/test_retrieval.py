@@ -71,6 +71,7 @@ def test_any_messages_round_trip(messages, data):
         (1500, 6, 1),
         (1500, 1, 100),
         (2100, 2, 64),
+        *[(2500, 9, length) for length in (2, 3, 4, 7, 8, 15, 16, 17, 32, 63, 65, 128)],
         (700, 699, 96),
         (1500, 4, 4095),
         (9000, 40, 1000),
@@ -91,7 +92,14 @@ def test_partition_answers(count, held, longest, count_of_threads, threads, tier
 @pytest.mark.parametrize("count_of_threads", [1, 3])
 @pytest.mark.parametrize(
     ("count", "held", "longest"),
-    [(5, 2, 2**21 + 77), (200, 9, 40_001), (900, 301, 1501), (2000, 3, 7), (256, 255, 999)],
+    [
+        (5, 2, 2**21 + 77),
+        (200, 9, 40_001),
+        (900, 301, 1501),
+        (2000, 3, 7),
+        (256, 255, 999),
+        (3000, 700, 460),
+    ],
 )
 def test_mds_answers_of_many_tiles(count, held, longest, count_of_threads, threads, tier):
     threads(count_of_threads)
@@ -101,6 +109,20 @@ def test_mds_answers_of_many_tiles(count, held, longest, count_of_threads, threa
         expected = table[:-held] ^ ReedSolomon(held, count - held).encode(table[-held:])
         for form in (database, table[:, :longest]):
             assert rows_of(pir.Server(form).answer(query)) == expected.tobytes()
+
+
+def test_the_checksum_of_an_mds_answer_at_any_length(tier):
+    """Messages are added as it is taken, in ways that depend on their lengths and on the total."""
+    rng = np.random.default_rng(0)
+    for count, length in [
+        (3, 9599),
+        (3, 9600),
+        (3, 9601),
+        *((30, n) for n in range(600, 1300, 13)),
+    ]:
+        table = rng.integers(256, size=(count, length), dtype=np.uint8)
+        expected = table[:-1] ^ ReedSolomon(1, count - 1).encode(table[-1:])
+        assert rows_of(pir.Server(table).answer(query_for("mds", count, 1))) == expected.tobytes()
 
 
 @pytest.mark.parametrize("count", [40, 258])

@@ -103,6 +103,25 @@ def test_bad_queries(method, data, text):
         method(data)
 
 
+@pytest.mark.parametrize("parts", [3, 5, 100, 255, 257, 1000])
+def test_a_label_out_of_turn_is_found_anywhere_in_a_long_query(parts):
+    count, width = 4000, (parts - 1).bit_length()
+
+    def read(labels):
+        bits = labels[:, None] >> np.arange(width) & 1
+        return core.Partition(np.packbits(bits.astype(np.uint8), bitorder="little"), count, parts)
+
+    ordered = np.arange(count) % parts
+    late = np.concatenate([np.arange(count - 2) % (parts - 2), [parts - 2, parts - 1]])
+    for labels, wrong in [(ordered, parts), (late, parts - 1)]:
+        assert read(labels).part_with(count - 1)[0] == labels[-1]
+        for place in [*range(1500, 1570), *range(count - 70, count - 2)]:
+            changed = labels.copy()
+            changed[place] = wrong
+            with pytest.raises(ValueError, match="in order of their first index"):
+                read(changed)
+
+
 def test_no_code_is_offered_past_the_largest_field():
     with pytest.raises(ValueError, match="65537 to 65537 rows"):
         pir.Server([b""] * 65537).answer(query(0, 65537, 65536, b""))

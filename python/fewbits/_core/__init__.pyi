@@ -119,20 +119,27 @@ class Field:
 def blank_bytes(size: int, /) -> tuple[bytes, Bytes]:
     """New bytes, and an array through which the caller fills all of them before sharing them."""
 
-def condense(data: Any, value: int, /) -> bytes:
-    """Few bytes whose CRC-32 from 0xffffffff on is that of the long `data` from `value` on."""
+def condense(data: Any, value: int, /) -> tuple[bytes, int]:
+    """Arguments for `zlib.crc32` that give the same result as these, and hold few bytes."""
 
+MAX_SHARDS: int
+
+def shard_symbols(shards: int, /) -> tuple[int, int]:
+    """The bytes in a symbol and the field's polynomial, for a code of so many shards."""
+
+def encode_shortcut[F](general: F, /) -> F: ...
+def reconstruct_shortcut[F](general: F, /) -> F: ...
 def rebuild_shards(
-    field: Field,
+    counts: tuple[int, int],
     known: Sequence[int],
     shards: Bytes | Sequence[Any],
     wanted: Sequence[int],
     out: Bytes,
     /,
 ) -> None:
-    """Write the `wanted` shards of the Cauchy code with len(known) data shards to rows of `out`.
+    """Write the `wanted` shards of the Cauchy code of (data, parity) shards to rows of `out`.
 
-    `field` is GF(2^8) or GF(2^16), and `known` names the distinct shards given. `shards` is a 2-D
+    `known` names the distinct shards given, of which the lowest `data` are used. `shards` is a 2-D
     array or a list of contiguous buffers. Rows are contiguous, and `out` overlaps no shard.
     """
 

@@ -1,7 +1,6 @@
 from collections.abc import Sequence
 from typing import Any, final
 
-from fewbits._core import Field
 from fewbits._secure import ByteSource
 from fewbits._typing import Bytes, Floats, Integers, Words
 
@@ -41,7 +40,14 @@ class Messages:
     def sum_parts(self, partition: Partition, first: int, out: Bytes, /) -> None:
         """Sets row i of `out` to the XOR of part `first + i`."""
 
-    def write_coded(self, field: Field, held: int, first: int, out: Bytes, /) -> None:
-        """Sets row i of `out` to message `first + i` plus that parity shard of the last `held`."""
+    def write_parity(self, held: int, first: int, out: Bytes, /) -> None:
+        """Sets row i of `out` to parity shard `first + i` of the last `held` messages."""
 
-    def fingerprints(self, field: Field, /) -> Words: ...
+    def add_and_condense(self, first: int, out: Bytes, value: int, /) -> tuple[bytes, int]:
+        """Adds message `first + i` to row i of `out`, and gives `condense(out, value)`."""
+
+    def copy_to(self, first: int, out: Bytes, /) -> None:
+        """Sets row i of `out` to message `first + i`."""
+
+    def fingerprints(self, count: int, /) -> Words:
+        """Over the field of a database of `count` messages."""

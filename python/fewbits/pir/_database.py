@@ -1,14 +1,14 @@
 """Messages padded to one length, the rows of answers from them, and the way back."""
 
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
+from functools import partial
 
 import numpy as np
 
 from fewbits._byte_rows import UINT8, ByteRows
-from fewbits._core import Field
 from fewbits._core import pir as core
-from fewbits._shard_symbols import MAX_SHARDS, symbol_field, symbol_size_for
+from fewbits._core import shard_symbols
+from fewbits._envelope import Unfinished
 from fewbits._typing import Bytes, Integers
 from fewbits.erasure import ReedSolomon
 from fewbits.pir._wire import Query
@@ -21,23 +21,8 @@ _CACHED_BYTES = 1 << 20
 _LEAST_ROWS_PER_HELD = 32
 
 
-@lru_cache(maxsize=4)
-def _code(count: int, held: int) -> ReedSolomon:
-    """The last `held` messages are its data. Its field depends on `count` alone."""
-    return ReedSolomon(held, count - held)
-
-
-def _symbol_size(count: int) -> int:
-    """That of a database's MDS answers; past their limit, any serves."""
-    return symbol_size_for(count) if count <= MAX_SHARDS else 1
-
-
-def _field(count: int) -> Field:
-    return symbol_field(_symbol_size(count))
-
-
 def padded_length(count: int, longest: int) -> int:
-    return longest + -longest % _symbol_size(count)
+    return longest + -longest % shard_symbols(count)[0]
 
 
 def fingerprints(rows: ByteRows, count: int) -> Bytes:
@@ -45,7 +30,7 @@ def fingerprints(rows: ByteRows, count: int) -> Bytes:
 
     The fingerprints of an answer's rows are the answer from the database of fingerprints.
     """
-    words = core.Messages(rows).fingerprints(_field(count))
+    words = core.Messages(rows).fingerprints(count)
     return words.view(UINT8).reshape(-1, FINGERPRINT_BYTES)
 
 
@@ -63,18 +48,33 @@ class Database:
         self.length = padded_length(self.count, self.longest)
         self._messages = core.Messages(rows)
 
-    def write_rows(self, query: Query, out: Bytes, first: int = 0) -> Iterator[Bytes]:
-        """Fills `out` with the answer's rows from `first` on, and yields them as they are done."""
+    def write_rows(self, query: Query, out: Bytes, first: int = 0) -> Iterator[Bytes | Unfinished]:
+        """Fills `out` with the answer's rows from `first` on, and yields its bytes in parts."""
         if query.partition is not None:
             self._messages.sum_parts(query.partition, first, out)
-            yield out
+            yield out.reshape(-1)
             return
-        held, field = self.count - query.rows, _field(self.count)
+        held = self.count - query.rows
         step = max(1 + _CACHED_BYTES // max(self.length, 1), _LEAST_ROWS_PER_HELD * held)
         for start in range(0, len(out), step):
-            block = out[start : start + step]
-            self._messages.write_coded(field, held, first + start, block)
-            yield block
+            block, row = out[start : start + step], first + start
+            if held:
+                self._messages.write_parity(held, row, block)
+                finish = partial(self._messages.add_and_condense, row, block)
+                yield Unfinished(block.reshape(-1), finish)
+            else:
+                self._messages.copy_to(row, block)
+                yield block.reshape(-1)
+
+
+def answer_rows(query: Query, table: Bytes) -> Bytes:
+    """The rows of an answer from a client's own table, with no server's bound on the work space."""
+    if query.partition is not None:
+        sums = np.empty((query.rows, table.shape[1]), UINT8)
+        core.Messages(table).sum_parts(query.partition, 0, sums)
+        return sums
+    unheld, held = table[: query.rows], table[query.rows :]
+    return unheld ^ ReedSolomon(len(held), query.rows).encode(held) if len(held) else unheld
 
 
 def recover(query: Query, rows: Bytes, count: int, held: Mapping[int, bytes], wanted: int) -> Bytes:
@@ -100,7 +100,8 @@ def _recover_mds(rows: Bytes, count: int, held: Mapping[int, bytes], wanted: int
     for index, message in held.items():
         shard = np.frombuffer(message.ljust(rows.shape[1], b"\0"), UINT8)
         shards[(index + len(held)) % count] = shard ^ rows[index] if index < len(rows) else shard
-    found: Bytes = _code(count, len(held)).reconstruct(shards, [(wanted + len(held)) % count])[0]
+    code = ReedSolomon(len(held), count - len(held))
+    found: Bytes = code.reconstruct(shards, [(wanted + len(held)) % count])[0]
     if wanted < len(rows):
         found ^= rows[wanted]
     return found

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fewbits._byte_rows import ByteRow, ByteRows, as_byte_rows
+from fewbits._byte_rows import ByteRow, ByteRows, as_byte_row, as_byte_rows, is_table
 from fewbits._core.pir import MAX_MESSAGES
 from fewbits._labels import is_labelled
 from fewbits._results import frozen
@@ -40,11 +40,11 @@ def are_equal(weights: Floats) -> bool:
 def as_message(message: Any, name: str) -> ByteRow:
     if type(message) is bytes:
         return message
-    if message is None or isinstance(message, str | int | float):
+    if message is None or isinstance(message, (str, int, float)):
         raise TypeError(f"each of {name} must be bytes, got {type(message).__name__}")
-    row: ByteRow = as_byte_rows([message], name)[0][0]
+    row = as_byte_row(message, name)
     # A view of our own keeps a bytearray from being resized, and outlives the caller's view.
-    return memoryview(row) if isinstance(row, bytearray | memoryview) else row
+    return memoryview(row) if isinstance(row, (bytearray, memoryview)) else row
 
 
 def as_messages(messages: Any) -> ByteRows:
@@ -56,6 +56,8 @@ def as_messages(messages: Any) -> ByteRows:
     if getattr(messages, "ndim", 1) != 1:
         if messages.ndim == 2:
             _check_count(messages.shape[0])  # Before the table is copied.
+        rows = as_byte_rows(messages, "messages")[0]
+    elif isinstance(messages, (list, tuple)) and is_table(messages):
         rows = as_byte_rows(messages, "messages")[0]
     elif isinstance(messages, Iterable) and not isinstance(messages, str | bytes | Set):
         if isinstance(messages, np.ndarray) and messages.dtype.kind != "O":
@@ -114,6 +116,8 @@ def _in_index_order(values: Any, name: str) -> Any:
         labels = as_unsigned(list(values) if is_mapping else values.index, "they", len(values), int)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{rule}: {error}; reindex it, or pass a list in their order") from None
+    if labels.ndim == 1 and not is_mapping and (labels[1:] > labels[:-1]).all():
+        return values
     if labels.ndim != 1 or np.bincount(labels).max(initial=1) > 1:
         raise ValueError(f"{rule}, each once")
     order = np.argsort(labels)

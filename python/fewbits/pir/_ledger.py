@@ -41,7 +41,7 @@ class Ledger:
         """The retrieval that spent this sorted set on a database of this many messages."""
         with in_turn(self._path) as file:
             payload = _payload(file)
-        for earlier in _retrievals(payload):
+        for earlier in _overlapping(payload, held):
             if earlier.messages == messages and np.array_equal(earlier.held, held):
                 return earlier
         return None
@@ -51,7 +51,7 @@ class Ledger:
         held, messages, wanted, query = retrieval
         with in_turn(self._path) as file:
             payload = _payload(file)
-            for earlier in _retrievals(payload):
+            for earlier in _overlapping(payload, held):
                 _require_fresh(retrieval, earlier)
             fields = _FIELDS.pack(len(held), messages, wanted, len(query))
             file.write(LEDGER.seal(payload, fields, held.astype(_INDEX), query))
@@ -62,17 +62,30 @@ def _payload(file: LockedFile) -> memoryview:
     return memoryview(b"") if data is None else LEDGER.open(data)
 
 
-def _retrievals(payload: memoryview) -> Iterator[Retrieval]:
-    while payload:
-        size, messages, wanted, query_bytes = unpack_fields(_FIELDS, payload, LEDGER)
-        start = _FIELDS.size + size * _INDEX.itemsize
-        if len(payload) < start + query_bytes or max(size, wanted) >= messages:
+def _overlapping(payload: memoryview, held: Integers) -> Iterator[Retrieval]:
+    """Checks all entries, and yields those whose sets meet `held` or are empty."""
+    entries, sets = [], []
+    place = 0
+    while place < len(payload):
+        size, messages, wanted, query_bytes = unpack_fields(_FIELDS, payload[place:], LEDGER)
+        start = place + _FIELDS.size
+        middle = start + size * _INDEX.itemsize
+        place = middle + query_bytes
+        if len(payload) < place or size >= messages or wanted >= messages:
             raise ValueError(f"{LEDGER.name} is damaged: an entry does not fit")
-        held = np.frombuffer(payload, _INDEX, size, _FIELDS.size).astype(np.int64)
-        if (np.diff(held, append=messages) <= 0).any():
-            raise ValueError(f"{LEDGER.name} is damaged: a held set is out of order")
-        yield Retrieval(held, messages, wanted, bytes(payload[start : start + query_bytes]))
-        payload = payload[start + query_bytes :]
+        entries.append((size, messages, wanted, middle, place))
+        sets.append(payload[start:middle])
+    sizes, counts = np.array(entries, np.int64).reshape(-1, 5).T[:2]
+    indices = np.frombuffer(b"".join(sets), _INDEX)
+    owners = np.repeat(np.arange(len(entries)), sizes)
+    if (indices >= counts[owners]).any() or (np.diff(owners << 32 | indices) <= 0).any():
+        raise ValueError(f"{LEDGER.name} is damaged: a held set is out of order")
+    matters = sizes == 0
+    matters[owners[np.isin(indices, held)]] = True
+    for entry in np.flatnonzero(matters):
+        _, messages, wanted, middle, end = entries[entry]
+        spent = np.frombuffer(sets[entry], _INDEX).astype(np.int64)
+        yield Retrieval(spent, messages, wanted, bytes(payload[middle:end]))
 
 
 def _require_fresh(new: Retrieval, earlier: Retrieval) -> None:

@@ -11,7 +11,13 @@ from fewbits._core.pir import MAX_MESSAGES
 from fewbits._envelope import Format
 from fewbits._typing import Bytes
 from fewbits._validation import as_count
-from fewbits.pir._database import FINGERPRINT_BYTES, Database, fingerprints, padded_length
+from fewbits.pir._database import (
+    FINGERPRINT_BYTES,
+    Database,
+    answer_rows,
+    fingerprints,
+    padded_length,
+)
 from fewbits.pir._input import as_message
 from fewbits.pir._wire import Query, unpack_fields
 
@@ -69,7 +75,7 @@ class Manifest:
         table = np.frombuffer(
             payload, UINT8, count * FINGERPRINT_BYTES, _FIELDS.size + count * width
         )
-        self._fingerprints = Database(table.reshape(count, FINGERPRINT_BYTES))
+        self._fingerprints = table.reshape(count, FINGERPRINT_BYTES)
 
     def to_bytes(self) -> bytes:
         return MANIFEST.seal(self._payload)
@@ -98,8 +104,7 @@ class Manifest:
 
     def _explains(self, query: Query, rows: Bytes) -> bool:
         """Whether each row of an answer has the fingerprint that the listed messages give it."""
-        out = np.empty((query.rows, FINGERPRINT_BYTES), UINT8)
-        expected = np.concatenate(list(self._fingerprints.write_rows(query, out)))
+        expected = answer_rows(query, self._fingerprints)
         return np.array_equal(fingerprints(rows, self._count), expected)
 
     def __repr__(self) -> str:

@@ -7,7 +7,6 @@ import numpy as np
 
 from fewbits._byte_rows import UINT8
 from fewbits._pickling import unversioned
-from fewbits._typing import Bytes
 from fewbits._validation import as_count, check_size
 from fewbits.pir import _wire
 from fewbits.pir._database import Database
@@ -98,7 +97,7 @@ class Server:
         least = _LEAST_MDS_BLOCK_ROWS if is_coded else 1
         return min(query.rows, max(least, size // max(self.padded_length, 1)))
 
-    def _blocks(self, query: _wire.Query, rows: int) -> Iterator[Bytes]:
+    def _blocks(self, query: _wire.Query, rows: int) -> Iterator[Any]:
         buffer = np.empty((rows, self.padded_length), UINT8)
         for first in range(0, query.rows, rows):
             yield from self._database.write_rows(query, buffer[: query.rows - first], first)

@@ -9,9 +9,9 @@ import numpy as np
 
 from fewbits._core import pir as core
 from fewbits._envelope import CHECKSUM_BYTES, OVERHEAD_BYTES, Format
-from fewbits._shard_symbols import MAX_SHARDS
 from fewbits._typing import Bytes
 from fewbits._validation import check_size
+from fewbits.erasure import MAX_SHARDS
 
 QUERY = Format(b"pirq", "a query")
 ANSWER = Format(b"pira", "an answer")
@@ -78,14 +78,12 @@ def read_query(data: bytes, count: int) -> Query:
     return Query(rows, None, checksum)
 
 
-def write_answer(
-    query: Query, length: int, write_rows: Callable[[Bytes], Iterable[Bytes]]
-) -> bytes:
+def write_answer(query: Query, length: int, write_rows: Callable[[Bytes], Iterable[Any]]) -> bytes:
     """The whole answer, which is never copied: `write_rows` fills its rows and yields them."""
     size = query.answer_payload_bytes(length)
     check_size([size], 1, "the answer")
 
-    def fill(payload: Bytes) -> Iterator[Bytes]:
+    def fill(payload: Bytes) -> Iterator[Any]:
         fields, rows = payload[: _ANSWER_FIELDS.size], payload[_ANSWER_FIELDS.size :]
         fields.data[:] = query.answer_fields(length)
         yield fields
@@ -94,9 +92,9 @@ def write_answer(
     return ANSWER.seal_in_place(size, fill)
 
 
-def stream_answer(query: Query, length: int, rows: Iterable[Bytes]) -> Iterator[Any]:
-    """The answer in pieces, from blocks of its rows."""
-    parts = chain([query.answer_fields(length)], (block.reshape(-1) for block in rows))
+def stream_answer(query: Query, length: int, rows: Iterable[Any]) -> Iterator[Any]:
+    """The answer in pieces, from the bytes of its rows."""
+    parts = chain([query.answer_fields(length)], rows)
     return ANSWER.seal_stream(query.answer_payload_bytes(length), parts)
 
 
