@@ -5,10 +5,10 @@
 
 #include "bindings/arrays.hpp"
 #include "bindings/batch.hpp"
+#include "bindings/urns.hpp"
 #include "urns/collector.hpp"
 #include "urns/equal_types.hpp"
 #include "urns/kernels.hpp"
-#include "urns/reinforced.hpp"
 #include "urns/replacement.hpp"
 
 namespace fewbits::bindings {
@@ -100,17 +100,6 @@ Draws sample_polya(const Plain<int64_t>& start, const Plain<int64_t>& replacemen
   });
 }
 
-py::tuple reinforced_masses(int64_t own, int64_t others, int64_t added, int64_t steps) {
-  const urns::ReinforcedDraws law{own, others, added, steps};
-  const int128_t final_total = int128_t{own} + others + int128_t{added} * steps;
-  require(own > 0 && others > 0 && added != 0 && steps >= 0 && 0 <= final_total &&
-              final_total <= INT64_MAX && law.mass_count() <= 1 << 22,
-          "expected two colours, in an urn that is tenable and within the size limits");
-  const auto listed = run_released(10 * real(law.mass_count()), [&] { return law.masses(); });
-  return py::make_tuple(listed.first,
-                        py::array_t<double>(std::ssize(listed.masses), listed.masses.data()));
-}
-
 Draws sample_integers(const std::string& law, const std::vector<int64_t>& counts, double real,
                       const py::tuple& batch) {
   require(real >= 0 && std::ranges::all_of(counts, [](int64_t n) { return n >= 0; }),
@@ -164,9 +153,9 @@ void bind_simulation(py::module_& module) {
   module.def("sample_occupancy", sample_occupancy, "types"_a, "draws"_a, "batch"_a);
   module.def("sample_birthday", sample_birthday, "types"_a, "batch"_a);
   module.def("sample_polya", sample_polya, "start"_a, "replacement"_a, "steps"_a, "batch"_a);
-  module.def("reinforced_masses", reinforced_masses, "own"_a, "others"_a, "added"_a, "steps"_a);
   module.def("sample_integers", sample_integers, "law"_a, "counts"_a, "real"_a, "batch"_a);
   module.def("sample_reals", sample_reals, "law"_a, "shape"_a, "batch"_a);
+  bind_urns(module.def_submodule("urns"));
 }
 
 }  // namespace fewbits::bindings

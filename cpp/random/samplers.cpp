@@ -4,6 +4,8 @@
 #include <numbers>
 #include <stdexcept>
 
+#include "random/saddle.hpp"
+
 namespace fewbits::random {
 namespace {
 
@@ -24,21 +26,6 @@ double log_remainder(double x) {
     return x * sum;
   };
   return std::abs(x) > 0x1p-6 ? std::log1p(x) - series(1, Terms) : series(Terms + 1, Terms + 9);
-}
-
-// The logarithm of the Poisson mass at `count`, in saddle-point form. The caller knows
-// `excess` = count - mean more exactly than a subtraction here would.
-double log_poisson_mass(int64_t count, double mean, double excess) {
-  const double k = real(count);
-  if (count < 19) {
-    double factorial = 1;
-    for (int64_t factor = 2; factor <= count; ++factor) factorial *= real(factor);
-    return k * std::log(mean) - mean - std::log(factorial);
-  }
-  const double square = 1 / (k * k);
-  const double stirling =
-      (1.0 / 12 - (1.0 / 360 - (1.0 / 1260 - square / 1680) * square) * square) / k;
-  return k * log_remainder<1>(-excess / k) - stirling - 0.5 * std::log(2 * std::numbers::pi * k);
 }
 
 // Hörmann's transformed rejection. A uniform u on (-1/2, 1/2) proposes the count
@@ -100,8 +87,8 @@ int64_t unlikely_binomial(Stream& stream, int64_t trials, double chance) {
       return count > mode ? height * lower <= upper : height * upper <= lower;
     }
     const auto log_mass = [&](int64_t k, double above) {
-      return log_poisson_mass(k, mean, above) +
-             log_poisson_mass(trials - k, real(trials) - mean, -above);
+      return log_poisson(real(k), mean, above) +
+             log_poisson(real(trials - k), real(trials) - mean, -above);
     };
     return std::log(height) <= log_mass(count, excess) - log_mass(mode, real(mode) - mean);
   });
@@ -239,7 +226,7 @@ int64_t poisson(Stream& stream, double mean) {
   const Hat hat{-0.059 + 0.02483 * b, b, 0.43, 0.98 * (0.9277 - 3.6224 / (b - 2))};
   return reject_under(stream, hat, mean, [&](int64_t count, double excess, double height) {
     height *= 1.01 * (1.1239 + 1.1328 / (b - 3.4));
-    return std::log(height) <= log_poisson_mass(count, mean, excess);
+    return std::log(height) <= log_poisson(real(count), mean, excess);
   });
 }
 

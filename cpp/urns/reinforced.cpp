@@ -26,12 +26,8 @@ ReinforcedDraws::Masses ReinforcedDraws::masses() const {
   // Their ratio is below the least double, and neither is near the end of the range.
   constexpr double peak = 1e100;
   constexpr double negligible = 1e-225;
-  const int64_t fewest = added < 0 ? std::max<int64_t>(steps + others / added, 0) : 0;
+  const int64_t fewest = fewest_draws();
   const int64_t most = added < 0 ? std::min(steps, -(own / added)) : steps;
-  const auto ratio_to_next = [&](int64_t k) {
-    return real(steps - k) * real(own + added * k) /
-           (real(k + 1) * real(others + added * (steps - k - 1)));
-  };
   // The ratio crosses 1 at most once. A law that falls and then rises has no deep valley.
   int64_t mode = fewest;
   for (int64_t end = fewest < most && ratio_to_next(fewest) > 1 ? most : fewest; mode < end;) {

@@ -2,6 +2,7 @@
 // is beta-binomial, or hypergeometric if balls are taken away.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "random/stream.hpp"
@@ -22,6 +23,16 @@ struct ReinforcedDraws {
 
   // If `added` is negative, it must divide both counts.
   int64_t sample(random::Stream& stream) const;
+
+  [[nodiscard]] int64_t fewest_draws() const {
+    return added < 0 ? std::max<int64_t>(steps + others / added, 0) : 0;
+  }
+
+  // The chance of k + 1 draws over that of k.
+  [[nodiscard]] double ratio_to_next(int64_t k) const {
+    return real(steps - k) * real(own + added * k) /
+           (real(k + 1) * real(others + added * (steps - k - 1)));
+  }
 
   // All but those too small for a double. None of `own`, `others` and `added` may be zero.
   [[nodiscard]] Masses masses() const;

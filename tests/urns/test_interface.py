@@ -58,6 +58,28 @@ def test_quantiles_are_the_least_values_that_reach_their_level(model):
 
 
 @every_distribution
+def test_long_arrays_with_repeats_give_what_numbers_give(model):
+    rng = np.random.default_rng(0)
+    levels = rng.uniform(0.2, 0.8, 3000)
+    x = model.ppf(levels)
+    assert_array_equal(x[:20], [model.ppf(q) for q in levels[:20].tolist()])
+    assert_array_equal(model.isf(levels)[:20], [model.isf(q) for q in levels[:20].tolist()])
+    for function in (model.pmf, model.cdf, model.sf):
+        alone = {value: function(value) for value in set(x.tolist())}
+        for points in (x, x.astype(np.int64)):
+            assert_array_equal(function(points), [alone[value] for value in x])
+
+
+@every_distribution
+def test_threads_share_a_model(model):
+    x = np.repeat(model.ppf([0.1, 0.5, 0.9]), 100)
+    fresh = pickle.loads(pickle.dumps(model))
+    with ThreadPoolExecutor(4) as executor:
+        for tails in executor.map(fresh.cdf, [x] * 8):
+            assert_array_equal(tails, model.cdf(x))
+
+
+@every_distribution
 def test_values_off_the_support(model):
     low, high = model.support()
     x = [-np.inf, -1, low - 1, 1e300, np.inf, np.nan]

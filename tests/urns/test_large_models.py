@@ -296,3 +296,52 @@ def test_the_joint_law_of_many_reinforced_colours():
     one = np.eye(8, dtype=int)
     off = [counts + one[0] - one[1], counts + 2 * one[0], -counts, [2**70] * 8]
     assert_array_equal(urn.pmf(np.array(off, object)), 0)
+
+
+@pytest.mark.parametrize("c", [3, -3])
+def test_the_joint_law_of_a_very_long_reinforced_run(c):
+    start, steps = [3 * 10**12 + 1, 6 * 10**12, 4 * 10**12], 10**12
+    urn = Polya(start, c * np.eye(3), steps)
+    draws = [a * steps // sum(start) - 500_000 for a in start[:2]]
+    draws.append(steps - sum(draws))
+    with mpmath.workdps(60):
+
+        def ways(balls, k):
+            lots = mpf(balls) / abs(c)
+            return mpmath.binomial(lots + k - 1 if c > 0 else lots, k)
+
+        exact = mpmath.fprod(map(ways, start, draws)) / ways(sum(start), steps)
+    assert_allclose(urn.pmf(np.add(start, np.multiply(c, draws))), float(exact), rtol=1e-13)
+
+
+def test_counts_that_round_to_one_float_share_its_mass():
+    marginal = Polya([2**61, 2**61], np.eye(2), 1000).marginal()
+    x = 2.0**61 + np.array([0, 512, 1024])
+    assert_allclose(marginal.pmf(x).cumsum(), marginal.cdf(x), rtol=1e-12)
+
+
+@pytest.mark.parametrize("types", [255, 256, 513, 10**5])
+def test_birthday_moments_on_both_sides_of_the_asymptotic_series(types):
+    with mpmath.workdps(40):
+        q, above = 0, mpf(1)
+        for draws in range(1, min(types, 5000) + 1):
+            q, above = q + above, above * (types - draws) / types
+        exact = floats([1 + q, 2 * types - q - q * q])
+    assert_allclose([Birthday(types).mean(), Birthday(types).var()], exact, rtol=3e-15)
+
+
+@pytest.mark.parametrize("draws", [2, 998, 999, 1000, 1001, 30_000])
+def test_occupancy_moments_on_both_sides_of_the_series(draws):
+    with mpmath.workdps(60):
+        unseen, pairs = 1000 * (mpf(999) / 1000) ** draws, 999_000 * (mpf(998) / 1000) ** draws
+        exact = floats([1000 - unseen, unseen + pairs - unseen**2])
+    model = Occupancy(1000, draws)
+    assert_allclose([model.mean(), model.var()], exact, rtol=1e-14)
+
+
+def test_the_chain_meets_the_summed_masses():
+    collector = Collector(1500, distinct=740)
+    for draws in (1024, 1025):
+        exact = by_exclusion(1500, draws, distinct=740, digits=900)
+        assert_allclose(functions(collector, draws), floats(exact), rtol=1e-12)
+        assert_allclose(Occupancy(1500, draws).cdf(739), float(exact[2]), rtol=1e-12)

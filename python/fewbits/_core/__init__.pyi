@@ -20,6 +20,7 @@ from fewbits._core import onebit as onebit
 from fewbits._core import pir as pir
 from fewbits._core import privacy as privacy
 from fewbits._core import probe_bandits as probe_bandits
+from fewbits._core import urns as urns
 from fewbits._simulation import Batch
 from fewbits._typing import Bytes, Flags, Floats, Integers, Words
 
@@ -227,9 +228,6 @@ def sample_group_collector(
 def sample_occupancy(types: int, draws: int, batch: Batch) -> Integers: ...
 def sample_birthday(types: int, batch: Batch) -> Integers: ...
 def sample_polya(start: Integers, replacement: Integers, steps: int, batch: Batch) -> Integers: ...
-def reinforced_masses(own: int, others: int, added: int, steps: int) -> tuple[int, Floats]:
-    """(first, masses on any scale) of how often the first of two colours is drawn."""
-
 def sample_integers(law: str, counts: list[int], real: float, batch: Batch) -> Integers:
     """For tests: below(bound), poisson(real), binomial(trials, real), geometric(real) or
     hypergeometric(good, bad, draws)."""

@@ -7,17 +7,17 @@ from typing import Any, ClassVar, Unpack, final
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fewbits._core import urns as laws
 from fewbits._labels import is_pandas, positions, require_unique, split_labels
+from fewbits._results import frozen
 from fewbits._simulation import simulate
 from fewbits._typing import Floats, Integers
 from fewbits._validation import MAX_COUNT, Size, as_count, as_counts, as_reals
 from fewbits.urns import _sampling
 from fewbits.urns._distribution import Distribution
-from fewbits.urns._equal import EqualCollector
-from fewbits.urns._groups import GroupCollector
-from fewbits.urns._law import Law, constant, no_method
-from fewbits.urns._slowest import Slowest
-from fewbits.urns._weighted import Geometric, WeightedCollector
+from fewbits.urns._groups import by_exclusion
+from fewbits.urns._slowest import summed_moments
+from fewbits.urns._weighted import WeightedCollector
 
 
 @final
@@ -57,16 +57,19 @@ class Collector(Distribution):
     ) -> None:
         labels, weights = _as_types(types)
         count = weights if isinstance(weights, int) else len(weights)
-        self._freeze(
-            weights,
-            _as_copies(copies, count, labels),
-            None if distinct is None else as_count(distinct, "distinct", maximum=count),
-            as_count(group, "group", minimum=1, maximum=count),
-            as_count(urns, "urns", minimum=1, maximum=MAX_COUNT),
+        self.__dict__.update(
+            types=weights,
+            copies=_as_copies(copies, count, labels),
+            distinct=None if distinct is None else as_count(distinct, "distinct", maximum=count),
+            group=as_count(group, "group", minimum=1, maximum=count),
+            urns=as_count(urns, "urns", minimum=1, maximum=MAX_COUNT),
         )
-        if self.group > 1 and self._weights is not None:
-            raise ValueError(f"group must be 1 unless the weights are all equal, got {self.group}")
-        self._require_reachable(labels)
+        if not isinstance(weights, int) and self._weights is not None:
+            if self.group > 1:
+                raise ValueError(
+                    f"group must be 1 unless the weights are all equal, got {self.group}"
+                )
+            self._require_reachable(weights, labels)
 
     @property
     def _count(self) -> int:
@@ -79,12 +82,13 @@ class Collector(Distribution):
     @cached_property
     def _weights(self) -> Floats | None:
         """The weights, unless they are all equal."""
-        return None if isinstance(self.types, int) or np.ptp(self.types) == 0 else self.types
+        types = self.types
+        return None if isinstance(types, int) or types.argmin() == types.argmax() else types
 
-    def _require_reachable(self, labels: Sequence[Hashable] | None) -> None:
-        if self._weights is None:
+    def _require_reachable(self, weights: Floats, labels: Sequence[Hashable] | None) -> None:
+        if np.count_nonzero(weights) == len(weights):
             return
-        never = np.flatnonzero((self._weights == 0) & (self.copies > 0))
+        never = np.flatnonzero((weights == 0) & (self.copies > 0))
         if self._goal > (reachable := self._count - len(never)):
             name = int(never[0]) if labels is None else list(labels)[never[0]]
             raise ValueError(
@@ -101,55 +105,53 @@ class Collector(Distribution):
         return _sampling.prepare_collector(types, self.copies, self._goal, self.group, self.urns)
 
     @cached_property
-    def _law(self) -> Law:
-        each = self._one_urn()
-        return each if self.urns == 1 else Slowest(each, self.urns)
+    def _moments(self) -> tuple[float, float]:
+        return self._one_urn().moments() if self.urns == 1 else summed_moments(self._law)
 
-    def _one_urn(self) -> Law:
-        rates, copies, counts = self._kinds()
-        to_complete = self._goal - int(counts[copies == 0].sum())
-        if to_complete <= 0:
-            return constant(0)
-        drawable, wasted = (
-            int(counts[rates > 0].sum()),
-            float(np.sum(rates * counts * (copies == 0))),
-        )
-        wanted = (rates > 0) & (copies > 0)
-        rates, copies, counts = rates[wanted], copies[wanted], counts[wanted]
-        if self.group == drawable:
-            return constant(copies[np.searchsorted(np.cumsum(counts), to_complete)])
-        single = bool(copies.max() == 1)
-        if single and not wasted:
-            if to_complete <= self.group:
-                return constant(1)
-            if self.group > 1:
-                return GroupCollector(drawable, to_complete, self.group)
-            if len(rates) == 1:
-                return EqualCollector(drawable, to_complete)
-        if self.group > 1:
-            raise no_method("moments or distribution", "for groups unless copies is 1")
-        if single and to_complete == 1:
-            return Geometric(float(np.sum(rates * counts)), wasted)
-        return WeightedCollector(rates, copies, counts.astype(float), to_complete)
+    @cached_property
+    def _law(self) -> laws.Law:
+        method = self._one_urn()
+        each = method.law() if isinstance(method, WeightedCollector) else method
+        return each if self.urns == 1 else laws.slowest(each, self.urns)
 
-    def _kinds(self) -> tuple[Floats, Floats, Integers]:
-        """The different pairs of probability and copies, in order, and how many types have each."""
+    def _one_urn(self) -> laws.Law | WeightedCollector:
+        types, copies, group = self.types, self.copies, self.group
+        if isinstance(types, int) and isinstance(copies, int) and copies == 1:
+            return _equal_types(types, types if self.distinct is None else self.distinct, group)
+        kinds = self._kinds()
+        if kinds.distinct <= 0:
+            return laws.constant(0)
+        if kinds.most_copies == 1 and len(kinds) == 1 and not kinds.wasted:
+            return _equal_types(kinds.types, kinds.distinct, group)
+        if group == self._count or (kinds.types == 1 and not kinds.wasted):
+            _, needs, counts = kinds.columns()
+            return laws.constant(needs[np.searchsorted(counts.cumsum(), float(kinds.distinct))])
+        if group > 1:
+            laws.refuse("moments or distribution", "for groups unless copies is 1")
+        if kinds.most_copies == kinds.distinct == 1:
+            return laws.geometric(kinds.useful, kinds.wasted) if kinds.wasted else laws.constant(1)
+        return WeightedCollector(kinds)
+
+    def _kinds(self) -> laws.Kinds:
+        count, goal = self._count, self._goal
         if self._weights is None and isinstance(self.copies, int):
-            return (
-                np.array([1 / self._count]),
-                np.array([float(self.copies)]),
-                np.array([self._count]),
-            )
-        weights = np.ones(self._count) if self._weights is None else self._weights
-        rates = _sampling.as_chances(weights)
-        if isinstance(self.copies, int):
-            rates, counts = np.unique(rates, return_counts=True)
-            return rates, np.full(len(rates), float(self.copies)), counts
-        pairs, counts = np.unique(rates + 1j * self.copies, return_counts=True)
-        return pairs.real, pairs.imag, counts
+            return laws.Kinds(np.array([1 / count]), np.array([self.copies]), count, goal)
+        weights = np.ones(count) if self._weights is None else self._weights
+        chances, needs, goal = _sampling.rarest_first(weights, self.copies, goal)
+        return laws.Kinds(chances, needs, 1, goal)
+
+
+def _equal_types(types: int, distinct: int, group: int) -> laws.Law:
+    if distinct <= group:
+        return laws.constant(min(distinct, 1))
+    if group == 1:
+        return laws.collector(types, distinct)
+    return laws.groups(types, distinct, group, by_exclusion)
 
 
 def _as_types(types: Any) -> tuple[Sequence[Hashable] | None, int | Floats]:
+    if type(types) is int:
+        return None, as_count(types, "types", minimum=1, maximum=MAX_COUNT)
     # Listing a long index would take far longer than the rest.
     has_sound_index = is_pandas(types, "Series") and types.index.is_unique
     labels, values = (types.index, types) if has_sound_index else split_labels(types)
@@ -160,18 +162,25 @@ def _as_types(types: Any) -> tuple[Sequence[Hashable] | None, int | Floats]:
         raise ValueError(f"types must be a count or a vector of weights, got shape {weights.shape}")
     if labels is not None and not has_sound_index:
         require_unique(labels, "types")
-    if (bad := np.flatnonzero(~np.isfinite(weights) | (weights < 0))).size:
+    # Both searches stop at a NaN.
+    least, most = weights.item(weights.argmin()), weights.item(weights.argmax())
+    if not 0 <= least <= most < np.inf:
+        bad = np.flatnonzero(~np.isfinite(weights) | (weights < 0))
         name = int(bad[0]) if labels is None else list(labels)[bad[0]]
         raise ValueError(
             f"the weights in types must be finite and not negative, got {weights[bad[0]]} "
             f"for type {name!r}"
         )
-    if not weights.any():
+    if not most:
         raise ValueError("the weights in types must not all be 0")
-    return labels, weights.copy()
+    return labels, frozen(weights.copy())
 
 
 def _as_copies(copies: Any, count: int, labels: Sequence[Hashable] | None) -> int | Integers:
+    if type(copies) is int and 0 <= copies <= MAX_COUNT:
+        return copies
+    if is_pandas(copies, "Series") and is_pandas(labels, "Index") and copies.index.equals(labels):
+        copies, labels = copies.to_numpy(), None
     own_labels, values = split_labels(copies)
     needs = as_counts(values, "copies")
     if needs.ndim == 0:
@@ -185,4 +194,4 @@ def _as_copies(copies: Any, count: int, labels: Sequence[Hashable] | None) -> in
         needs = needs[positions(own_labels, "copies", labels)]
     if needs.shape != (count,):
         raise ValueError(f"copies must be one count, or {count} counts, got shape {needs.shape}")
-    return needs
+    return frozen(needs)

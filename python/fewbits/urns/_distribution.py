@@ -8,12 +8,12 @@ from typing import Any, ClassVar, NoReturn, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fewbits._core.urns import Law
 from fewbits._pickling import unversioned
 from fewbits._results import frozen
 from fewbits._seeding import Rng
 from fewbits._typing import Floats, Integers
-from fewbits._validation import Size, as_reals
-from fewbits.urns._law import Law
+from fewbits._validation import MAX_COUNT, Size, as_reals
 from fewbits.urns._sampling import Options
 
 type Reals = Any
@@ -23,7 +23,7 @@ _PICKLE_VERSION = 1
 
 
 class Model(ABC):
-    """Immutable parameters, and a sampler."""
+    """Immutable parameters, which a constructor puts straight into `__dict__`, and a sampler."""
 
     _fields: ClassVar[tuple[str, ...]]
     _defaults: ClassVar[dict[str, object]] = {}
@@ -48,12 +48,6 @@ class Model(ABC):
     def _sample(self, size: Size, **options: Unpack[Options]) -> Integers:
         """The draws as an array, even if `size` is None."""
 
-    def _freeze(self, *values: object) -> None:
-        for value in values:
-            if isinstance(value, np.ndarray):
-                frozen(value)
-        vars(self).update(zip(self._fields, values, strict=True))
-
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError(f"a {type(self).__name__} is frozen, so {name} cannot change")
 
@@ -64,7 +58,9 @@ class Model(ABC):
         return (_PICKLE_VERSION, *(getattr(self, name) for name in self._fields))
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self._freeze(*unversioned(state, _PICKLE_VERSION, type(self).__name__))
+        values = unversioned(state, _PICKLE_VERSION, type(self).__name__)
+        for name, value in zip(self._fields, values, strict=True):
+            self.__dict__[name] = frozen(value) if isinstance(value, np.ndarray) else value
 
     def __repr__(self) -> str:
         shown = {name: _brief(getattr(self, name)) for name in self._fields}
@@ -88,39 +84,42 @@ class Distribution(Model):
     def _law(self) -> Law:
         """The exact method for these parameters."""
 
+    @property
+    def _moments(self) -> tuple[float, float]:
+        return self._law.moments()
+
     def mean(self) -> float:
-        return self._law.moments[0]
+        return self._moments[0]
 
     def var(self) -> float:
-        return self._law.moments[1]
+        return self._moments[1]
 
     def std(self) -> float:
         return math.sqrt(self.var())
 
     def support(self) -> tuple[float, float]:
         """The least and the greatest possible value; the greatest may be infinite."""
-        low, high = self._law.support
-        return float(low), float(high)
+        return self._law.support()
 
     def pmf(self, x: ArrayLike) -> Reals:
         """P(X = x)."""
-        return unwrapped(self._law.mass(as_reals(x, "x")))
+        return self._law.pmf(_as_points(x))
 
     def cdf(self, x: ArrayLike) -> Reals:
         """P(X <= x)."""
-        return unwrapped(self._law.tails(as_reals(x, "x"))[0])
+        return self._law.cdf(_as_points(x))
 
     def sf(self, x: ArrayLike) -> Reals:
         """P(X > x), with all its digits however small it is."""
-        return unwrapped(self._law.tails(as_reals(x, "x"))[1])
+        return self._law.sf(_as_points(x))
 
     def ppf(self, q: ArrayLike) -> Reals:
         """The least integer x with P(X <= x) >= q, as a float. At 0 it is one below the support."""
-        return unwrapped(self._law.quantile(_as_probabilities(q, "q")))
+        return self._law.ppf(_as_probabilities(q, "q"))
 
     def isf(self, q: ArrayLike) -> Reals:
         """The least integer x with P(X > x) <= q, as a float. At 1 it is one below the support."""
-        return unwrapped(self._law.quantile(_as_probabilities(q, "q"), upper=True))
+        return self._law.isf(_as_probabilities(q, "q"))
 
     def median(self) -> float:
         return float(self.ppf(0.5))
@@ -131,13 +130,20 @@ class Distribution(Model):
         return self.ppf(tail), self.isf(tail)
 
 
-def unwrapped(values: Floats) -> Reals:
-    return values if values.ndim else float(values)
+def _as_points(x: ArrayLike) -> float | Floats | Integers:
+    """The core reads these forms as they are."""
+    if type(x) is float or (type(x) is int and abs(x) <= MAX_COUNT):
+        return x
+    if type(x) is np.ndarray and x.dtype == np.int64 and x.flags.c_contiguous and x.flags.aligned:
+        return x
+    return as_reals(x, "x")
 
 
-def _as_probabilities(values: ArrayLike, name: str) -> Floats:
+def _as_probabilities(values: ArrayLike, name: str) -> float | Floats:
+    if type(values) is float and 0 <= values <= 1:
+        return values
     q = as_reals(values, name)
-    if (outside := (q < 0) | (q > 1)).any():
+    if np.count_nonzero(outside := (q < 0) | (q > 1)):
         raise ValueError(f"{name} must lie in [0, 1], got {q[outside].flat[0]}")
     return q
 

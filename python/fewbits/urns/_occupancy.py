@@ -3,14 +3,14 @@
 from functools import cached_property
 from typing import Unpack, final
 
+from fewbits._core import urns as laws
 from fewbits._typing import Integers
 from fewbits._validation import MAX_COUNT, Size, as_count
 from fewbits.urns import _sampling
 from fewbits.urns._distribution import Distribution
-from fewbits.urns._equal import FirstRepeat, Occupied
-from fewbits.urns._law import Law, constant
 
 MAX_TYPE_BITS = 512
+_MAX_TYPES = 1 << MAX_TYPE_BITS
 
 
 @final
@@ -28,15 +28,17 @@ class Occupancy(Distribution):
     draws: int
 
     def __init__(self, types: int, draws: int) -> None:
-        self._freeze(_as_types(types), as_count(draws, "draws", maximum=MAX_COUNT))
+        self.__dict__.update(
+            types=_as_types(types), draws=as_count(draws, "draws", maximum=MAX_COUNT)
+        )
 
     def _sample(self, size: Size, **options: Unpack[_sampling.Options]) -> Integers:
         return _sampling.occupancy(_sampled_types(self.types), self.draws, size, **options)
 
     @cached_property
-    def _law(self) -> Law:
+    def _law(self) -> laws.Law:
         most = min(self.types, self.draws)
-        return constant(most) if most <= 1 else Occupied(self.types, self.draws)
+        return laws.constant(most) if most <= 1 else laws.occupancy(self.types, self.draws)
 
 
 @final
@@ -55,19 +57,19 @@ class Birthday(Distribution):
     types: int
 
     def __init__(self, types: int) -> None:
-        self._freeze(_as_types(types))
+        self.__dict__["types"] = _as_types(types)
 
     def _sample(self, size: Size, **options: Unpack[_sampling.Options]) -> Integers:
         return _sampling.birthday(_sampled_types(self.types), size, **options)
 
     @cached_property
-    def _law(self) -> Law:
-        return constant(2) if self.types == 1 else FirstRepeat(self.types)
+    def _law(self) -> laws.Law:
+        return laws.constant(2) if self.types == 1 else laws.birthday(self.types)
 
 
 def _as_types(types: int) -> int:
     count = as_count(types, "types", minimum=1)
-    if count > 1 << MAX_TYPE_BITS:
+    if count > _MAX_TYPES:
         raise ValueError(
             f"types must be at most 2**{MAX_TYPE_BITS}, got a number of {count.bit_length()} bits"
         )

@@ -7,14 +7,16 @@ from typing import Any, ClassVar, Unpack, final
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fewbits._core import urns as laws
 from fewbits._labels import import_pandas, is_labelled, positions, require_unique, split_labels
+from fewbits._results import frozen
 from fewbits._typing import Floats, Integers
 from fewbits._validation import MAX_COUNT, Size, as_count, as_counts, as_integers
 from fewbits.urns import _sampling
-from fewbits.urns._distribution import Distribution, Model, Reals, unwrapped
-from fewbits.urns._law import Law, Table
-from fewbits.urns._reinforced import ReinforcedLaw, marginal_law
-from fewbits.urns._replacement import Urn, merged
+from fewbits.urns._distribution import Distribution, Model, Reals
+from fewbits.urns._replacement import Urn
+
+MAX_MARGINAL_STEPS = 1_500_000
 
 
 @final
@@ -50,7 +52,12 @@ class Polya(Model):
         colours = None if labels is None else tuple(labels)
         require_unique(colours or (), "start")
         rows = _as_replacement(replacement, len(counts), colours)
-        self._freeze(counts, rows, as_count(steps, "steps", maximum=MAX_COUNT), colours)
+        self.__dict__.update(
+            start=frozen(counts),
+            replacement=frozen(rows),
+            steps=as_count(steps, "steps", maximum=MAX_COUNT),
+            colours=colours,
+        )
         self._urn.require_tenable()
 
     @cached_property
@@ -62,17 +69,17 @@ class Polya(Model):
 
     def mean(self) -> Any:
         """The mean of each colour's count. With labels it is a Series, as are `var` and `std`."""
-        return self._labelled(self._urn.moments[0])
+        return self._labelled(self._urn.mean)
 
     def var(self) -> Any:
-        return self._labelled(self._urn.moments[1].diagonal())
+        return self._labelled(self._urn.covariance.diagonal())
 
     def std(self) -> Any:
         return np.sqrt(self.var())
 
     def cov(self) -> Any:
         """The covariance matrix of the counts. With labels it is a DataFrame."""
-        return self._labelled(self._urn.moments[1])
+        return self._labelled(self._urn.covariance)
 
     def pmf(self, counts: ArrayLike) -> Reals:
         """The probability of these final counts, whose last axis runs over the colours."""
@@ -86,13 +93,14 @@ class Polya(Model):
                 f"{rows.shape}; for one colour use marginal(colour).pmf"
             )
         listed = rows.reshape(-1, len(self.start))
-        if self._reinforced is None:
-            masses = np.array([self._masses.get(tuple(row), 0.0) for row in listed.tolist()])
+        if self.steps and (c := self._urn.reinforcement):
+            if listed.dtype != np.int64:
+                is_count = (listed >= 0) & (listed <= MAX_COUNT)
+                listed = np.where(is_count, listed, 0).astype(np.int64) - ~is_count
+            masses = laws.reinforced_masses(self.start, c, self.steps, listed)
         else:
-            is_count = (listed >= 0) & (listed <= MAX_COUNT)
-            masses = self._reinforced.mass(np.where(is_count, listed, 0).astype(np.int64))
-            masses *= is_count.all(axis=1)
-        return unwrapped(masses.reshape(rows.shape[:-1]))
+            masses = np.array([self._masses.get(tuple(row), 0.0) for row in listed.tolist()])
+        return masses.reshape(rows.shape[:-1]) if rows.ndim > 1 else masses.item()
 
     def marginal(self, colour: Hashable = None) -> Distribution:
         """The final count of one colour, by its label; without labels, by default the first."""
@@ -123,11 +131,6 @@ class Polya(Model):
         return {}
 
     @cached_property
-    def _reinforced(self) -> ReinforcedLaw | None:
-        c = self._urn.reinforcement
-        return ReinforcedLaw(self.start, c, self.steps) if c else None
-
-    @cached_property
     def _masses(self) -> dict[tuple[int, ...], float]:
         counts, masses = self._urn.law
         return dict(zip(map(tuple, counts.tolist()), masses.tolist(), strict=True))
@@ -153,7 +156,7 @@ class Marginal(Distribution):
     index: int
 
     def __init__(self, urn: Polya, index: int) -> None:
-        self._freeze(urn, index)
+        self.__dict__.update(urn=urn, index=index)
 
     def __repr__(self) -> str:
         colour = self.index if self.urn.colours is None else self.urn.colours[self.index]
@@ -163,28 +166,31 @@ class Marginal(Distribution):
         return self.urn._sample(size, **options)[..., self.index].copy()
 
     def mean(self) -> float:
-        return float(self.urn._urn.moments[0][self.index])
+        return float(self.urn._urn.mean[self.index])
 
     def var(self) -> float:
-        return float(self.urn._urn.moments[1][self.index, self.index])
+        return float(self.urn._urn.covariance[self.index, self.index])
 
     @cached_property
-    def _law(self) -> Law:
+    def _law(self) -> laws.Law:
         urn, index = self.urn._urn, self.index
-        if urn.reinforcement is not None:
-            own = int(urn.start[index])
-            others = sum(urn.start.tolist()) - own
-            return marginal_law(own, others, urn.reinforcement, urn.steps)
-        counts, masses = urn.law
-        values, masses = merged(counts[:, [index]], masses)
-        return Table(values[:, 0].astype(float), masses)
+        if (c := urn.reinforcement) is None:
+            counts, masses = urn.law
+            return laws.table(counts[:, index].astype(float), masses)
+        # The other colours act as one.
+        own = urn.start.item(index)
+        others = sum(urn.start.tolist()) - own
+        if not (own and others and c and urn.steps):
+            return laws.constant(own + c * urn.steps if own else 0)
+        laws.require_at_most(urn.steps, MAX_MARGINAL_STEPS, "distribution", "steps")
+        return laws.reinforced(own, others, c, urn.steps)
 
 
 def _as_replacement(replacement: Any, count: int, colours: tuple[Hashable, ...] | None) -> Integers:
     rows = as_integers(replacement, "replacement")
     if rows.shape != (count, count):
         raise ValueError(f"replacement must have shape {(count, count)}, got {rows.shape}")
-    if (largest := max(int(rows.max()), -int(rows.min()))) > MAX_COUNT:
+    if (largest := max(rows.item(rows.argmax()), -rows.item(rows.argmin()))) > MAX_COUNT:
         raise ValueError(f"replacement must have magnitudes of at most {MAX_COUNT}, got {largest}")
     labelled = is_labelled(replacement)
     if labelled and colours is not None:

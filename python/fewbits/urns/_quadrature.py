@@ -53,30 +53,36 @@ def first_moments(function: Function, edges: Floats) -> tuple[float, float]:
     nodes, weights, last_coefficients = _gauss_rule()
     centres, radii = (edges[1:] + edges[:-1]) / 2, np.diff(edges) / 2
     integrals, panels = np.zeros(2), 0
-    while len(centres):
+    while True:
         x = centres[:, None] + radii[:, None] * nodes
         values = radii[:, None] * function(x.ravel()).reshape(x.shape)
         is_rough = np.abs(values @ last_coefficients).sum(axis=1) > _ROUGHNESS
         panels += len(centres)
         # What stays rough for so long is the function's own rounding.
         is_rough &= panels + 2 * is_rough.sum() <= _MOST_PANELS
-        integrals += (np.stack([values, x * values])[:, ~is_rough] @ weights).sum(axis=1)
+        integrals += (np.array([values, x * values]) @ weights) @ ~is_rough
+        if not is_rough.any():
+            break
         centres, radii = centres[is_rough], radii[is_rough] / 2
         centres, radii = np.append(centres - radii, centres + radii), np.append(radii, radii)
     return float(integrals[0]), float(integrals[1])
 
 
-def bracket(function: Function, levels: Floats, low: float, high: float) -> tuple[Floats, Floats]:
+def bracket(
+    function: Function, levels: Floats, low: float, high: float, parts: int
+) -> tuple[Floats, Floats]:
     """Positive points on either side of where a rising function passes each ascending level.
 
-    Each pair is close together beside the distance between the first and the last.
+    Each pair is close together beside the distance between the first and the last. Each round
+    cuts the pairs into this many `parts`.
     """
-    below, above = np.full(len(levels), math.log(low)), np.full(len(levels), math.log(high))
-    while above[0] - below[0] > max(min(above[-1] - below[0], 8) / 128, 1e-13):
-        middle = (below + above) / 2
-        has_passed = function(np.exp(middle)) >= levels
-        below, above = np.where(has_passed, below, middle), np.where(has_passed, middle, above)
-    return np.exp(below), np.exp(above)
+    below, width = np.full(len(levels), math.log(low)), math.log(high) - math.log(low)
+    while width > max(min(below[-1] + width - below[0], 8) / 128, 1e-13):
+        width /= parts
+        cuts = below[:, None] + width * np.arange(1, parts)
+        falls_short = function(np.exp(cuts).ravel()).reshape(cuts.shape) < levels[:, None]
+        below += width * falls_short.sum(axis=1)
+    return np.exp(below), np.exp(below + width)
 
 
 @cache

@@ -1,15 +1,16 @@
 """The mathematics of an urn with a replacement matrix: its law, its moments and its tenability."""
 
 import math
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fewbits._core import urns as laws
 from fewbits._typing import Floats, Integers
 from fewbits._validation import MAX_COUNT
-from fewbits.urns._law import no_method, require_at_most
 
 MAX_TWO_COLOUR_STEPS = 20_000
 MAX_LISTED_COUNTS = 3 * 10**7
@@ -23,13 +24,21 @@ class Urn:
 
     def __init__(self, start: Integers, replacement: Integers, steps: int) -> None:
         self.start, self.steps, self.colours = start, steps, len(start)
-        # The row of a colour that never appears has no effect.
-        live = start > 0
-        while (grown := live | (replacement[live] > 0).any(axis=0)).sum() > live.sum():
-            live = grown
-        self._live, self.replacement = live, replacement * live[:, None]
-        self._rows = replacement[live].astype(object)
-        self._total, self._growths = sum(start.tolist()), self._rows.sum(axis=1).tolist()
+        self._counts: list[int] = start.tolist()
+        self._rows: list[list[int]] = replacement.tolist()
+        self._live = [colour for colour, count in enumerate(self._counts) if count]
+        if absent := set(range(self.colours)).difference(self._live):
+            for colour in self._live:  # The list grows meanwhile.
+                added = {other for other in absent if self._rows[colour][other] > 0}
+                self._live += added
+                absent -= added
+            # The row of a colour that never appears has no effect.
+            replacement = replacement.copy()
+            replacement[list(absent)] = 0
+            self._rows = replacement.tolist()
+        self.replacement = replacement
+        self._total = sum(self._counts)
+        self._growths = {sum(self._rows[colour]) for colour in self._live}
 
     def require_tenable(self) -> None:
         """Raises if some run goes negative or draws from an empty urn, where that can be told."""
@@ -51,14 +60,13 @@ class Urn:
     def _is_plainly_tenable(self) -> bool:
         if self._total + (self.steps - 1) * min([*self._growths, 0]) <= 0:
             return False
-        for colour, (count, changes) in enumerate(
-            zip(self.start.tolist(), self._rows.T, strict=True)
-        ):
+        columns = zip(*self._rows, strict=True)
+        for colour, (count, changes) in enumerate(zip(self._counts, columns, strict=True)):
             # A colour is safe if it cannot run out, or if it leaves only when drawn, in whole lots.
-            lot = -int(self.replacement[colour, colour])
-            in_lots = lot > 0 and (changes < 0).sum() == 1 and math.gcd(count, *changes) == lot
-            if count + self.steps * min(changes) < 0 and not in_lots:
-                return False
+            if count + self.steps * min(changes) < 0:
+                is_own_loss = sum(change < 0 for change in changes) == 1
+                if not (is_own_loss and math.gcd(count, *changes) == -changes[colour]):
+                    return False
         return True
 
     def _draw_only(self, colour: int) -> None:
@@ -85,111 +93,100 @@ class Urn:
         """The possible final counts, a row each, and their probabilities."""
         size, limit, name = self._size_of_law
         if size > limit:
-            raise no_method("distribution", f"when {name} is above {limit:,}")
-        with np.errstate(under="ignore"):
-            return merged(*(self._two_colour_law() if self.colours == 2 else self._listed_law()))
-
-    def _two_colour_law(self) -> tuple[Integers, Floats]:
-        """A state is the number of draws of the first colour. Those possible form a range."""
-        first, second = self.replacement
-        offsets = (first - second)[:, None] * np.arange(self.steps + 1)
-        counts, masses, least = self.start[:, None], np.ones(1), 0
-        for step in range(1, self.steps + 1):
-            flows = counts * (masses / _totals(counts[0] + counts[1], step))
-            masses = np.append(flows[1], 0.0)
-            masses[1:] += flows[0]
-            begin, end = int(counts[1, 0] == 0), len(masses) - int(counts[0, -1] == 0)
-            masses, least = masses[begin:end], least + begin
-            masses[masses < np.finfo(float).tiny] = 0  # Subnormal numbers are slow.
-            counts = (self.start + step * second)[:, None] + offsets[:, least : least + len(masses)]
-            _require_no_negative(counts.T[[0, -1]], step)
-        return counts.T, masses
-
-    def _listed_law(self) -> tuple[Integers, Floats]:
-        counts, masses = self.start[None], np.ones(1)
-        for step in range(1, self.steps + 1):
-            shares = masses / _totals(counts.sum(axis=1), step)
-            state, colour = np.nonzero(counts)
-            flows = shares[state] * counts[state, colour]
-            counts, masses = merged(counts[state] + self.replacement[colour], flows)
-            _require_no_negative(counts, step)
+            laws.refuse("distribution", f"when {name} is above {limit:,}")
+        steps, counts, masses = laws.final_counts(self.start, self.replacement, self.steps)
+        if counts.item(least := counts.argmin()) < 0:
+            _refuse_negative(counts[least // self.colours], steps)
+        if steps < self.steps:
+            raise ValueError(f"the urn could be empty at step {steps + 1}, with no ball to draw")
         return counts, masses
 
     @cached_property
     def reinforcement(self) -> int | None:
         """The c of a replacement matrix c I under which no run can fail, or None."""
-        c = int(self.replacement[self._live, self._live][0]) if self._live.any() else 0
-        is_multiple = np.array_equal(self.replacement, np.diag(c * self._live))
-        return c if is_multiple and self._is_plainly_tenable else None
+        rows = self._rows
+        c = max(self._growths, default=0)
+        for colour in self._live:
+            if rows[colour][colour] != c or rows[colour].count(0) != self.colours - bool(c):
+                return None
+        return c if self._is_plainly_tenable else None
+
+    @property
+    def _is_balanced(self) -> bool:
+        """Whether the total is the same in every run, so that the moments follow a recurrence."""
+        return len(self._growths) == 1 and self._is_plainly_tenable
 
     @cached_property
-    def moments(self) -> tuple[Floats, Floats]:
-        """The mean and the covariance matrix of the final counts."""
+    def mean(self) -> Floats:
+        if self.reinforcement is not None and self.steps:
+            return self.start / self._total * (self._total + self.steps * self.reinforcement)
+        if self.colours > 2 and self._is_balanced:
+            mean = self.start.astype(float)
+            for _ in self._advance(mean):
+                pass
+            return mean
+        return self._moments[0]
+
+    @property
+    def covariance(self) -> Floats:
+        return self._moments[1]
+
+    @cached_property
+    def _moments(self) -> tuple[Floats, Floats]:
         if not self.steps:
             return self.start.astype(float), np.zeros((self.colours, self.colours))
         if self.reinforcement is not None:
-            return self._reinforced_moments(self.reinforcement)
-        if len(set(self._growths)) == 1 and self._is_plainly_tenable:
-            return self._balanced_moments(self._growths[0])
+            return self.mean, self._reinforced_covariance(self.reinforcement)
+        if self._is_balanced:
+            return self._balanced_moments()
         size, limit, name = self._size_of_law
         if size > limit:
-            kind = "may go negative" if len(set(self._growths)) == 1 else "has unequal row sums"
-            raise no_method("moments", f"of an urn that {kind} when {name} is above {limit:,}")
+            kind = "may go negative" if len(self._growths) == 1 else "has unequal row sums"
+            laws.refuse("moments", f"of an urn that {kind} when {name} is above {limit:,}")
         counts, masses = self.law
         mode = counts[np.argmax(masses)]
         shift = masses @ (counts - mode)
         deviations = counts - mode - shift
         return mode + shift, (deviations.T * masses) @ deviations
 
-    def _reinforced_moments(self, c: int) -> tuple[Floats, Floats]:
+    def _reinforced_covariance(self, c: int) -> Floats:
         """The draws are Dirichlet-multinomial, or hypergeometric if c is negative."""
         final = self._total + self.steps * c
         scale = self.steps * c * c * final / (self._total + c) if final else 0.0
         shares = self.start / self._total
-        return shares * final, scale * _covariance_of_a_draw(self.start, self._total)
+        covariance = shares[:, None] * (-scale * shares)
+        rests = (self._total - self.start) / self._total
+        covariance.flat[:: self.colours + 1] = scale * shares * rests
+        return covariance
 
-    def _balanced_moments(self, growth: int) -> tuple[Floats, Floats]:
-        """The total is the same in every run, so the moments follow a linear recurrence."""
+    def _require_few_steps(self) -> None:
         limit = int(MAX_MOMENT_STEPS / max(self.colours / 32, 1) ** 3)
-        require_at_most(self.steps, limit, "moments", f"steps, for {self.colours} colours,")
+        laws.require_at_most(self.steps, limit, "moments", f"steps, for {self.colours} colours,")
+
+    def _advance(self, mean: Floats) -> Iterator[tuple[float, Floats, Floats]]:
+        """Takes `mean` through the steps. Each gives its total, its chances and its mean gain."""
+        self._require_few_steps()
+        rows, (growth,) = self.replacement.astype(float), self._growths
+        for step in range(self.steps):
+            total = float(self._total + step * growth)
+            shares = mean / total
+            gain = shares.dot(rows)
+            mean += gain
+            yield total, shares, gain
+
+    def _balanced_moments(self) -> tuple[Floats, Floats]:
+        if self.colours == 2:
+            self._require_few_steps()
+            *means, variance = laws.balanced_pair_moments(self.start, self.replacement, self.steps)
+            return np.array(means), np.array([[variance, -variance], [-variance, variance]])
         rows = self.replacement.astype(float)
         mean, covariance = self.start.astype(float), np.zeros(rows.shape)
-        for step in range(self.steps):
-            total = self._total + step * growth
-            shares = mean / total
-            gain = shares @ rows
-            drift, deviations = covariance @ rows / total, rows - gain
-            covariance += drift + drift.T + (deviations.T * shares) @ deviations
-            mean += gain
+        for total, shares, gain in self._advance(mean):
+            drift, deviations = covariance.dot(rows) / total, rows - gain
+            covariance += drift + drift.T + (deviations.T * shares).dot(deviations)
         # Rounding may leave a variance of zero just below it.
         np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), 0))
         return mean, covariance
-
-
-def merged(rows: Integers, masses: Floats) -> tuple[Integers, Floats]:
-    """The different rows in ascending order, and the total mass of each."""
-    order = np.lexsort(rows.T[::-1])
-    rows = rows[order]
-    starts = np.flatnonzero(np.append(True, (rows[1:] != rows[:-1]).any(axis=1)))
-    return rows[starts], np.add.reduceat(masses[order], starts)
-
-
-def _covariance_of_a_draw(counts: Integers, total: int) -> Floats:
-    shares = counts / total
-    covariance = -np.outer(shares, shares)
-    np.fill_diagonal(covariance, shares * ((total - counts) / total))
-    return covariance
-
-
-def _totals(totals: Integers, step: int) -> Integers:
-    if not totals.all():
-        raise ValueError(f"the urn could be empty at step {step}, with no ball to draw")
-    return totals
-
-
-def _require_no_negative(counts: Integers, step: int) -> None:
-    if counts.min() < 0:
-        _refuse_negative(counts[counts.min(axis=1).argmin()], step)
 
 
 def _refuse_negative(counts: NDArray[Any], step: int) -> NoReturn:

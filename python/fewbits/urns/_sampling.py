@@ -17,8 +17,6 @@ from fewbits._validation import Size
 MAX_LISTED_TYPES = 10**8
 """The most equally likely types of which several copies can be collected."""
 
-_LEAST_CHANCE = 1e-290
-
 type Prepared = tuple[Sampler, tuple[Any, ...]]
 """A sampler and its parameters, for `simulate`."""
 
@@ -44,29 +42,19 @@ def prepare_collector(
     """
     if isinstance(types, int):
         if group > 1:
-            needs, counts = np.unique(copies, return_counts=True)
-            counts = counts if np.ndim(copies) else np.array([types])
-            parameters = (needs.astype(np.int64), counts.astype(np.int64), distinct, group, urns)
-            return _core.sample_group_collector, parameters
-        if np.all(copies == 1):
+            if isinstance(copies, int):
+                needs, counts = np.array([copies]), np.array([types])
+            else:
+                needs, counts = np.unique(copies, return_counts=True)
+            return _core.sample_group_collector, (needs, counts, distinct, group, urns)
+        if copies == 1 if isinstance(copies, int) else (copies == 1).all():
             return _core.sample_equal_collector, (types, distinct, urns)
         if types > MAX_LISTED_TYPES:
             raise ValueError(
                 f"types must be at most {MAX_LISTED_TYPES} to sample several copies, got {types}"
             )
         types = np.ones(types)
-    return _core.sample_collector, (*_rarest_first(types, copies, distinct), urns)
-
-
-def as_chances(weights: Floats) -> Floats:
-    """`weights` over their sum. A positive one stays positive."""
-    with np.errstate(under="ignore"):
-        # The sum of huge weights would overflow.
-        shares: Floats = weights / weights.max()
-        shares /= shares.sum()
-    # A type this rare is as far out of reach as one whose probability underflowed.
-    shares[(shares < _LEAST_CHANCE) & (weights > 0)] = _LEAST_CHANCE
-    return shares
+    return _core.sample_collector, (*rarest_first(types, copies, distinct), urns)
 
 
 def occupancy(types: int, draws: int, size: Size, **options: Unpack[Options]) -> Integers:
@@ -94,17 +82,15 @@ def polya(
     return simulate(_core.sample_polya, parameters, size, row_shape=start.shape, **options)
 
 
-def _rarest_first(
+def rarest_first(
     weights: Floats, copies: int | Integers, distinct: int
 ) -> tuple[Floats, Integers, int]:
     """The probabilities and copies of the types that can be drawn, and how many must complete."""
-    needs = np.broadcast_to(np.asarray(copies, np.int64), weights.shape)
-    drawable = weights > 0
-    distinct -= int(np.count_nonzero(needs[~drawable] == 0))
-    weights, needs = weights[drawable], needs[drawable]
-    if np.ndim(copies):
-        order = np.argsort(weights, kind="stable")
-        weights, needs = weights[order], needs[order]
+    if isinstance(copies, int):
+        weights, needs = np.sort(weights), np.full(len(weights), copies)
     else:
-        weights.sort()
-    return as_chances(weights), needs, max(distinct, 0)
+        order = np.lexsort((copies, weights))
+        weights, needs = weights[order], copies[order]
+    if never := len(weights) - np.count_nonzero(weights):
+        distinct -= int(np.count_nonzero(needs[:never] == 0))
+    return _core.urns.chances(weights[never:]), needs[never:], max(distinct, 0)
