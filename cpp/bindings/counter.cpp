@@ -50,14 +50,42 @@ Plain<double> advance_feedback(const Plain<uint64_t>& decay, const Plain<uint64_
                  strategy.buffers + counter::total_rows, state, values, source);
 }
 
+counter::Lagged lagged_of(const Plain<double>& table, const Plain<uint32_t>& rows,
+                          const Plain<double>& scales) {
+  require(table.ndim() == 2 && rows.size() > 0 && scales.size() == rows.size(),
+          "each step must have a row of the table and a scale");
+  const size_t buffers = (extent(table, 1) - counter::lag) / 2;
+  require(buffers > 0 && buffers <= counter::most_buffers && buffers % counter::group_lanes == 0,
+          "the buffers must be whole groups");
+  return {static_cast<size_t>(rows.size()), buffers, table.data(), rows.data(), scales.data()};
+}
+
+Plain<double> advance_lagged(const Plain<double>& table, const Plain<uint32_t>& rows,
+                             const Plain<double>& scales, Plain<uint64_t> state,
+                             const Plain<double>& values, const py::function& source) {
+  const counter::Lagged strategy = lagged_of(table, rows, scales);
+  require(values.ndim() == 2 && values.shape(1) == 1, "each step must be one number");
+  return advance(strategy, strategy.length == 1 ? SIZE_MAX : strategy.length,
+                 strategy.buffers + counter::carried_words, state, values, source);
+}
+
+template <class Strategy>
+py::tuple bounds_of(const Strategy& strategy, const Plain<double>& gains) {
+  const double* const by_step = gains.data();
+  const counter::Bounds bounds = run_released(
+      cubic_cycles(static_cast<size_t>(gains.size()), strategy.buffers, strategy.buffers),
+      [&] { return counter::bounds_of(strategy, by_step); });
+  return py::make_tuple(bounds.squared_norm, bounds.reach, bounds.drift);
+}
+
 py::tuple feedback_bounds(const Plain<uint64_t>& decay, const Plain<uint64_t>& readout,
                           const Plain<double>& gains) {
-  const counter::Feedback strategy = feedback_of(decay, readout, gains, 0);
-  const double* const by_step = gains.data();
-  const counter::Bounds bounds =
-      run_released(cubic_cycles(strategy.rows, strategy.buffers, strategy.buffers),
-                   [&] { return counter::bounds_of(strategy, by_step); });
-  return py::make_tuple(bounds.squared_norm, bounds.reach, bounds.drift);
+  return bounds_of(feedback_of(decay, readout, gains, 0), gains);
+}
+
+py::tuple lagged_bounds(const Plain<double>& table, const Plain<uint32_t>& rows,
+                        const Plain<double>& gains) {
+  return bounds_of(lagged_of(table, rows, gains), gains);
 }
 
 Plain<double> advance_measured(const Plain<int64_t>& starts, const Plain<int64_t>& columns,
@@ -83,12 +111,18 @@ void bind_counter(py::module_& module) {
   module.attr("PRODUCT_ERROR") = counter::product_error;
   module.attr("MOST_BUFFERS") = counter::most_buffers;
   module.attr("TOTAL_ROWS") = counter::total_rows;
+  module.attr("LAG") = counter::lag;
+  module.attr("GROUP_LANES") = counter::group_lanes;
+  module.attr("CARRIED_WORDS") = counter::carried_words;
   module.attr("ENTRY_BITS") = counter::entry_bits;
   module.attr("MOST_MEASURED_STEPS") = counter::most_measured_steps;
   module.def("feedback_bounds", &feedback_bounds, exact("decay"), exact("readout"), exact("gains"));
   module.def("advance_feedback", &advance_feedback, exact("decay"), exact("readout"),
              exact("scales"), exact("fraction_bits"), exact("state"), exact("values"),
              exact("source"));
+  module.def("lagged_bounds", &lagged_bounds, exact("table"), exact("rows"), exact("gains"));
+  module.def("advance_lagged", &advance_lagged, exact("table"), exact("rows"), exact("scales"),
+             exact("state"), exact("values"), exact("source"));
   module.def("advance_measured", &advance_measured, exact("starts"), exact("columns"),
              exact("entries"), exact("decoder_starts"), exact("decoder_columns"),
              exact("decoder_entries"), exact("ready"), exact("scale"), exact("state"),

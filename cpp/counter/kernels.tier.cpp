@@ -3,12 +3,10 @@
 #include <bit>
 #include <utility>
 
-#include "privacy/noisy_lanes.hpp"
+#include "counter/running_total.hpp"
 
 namespace fewbits::counter::FEWBITS_TIER {
 namespace {
-
-using namespace privacy::FEWBITS_TIER;
 
 constexpr int spare_bits = word_bits - coefficient_bits;
 
@@ -60,10 +58,7 @@ FEWBITS_INLINE Words sum_in_every_lane(Words words, std::index_sequence<Half...>
 // The new total, by a compensated sum.
 template <class Real>
 FEWBITS_INLINE Real accumulate(Real term, Real& total, Real& dropped) {
-  const Real before = total;
-  total += term;
-  const Real taken = total - before;
-  dropped += (before - (total - taken)) + (term - taken);
+  dropped += add_exactly(term, total);
   return total + dropped;
 }
 

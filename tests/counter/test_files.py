@@ -270,9 +270,11 @@ def test_a_step_is_marked_as_published_before_it_is_repeated(path):
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("name", STRATEGIES)
-def test_files_that_were_changed_and_sealed_again_open_or_are_refused(name, path):
-    settings = {"horizon": 4, "shape": 2, "strategy": STRATEGIES[name](4)}
+@pytest.mark.parametrize(
+    ("name", "horizon", "size"), [*((name, 4, 2) for name in STRATEGIES), ("blt", 1024, 1)]
+)
+def test_files_that_were_changed_and_sealed_again_open_or_are_refused(name, horizon, size, path):
+    settings = {"horizon": horizon, "shape": size, "strategy": STRATEGIES[name](horizon)}
     publish(path, [], **settings)
     plan, state = _PLAN.open(log_of(path).read_bytes()), _STATE.open(path.read_bytes())
     digits = [match.start() for match in re.finditer(rb"\d", plan)]
@@ -293,8 +295,8 @@ def test_files_that_were_changed_and_sealed_again_open_or_are_refused(name, path
         try:
             with Counter(**settings, **BUDGET, path=path) as counter:
                 counter._store.commit = lambda *_: None
-                assert counter.extend(np.ones((4, 2)), step=0).shape == (4, 2)
-                assert counter.std.shape == (4,)
+                assert counter.extend(np.ones((4, size)), step=0).shape == (4, size)
+                assert counter.std.shape == (horizon,)
         except ValueError:
             refused += 1
     assert 150 < refused < 300
@@ -337,3 +339,12 @@ def test_files_of_version_1_resume_to_the_same_bits(tier, name, published, follo
         counter._source = lambda size: bytes(range(100, 108)) * (size // 8)
         totals = counter.extend(np.arange(68).reshape(4, 17), step=0)
     assert (totals[1, 3], totals[3, 16]) == (published, following)
+
+
+def test_a_long_stream_of_version_1_resumes_to_the_same_bits(tier, path):
+    shutil.copy(SAMPLES / "lagged.v1", path)
+    shutil.copy(SAMPLES / "lagged.v1.log", log_of(path))
+    with Counter(1024, **BUDGET, strategy=blt(1024, buffers=3), path=path) as counter:
+        counter._source = lambda size: bytes(range(100, 108)) * (size // 8)
+        totals = counter.extend(np.arange(70), step=0)
+    assert (totals[3], totals[69]) == (5.563967294252265, 2378.710337459539)

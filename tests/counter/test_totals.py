@@ -248,6 +248,7 @@ def test_the_bounds_hold_for_the_integers(name):
     )
     assert squared_norm == pytest.approx(exact, rel=1e-13)
 
+    drift *= _core.counter.PRODUCT_ERROR
     # With few fractional bits, the buffers' rounding outweighs the last one.
     feedback.bits = 3
     noise = privacy.discrete_gaussian(horizon, insecure_rng=0).tolist()

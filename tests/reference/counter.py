@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from fractions import Fraction
 
 Matrix = Sequence[Sequence[float]]
@@ -93,3 +94,46 @@ class Feedback:
             4 * kept + (noise << self.bits)
             for kept in map(times, buffers, self.decay[step], strict=True)
         ]
+
+
+class Lagged:
+    """The recurrence in floats. Each step's row has decays, readouts and four weights."""
+
+    def __init__(self, rows: Matrix) -> None:
+        width = len(rows[0]) // 2 - 2
+        self.rows = [(row[:width], row[width:-4], row[-4:]) for row in rows]
+
+    def noise_from(self, draws: Sequence[int]) -> list[int]:
+        return [noise for _, noise in self._run(draws, are_draws=True)]
+
+    def draws_behind(self, noise: Sequence[int]) -> list[int]:
+        return [draw for draw, _ in self._run(noise, are_draws=False)]
+
+    def precise_product(self, vector: Sequence[float]) -> list[Decimal]:
+        """L vector, to 28 digits."""
+        buffers = [Decimal(0)] * len(self.rows[0][0])
+        product = [Decimal(value) for value in [*vector, 0, 0, 0, 0]]
+        for step, (decay, readout, weights) in enumerate(self.rows):
+            value = Decimal(vector[step])
+            for later, weight in enumerate(weights, step + 1):
+                product[later] += Decimal(weight) * value
+            product[step + 4] += sum(b * Decimal(r) for b, r in zip(buffers, readout, strict=True))
+            buffers = [b * Decimal(d) + value for b, d in zip(buffers, decay, strict=True)]
+        return product[:-4]
+
+    def _run(self, given: Sequence[int], are_draws: bool) -> Iterator[tuple[int, int]]:
+        """Floats beside `shift` are whole numbers."""
+        shift = 1.5 * 2**52
+        buffers, reads = [0.0] * len(self.rows[0][0]), [0.0, 0.0]
+        due, second, third, fourth = shift, shift, 0.0, 0.0
+        for value, (decay, readout, weights) in zip(given, self.rows, strict=True):
+            noise = value - int(due - shift) if are_draws else value
+            yield noise + int(due - shift), noise
+            due = second + weights[0] * noise
+            second = third + weights[1] * noise + shift + reads[-2]
+            third, fourth = fourth + weights[2] * noise, weights[3] * noise
+            lanes = [0.0] * 4
+            for k, (buffer, coefficient) in enumerate(zip(buffers, readout, strict=True)):
+                lanes[k % 4] += buffer * coefficient
+            reads.append((lanes[0] + lanes[2]) + (lanes[1] + lanes[3]))
+            buffers = [b * d + noise for b, d in zip(buffers, decay, strict=True)]

@@ -21,13 +21,18 @@ from fewbits._records import pack_record, unpack_record
 from fewbits._typing import Floats
 from fewbits.factorization._stream import Plan, State
 from fewbits.factorization._stream_feedback import FeedbackPlan
+from fewbits.factorization._stream_lagged import LaggedPlan
 from fewbits.factorization._stream_measured import MeasuredPlan
 
 _STATE = Format(b"cnts", "a counter's state")
 _PLAN = Format(b"cntp", "a counter's plan")
 _ENTRY = Format(b"cnte", "a counter's log")
-_PLANS: dict[str, type[Plan]] = {"feedback": FeedbackPlan, "measured": MeasuredPlan}
-_DTYPES = {"<u8": np.uint64, "<i8": np.int64, "<f8": np.float64}
+_PLANS: dict[str, type[Plan]] = {
+    "feedback": FeedbackPlan,
+    "lagged": LaggedPlan,
+    "measured": MeasuredPlan,
+}
+_DTYPES = {"<u4": np.uint32, "<u8": np.uint64, "<i8": np.int64, "<f8": np.float64}
 
 _WORD_BYTES = 8
 # The length of the log, and the checksum that ends it.

@@ -10,12 +10,13 @@ from fewbits._typing import Floats, Integers, Words
 from fewbits._validation import check_size
 from fewbits.factorization._forms import Buffered, BufferedToeplitz, StreamingForm
 from fewbits.factorization._stream_feedback import FeedbackPlan, plan_buffered, plan_toeplitz
+from fewbits.factorization._stream_lagged import LaggedPlan
 from fewbits.factorization._stream_limits import Limits
 from fewbits.factorization._stream_measured import MeasuredPlan, plan_measured
 from fewbits.privacy._grid import SIGMA
 from fewbits.privacy._input import EXACT_INTEGERS, as_exact_reals
 
-type Plan = FeedbackPlan | MeasuredPlan
+type Plan = FeedbackPlan | LaggedPlan | MeasuredPlan
 type State = Words
 """The number of steps taken, then the plan's words for each coordinate."""
 

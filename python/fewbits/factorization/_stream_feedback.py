@@ -12,11 +12,19 @@ from fewbits._core import counter as _native
 from fewbits._core import factorization as _strategies
 from fewbits._secure import ByteSource
 from fewbits._typing import Floats, Integers, Words
-from fewbits.factorization._exponentials import strategy_column, toeplitz_row_norms
+from fewbits.factorization._exponentials import strategy_column
 from fewbits.factorization._forms import Buffered, BufferedToeplitz
 from fewbits.factorization._sensitivity import float_error, toeplitz_distance
-from fewbits.factorization._stream_checks import is_array, is_positive
+from fewbits.factorization._stream_checks import is_array
+from fewbits.factorization._stream_lagged import (
+    LaggedPlan,
+    lagged_rounding,
+    lagged_table,
+    may_lag,
+    shared_rows,
+)
 from fewbits.factorization._stream_limits import Limits
+from fewbits.factorization._stream_shaped import Shaped, row_norms_of
 from fewbits.privacy._grid import SIGMA
 
 _ONE = 2.0**_native.COEFFICIENT_BITS
@@ -29,36 +37,23 @@ _WHOLE_SCALES_FROM = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
-class FeedbackPlan:
-    """The arrays have a row for each step, or one row that all steps share."""
+class FeedbackPlan(Shaped):
+    """The coefficients have a row for each of `scales`."""
 
     decay: Words
     readout: Words
-    scales: Floats
-    row_norms: Floats
-    """The squared norms of the decoder's rows; with one row, that of the last step."""
-    rates: Floats
-    """Those of a Toeplitz strategy, which give the other steps' norms."""
     fraction_bits: int
-    scale: float
 
     def state_words(self) -> int:
         """For each coordinate."""
         return int(self.decay.shape[1]) + _native.TOTAL_ROWS
 
     def is_sound(self, horizon: int) -> bool:
-        if not is_array(self.decay, np.uint64, None, None):
-            return False
-        rows, buffers = self.decay.shape
         return (
-            rows in (1, horizon)
-            and buffers <= _native.MOST_BUFFERS
-            and is_array(self.readout, np.uint64, rows, buffers)
-            and is_array(self.scales, np.float64, rows)
-            and is_array(self.row_norms, np.float64, rows)
-            and is_array(self.rates, np.float64, None)
-            and len(self.rates) in (0, 2 * buffers)
-            and all(map(is_positive, (self.scales, self.row_norms, self.rates, self.scale)))
+            is_array(self.decay, np.uint64, None, None)
+            and self.has_sound_scales(horizon, self.decay.shape[1])
+            and len(self.decay) == len(self.scales)
+            and is_array(self.readout, np.uint64, *self.decay.shape)
             and type(self.fraction_bits) is int
             and self.fraction_bits in _FRACTION_BITS
         )
@@ -68,60 +63,78 @@ class FeedbackPlan:
             self.decay, self.readout, self.scales, self.fraction_bits, state, values, source
         )
 
-    def row_norms_at(self, steps: Integers) -> Floats:
-        if len(self.decay) > 1:
-            return self.row_norms[steps]
-        return _row_norms(self.rates, steps)
 
-
-def plan_buffered(form: Buffered, limits: Limits) -> FeedbackPlan:
-    diagonal = form.readout.sum(axis=1)
+def plan_buffered(form: Buffered, limits: Limits) -> FeedbackPlan | LaggedPlan:
+    horizon, diagonal = limits.horizon, form.readout.sum(axis=1)
     gains = form.scale * diagonal
-    decay, readout = np.zeros((2, *form.decay.shape), np.uint64)
-    for first in range(1, limits.horizon, _ROWS_AT_ONCE):
-        now = slice(first, min(first + _ROWS_AT_ONCE, limits.horizon))
-        before = slice(now.start - 1, now.stop - 1)
-        carried = form.decay[before] / diagonal[before, None]
-        decay[now] = _fixed_point(carried * diagonal[now, None])
-        readout[now] = _fixed_point(carried * form.readout[now])
-
-    squared_norm, reach, drift = _native.feedback_bounds(decay, readout, gains)
-    slack = 1 + (limits.horizon + decay.shape[1] ** 2 + 8) * 2.0**-50
-    norm = limits.steps * math.sqrt(squared_norm) * slack
     row_norms = _strategies.buffered_variances(form.decay, form.scale, form.readout)
-    bits, rounding = _precision(reach, drift * slack, row_norms.max(), limits)
-    scale = limits.scale(norm, gains.min(), rounding)
-    return FeedbackPlan(decay, readout, gains * scale, row_norms, np.empty(0), bits, scale)
+    slack = 1 + (horizon + _native.MOST_BUFFERS**2 + 8) * 2.0**-50
+
+    def coefficients(steps: Integers) -> tuple[Floats, Floats]:
+        """They are 0 at the first step, and past the last."""
+        now = np.minimum(steps, horizon - 1)
+        inverses = ((steps > 0) & (steps < horizon)) / diagonal[now - 1]
+        carried = form.decay.take(now - 1, axis=0) * inverses[:, None]
+        return carried * diagonal[now, None], carried * form.readout.take(now, axis=0)
+
+    def scaled(squared_norm: float, rounding: float) -> tuple[Floats, Floats, Floats, float]:
+        scale = limits.scale(limits.steps * math.sqrt(squared_norm) * slack, gains.min(), rounding)
+        return gains * scale, row_norms, np.empty(0), scale
+
+    if may_lag(limits):
+        middles, rows = shared_rows(horizon)
+        table = _in_range(lagged_table(coefficients(middles + i) for i in range(_native.LAG + 1)))
+        squared_norm, reach, drift = _native.lagged_bounds(table, rows, gains)
+        largest = _largest_buffer(reach, row_norms.max(), limits)
+        if rounding := lagged_rounding(table, largest, drift, limits):
+            return LaggedPlan(*scaled(squared_norm, rounding), table, rows)
+
+    decay, readout = np.empty((2, *form.decay.shape), np.uint64)
+    for first in range(0, horizon, _ROWS_AT_ONCE):
+        last = min(first + _ROWS_AT_ONCE, horizon)
+        decay[first:last], readout[first:last] = map(
+            _fixed_point, coefficients(np.arange(first, last))
+        )
+    squared_norm, reach, drift = _native.feedback_bounds(decay, readout, gains)
+    largest = _largest_buffer(reach, row_norms.max(), limits)
+    bits, rounding = _precision(largest, drift * slack, limits)
+    return FeedbackPlan(*scaled(squared_norm, rounding), decay, readout, bits)
 
 
-def plan_toeplitz(form: BufferedToeplitz, limits: Limits, replace: bool = False) -> FeedbackPlan:
+def plan_toeplitz(
+    form: BufferedToeplitz, limits: Limits, replace: bool = False
+) -> FeedbackPlan | LaggedPlan:
     """With `replace`, neighbours instead move one unit from one step to another."""
     decay, readout = _fixed_point(form.poles[None]), _fixed_point(form.weights[None])
     poles, weights = decay[0] / _ONE, readout[0] / _ONE
     memory = np.minimum(limits.horizon, 1 / (1 - poles))
     slack = 1 + 2.0**-36
-    drift = _native.PRODUCT_ERROR * float(np.sum(weights * memory + 1)) * slack
-    row_norms = _row_norms(form.rates, np.array([limits.horizon - 1]))
-    bits, rounding = _precision(2, drift, row_norms[0], limits)
-    norm = _toeplitz_norm(poles, weights, limits) * slack
-    if replace:
-        # Each of the two counts is rounded, which adds at most one column.
-        rounding += 2 * norm
-        column = strategy_column(weights, -np.log(poles), limits.horizon)
-        norm = toeplitz_distance(column, replace) * float_error(limits.horizon) * slack
-    scale = limits.scale(norm, 1, rounding)
-    # A whole scale leaves counts unrounded, so that no bias builds up over very long horizons.
-    if scale >= _WHOLE_SCALES_FROM:
-        scale = float(math.floor(scale))
-    return FeedbackPlan(decay, readout, np.array([scale]), row_norms, form.rates, bits, scale)
+    drift = float(np.sum(weights * memory + 1)) * slack
+    row_norms = row_norms_of(form.rates, np.array([limits.horizon - 1]))
+    largest = _largest_buffer(2, row_norms[0], limits)
+
+    def scaled(rounding: float) -> tuple[Floats, Floats, Floats, float]:
+        norm = _toeplitz_norm(poles, weights, limits) * slack
+        if replace:
+            # Each of the two counts is rounded, which adds at most one column.
+            rounding += 2 * norm
+            column = strategy_column(weights, -np.log(poles), limits.horizon)
+            norm = toeplitz_distance(column, replace) * float_error(limits.horizon) * slack
+        scale = limits.scale(norm, 1, rounding)
+        # A whole scale leaves counts unrounded, so that no bias builds up over very long horizons.
+        if scale >= _WHOLE_SCALES_FROM:
+            scale = float(math.floor(scale))
+        return np.array([scale]), row_norms, form.rates, scale
+
+    if may_lag(limits):
+        table = lagged_table([(poles[None], weights[None])] * (_native.LAG + 1))
+        if rounding := lagged_rounding(table, largest, drift, limits):
+            return LaggedPlan(*scaled(rounding), table, np.zeros(1, np.uint32))
+    bits, rounding = _precision(largest, drift, limits)
+    return FeedbackPlan(*scaled(rounding), decay, readout, bits)
 
 
-def _row_norms(rates: Floats, steps: Integers) -> Floats:
-    return toeplitz_row_norms(rates, steps) if len(rates) else steps.astype(np.float64) + 1
-
-
-def _fixed_point(coefficients: Floats) -> Words:
-    """These integers define the strategy. Each is a float too, so sums over them lose nothing."""
+def _in_range(coefficients: Floats) -> Floats:
     if (
         coefficients.size
         and not 0 <= coefficients.min() <= coefficients.max() < _LARGEST_COEFFICIENT
@@ -130,16 +143,24 @@ def _fixed_point(coefficients: Floats) -> Words:
             f"strategy must have coefficients in [0, {_LARGEST_COEFFICIENT:g}) to stream, got "
             f"{coefficients.min():.3g} to {coefficients.max():.3g}"
         )
-    return (coefficients * _ONE).astype(np.uint64)
+    return coefficients
 
 
-def _precision(reach: float, drift: float, row_norm: float, limits: Limits) -> tuple[int, float]:
+def _fixed_point(coefficients: Floats) -> Words:
+    """These integers define the strategy. Each is a float too, so sums over them lose nothing."""
+    return (_in_range(coefficients) * _ONE).astype(np.uint64)
+
+
+def _largest_buffer(reach: float, row_norm: float, limits: Limits) -> float:
+    return reach * (_HEADROOM + 2 / limits.multiplier) * SIGMA * math.sqrt(row_norm)
+
+
+def _precision(largest: float, drift: float, limits: Limits) -> tuple[int, float]:
     """The buffers' fractional bits, and how far rounding the feedback can part neighbours."""
-    largest = reach * (_HEADROOM + 2 / limits.multiplier) * SIGMA * math.sqrt(row_norm)
     bits = 63 - math.frexp(largest)[1]
     if bits not in _FRACTION_BITS:
         raise ValueError("strategy has errors too large to stream; give it more buffers")
-    return bits, (1 + 2 * drift / 2**bits) * math.sqrt(limits.horizon)
+    return bits, (1 + 2 * _native.PRODUCT_ERROR * drift / 2**bits) * math.sqrt(limits.horizon)
 
 
 def _toeplitz_norm(poles: Floats, weights: Floats, limits: Limits) -> float:
