@@ -131,6 +131,14 @@ def test_a_weak_ridge_converges(link):
     assert model.fun == pytest.approx(limit.fun, rel=2e-6)
 
 
+def test_the_start_of_momentum_is_not_taken_for_convergence():
+    cells = Planted((49, 47), 2, scale=3, skew=1, seed=9).sample(1076).cells
+    model, limit = (
+        onebit.fit(cells, rank=3, ridge=0.01, biases=False, tol=tol) for tol in (None, 1e-10)
+    )
+    assert model.fun == pytest.approx(limit.fun, rel=2e-6)
+
+
 @both_links
 @pytest.mark.parametrize(
     ("shape", "rank", "scale", "skew", "count"),

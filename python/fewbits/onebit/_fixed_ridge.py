@@ -14,7 +14,10 @@ from fewbits.onebit._state import SIDES, Outcome, State, balancing_maps
 _SAFE_CHANGE = {"logistic": 1.0, "probit": 0.1}
 _MOST_RELAXATION = 1.7
 # A fit that is still going after so many sweeps is creeping along a valley, and takes momentum.
-_PLAIN_SWEEPS = 30
+_PLAIN_SWEEPS = 12
+# Creeping unbalances the factors only slowly.
+_SWEEPS_PER_MAP = 4
+_CREEPING_RATE = 0.99
 # The relative error of an objective summed in single precision.
 _ROUNDING = 1e-6
 
@@ -67,8 +70,10 @@ def _descend(
         if safe_change == math.inf and not objectives[0] <= checkpoint.bound:
             return sweep - 1, False, checkpoint._replace(bound=-math.inf)
         checkpoint = _Checkpoint(before, objectives[0] * (1 + _ROUNDING) - decrease / 10)
-        maps = _least_penalty_maps(moments[1:], state.biases)
-        state.transform(maps)
+        maps = None
+        if sweep <= _PLAIN_SWEEPS or sweep % _SWEEPS_PER_MAP == 0:
+            maps = _least_penalty_maps(moments[1:], state.biases)
+            state.transform(maps)
         rate, previous = decrease / previous if previous else 1.0, decrease
         # A smaller decrease is the steps' own rounding.
         if decrease > _ROUNDING**2 * objectives[1]:
@@ -85,7 +90,7 @@ def _descend(
 
 
 class _Momentum:
-    """Nesterov's extrapolation between sweeps, which starts afresh if the objective would rise."""
+    """Nesterov's extrapolation between sweeps, which eases off if the objective would rise."""
 
     def __init__(self) -> None:
         self._last: list[Records] = []
@@ -93,13 +98,15 @@ class _Momentum:
         self.least_rate = 0.0
         """How slowly plain sweeps must converge, for momentum to have lasted as it has."""
 
-    def push(self, state: State, maps: list[Floats], ridge: float, ceiling: float) -> None:
+    def push(self, state: State, maps: list[Floats] | None, ridge: float, ceiling: float) -> None:
         """Go on past the last sweep, which ended with `maps`, if that stays below `ceiling`."""
         reached, earlier = state.records, self._last
         self._last = [each.copy() for each in reached]
         if not earlier:
+            # Over-relaxation has just ended, and the fall in the decreases says nothing.
+            self.least_rate = _CREEPING_RATE
             return
-        last = list(map(transformed, earlier, maps, strict=True))
+        last = list(map(transformed, earlier, maps, strict=True)) if maps else earlier
         self._run += 1
         share = np.float32(self._run / (self._run + 3))
         self.least_rate = max(self.least_rate, 1 - (1 - float(share)) ** 2)
@@ -107,7 +114,8 @@ class _Momentum:
             np.add(new, share * (new - old), out=old)
         state.records = last
         if not _objective(state, ridge) <= ceiling:
-            state.records, self._run = reached, 0
+            # The valley has bent, but it is as flat as it was.
+            state.records, self._run = reached, self._run * 3 // 4
 
 
 def _objective(state: State, ridge: float) -> float:
