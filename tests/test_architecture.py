@@ -24,6 +24,7 @@ PYTHON_LAYERS = {
 CPP_LAYERS = {
     **dict.fromkeys(["random", "runtime", "simd"], SHARED),
     **dict.fromkeys(["bytes", "erasure", "field", "gf2", "linalg", "privacy"], FOUNDATIONS),
+    "minimax": FOUNDATIONS,
     **dict.fromkeys(["counter", "factorization", "gof", "kernel_bandits", "onebit"], SYSTEMS),
     **dict.fromkeys(["pir", "probe_bandits", "tensor", "urns"], SYSTEMS),
     "bindings": TOP,

@@ -194,7 +194,28 @@ def test_bad_input(call, error, message):
         call()
 
 
+def test_numbers_and_arrays_agree():
+    p, q = np.random.default_rng(0).random((2, 5000))
+    assert_array_equal(
+        minimax.kl_bernoulli(p, q), list(map(minimax.kl_bernoulli, p, q, strict=True))
+    )
+    assert_array_equal(
+        minimax.kl_gaussian(0, p, 1, q),
+        [minimax.kl_gaussian(0, a, 1, b) for a, b in zip(p, q, strict=True)],
+    )
+
+
+@given(st.floats(1e-6, 1 - 1e-6), st.integers(2, 10**30))
+def test_sharp_fano_solves_its_equation(share, count):
+    information = share * math.log(count)
+    error = minimax.fano(information, count, sharp=True)
+    entropy = stats.entropy([error, 1 - error])
+    assert entropy + error * math.log(count - 1) == close(math.log(count) - information, 1e-8)
+    assert error < 1 - 1 / count
+
+
 def test_near_the_largest_float():
+    assert minimax.kl_gaussian(0, 1.5e308, 0, 0.5e308) == close(4 - math.log(3))
     assert minimax.kl_gaussian(1e308, 1, -1e308, 1e308) == pytest.approx(math.log(1e308) + 1.5)
     with pytest.raises(ValueError, match="step must give an error within"):
         minimax.assouad(1e200, [0, 1])

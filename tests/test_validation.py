@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fewbits._core import MAX_BYTES
-from fewbits._core.kernel_bandits import plain_array, reals_within
+from fewbits._core.input import plain_array, reals_within
 from fewbits._seeding import draw_key
 from fewbits._validation import (
     as_between,
@@ -218,7 +218,8 @@ def test_finite_values(value, rule):
         as_finite([1, value, 2], "x", 2)
 
 
-NUMBERS = st.integers(-(2**65), 2**65) | st.integers(-9, 9) | st.floats() | st.floats(-9, 9)
+NUMBERS = st.integers(-9, 9).map(np.int64) | st.floats().map(np.float64)
+NUMBERS |= st.integers(-(2**65), 2**65) | st.integers(-9, 9) | st.floats() | st.floats(-9, 9)
 ROWS = st.lists(NUMBERS, min_size=2, max_size=2)
 
 

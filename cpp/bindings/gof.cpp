@@ -4,6 +4,7 @@
 
 #include "bindings/arrays.hpp"
 #include "bindings/batch.hpp"
+#include "bindings/input.hpp"
 #include "bindings/secure.hpp"
 #include "gof/referee.hpp"
 #include "gof/reports.hpp"
@@ -48,10 +49,8 @@ std::span<uint8_t> memory_of(const py::array& array) {
 
 // An int that fits 64 bits, a str or bytes; nothing for other objects.
 std::optional<uint64_t> plain_identifier(PyObject* id) {
+  if (int64_t number = 0; read_number(id, number)) return static_cast<uint64_t>(number);
   if (PyLong_CheckExact(id)) {
-    int overflow = 0;
-    const auto word = static_cast<uint64_t>(PyLong_AsLongLongAndOverflow(id, &overflow));
-    if (overflow == 0) return word;
     const uint64_t large = PyLong_AsUnsignedLongLong(id);
     if (PyErr_Occurred() == nullptr) return large;
   } else if (PyBytes_Check(id)) {
@@ -149,15 +148,39 @@ py::array encode(const Encoder& encoder, const py::array& symbols, const py::arr
   return reports;
 }
 
-uint64_t encode_one(const Encoder& encoder, uint64_t symbol, const py::handle& id,
-                    const py::handle& simplify, const py::function& source) {
+uint64_t report_of(const Encoder& encoder, uint64_t symbol, uint64_t id,
+                   const py::function& source) {
   const auto single = [](const uint64_t& word) {
     return Column{reinterpret_cast<const uint8_t*>(&word), sizeof word, 1, sizeof word, false};
   };
-  const uint64_t word = identifier(id, simplify);
   alignas(uint64_t) uint8_t report[sizeof(uint64_t)]{};
-  encode_into(encoder, single(symbol), single(word), source, report);
+  encode_into(encoder, single(symbol), single(id), source, report);
   return load<uint64_t>(report);
+}
+
+uint64_t encode_one(const Encoder& encoder, uint64_t symbol, const py::handle& id,
+                    const py::handle& simplify, const py::function& source) {
+  return report_of(encoder, symbol, identifier(id, simplify), source);
+}
+
+// `Protocol.encode` for one plain value and identifier, under the seed of its latest call.
+py::object encode_shortcut(py::handle protocol, py::handle value, py::handle id, py::handle seed,
+                           py::handle insecure_rng) {
+  const py::object latest = protocol.attr(interned<"_latest">());
+  if (!insecure_rng.is_none() || latest.is_none() || !PyLong_CheckExact(seed.ptr())) return {};
+  const auto fields = latest.cast<py::tuple>();
+  const Encoder* encoder = held<Encoder>(fields[2]);
+  const py::object symbols = fields[3];
+  if (encoder == nullptr || !seed.equal(fields[0])) return {};
+  if (!PyLong_CheckExact(value.ptr()) && !PyUnicode_CheckExact(value.ptr())) return {};
+  const py::object place =
+      symbols.is_none() ? py::reinterpret_borrow<py::object>(value) : item_of(symbols, value);
+  int64_t symbol = 0;
+  if (!place || !read_number(place.ptr(), symbol)) return {};
+  const std::optional<uint64_t> word = plain_identifier(id.ptr());
+  if (!word || static_cast<size_t>(symbol) >= encoder->symbols()) return {};
+  const auto source = py::reinterpret_borrow<py::function>(fields[4](insecure_rng));
+  return py::int_(report_of(*encoder, static_cast<uint64_t>(symbol), *word, source));
 }
 
 Plain<uint32_t> noiseless_reports(const Encoder& encoder, size_t group) {
@@ -340,6 +363,7 @@ void bind_gof(py::module_& module) {
       .def("encode_one", encode_one)
       .def("noiseless_reports", noiseless_reports);
 
+  def_shortcut<encode_shortcut>(module, "encode_shortcut");
   module.def("identifiers", identifiers);
   module.def("shuffled_ranks", shuffled_ranks);
   module.def("agreements", agreements);

@@ -15,6 +15,23 @@ constexpr double largest_exact = 0x1p53 - 1;
 constexpr double most_entries = 0x1p26;  // A conversion holds the GIL and does not poll.
 constexpr py::ssize_t few_entries = 512;
 
+PyTypeObject* numpy_integer = nullptr;
+PyTypeObject* numpy_float = nullptr;
+
+bool is_integer(PyObject* object) {
+  return PyLong_CheckExact(object) || Py_TYPE(object) == numpy_integer;
+}
+
+bool is_float(PyObject* object) {
+  return PyFloat_CheckExact(object) || Py_TYPE(object) == numpy_float;
+}
+
+template <class T>
+PyTypeObject* scalar_type() {
+  return reinterpret_cast<PyTypeObject*>(
+      py::object(py::dtype::of<T>().attr("type")).release().ptr());
+}
+
 bool is_nest(PyObject* object) { return PyList_CheckExact(object) || PyTuple_CheckExact(object); }
 
 // The object, if it is a contiguous array of no subclass.
@@ -29,23 +46,6 @@ template <class T>
 bool holds(const py::array& array) {
   const py::dtype dtype = array.dtype();
   return dtype.num() == py::dtype::num_of<T>() && dtype.byteorder() != '>';
-}
-
-bool read_number(PyObject* object, int64_t& number) {
-  if (!PyLong_CheckExact(object)) return false;
-  auto* integer = reinterpret_cast<PyLongObject*>(object);
-  int overflow = 0;
-  number = PyUnstable_Long_IsCompact(integer) != 0
-               ? PyUnstable_Long_CompactValue(integer)
-               : PyLong_AsLongLongAndOverflow(object, &overflow);
-  return overflow == 0;
-}
-
-bool read_number(PyObject* object, double& number) {
-  int64_t integer = 0;
-  if (!PyFloat_CheckExact(object) && !read_number(object, integer)) return false;
-  number = PyFloat_CheckExact(object) ? PyFloat_AS_DOUBLE(object) : static_cast<double>(integer);
-  return !(std::abs(number) > largest_exact);
 }
 
 template <class T>
@@ -88,18 +88,19 @@ PyObject* plain_array(PyObject* /*module*/, PyObject* nest) {
     extents[axes] = PySequence_Fast_GET_SIZE(first);
     if (extents[axes++] == 0) Py_RETURN_NONE;
   }
-  bool is_integer = PyLong_CheckExact(first);
-  if (!is_integer && !PyFloat_CheckExact(first)) {
+  bool may_be_integers = is_integer(first);
+  if (!may_be_integers && !is_float(first)) {
     const auto row = as_contiguous(first);
     if (!row || axes + static_cast<size_t>(row->ndim()) > extents.size()) Py_RETURN_NONE;
     for (const py::ssize_t extent : shape_of(*row)) extents[axes++] = extent;
-    is_integer = holds<int64_t>(*row);
+    may_be_integers = holds<int64_t>(*row);
+    if (!may_be_integers && !holds<double>(*row)) Py_RETURN_NONE;
   }
   const Extents shape(extents.data(), axes);
   double entries = 1;
   for (const py::ssize_t extent : shape) entries *= static_cast<double>(extent);
   if (entries == 0 || entries > most_entries) Py_RETURN_NONE;
-  if (is_integer) {
+  if (may_be_integers) {
     PyObject* integers = converted<int64_t>(nest, shape);
     if (integers != Py_None) return integers;
     Py_DECREF(integers);
@@ -146,6 +147,34 @@ PyObject* greatest_of_few(PyObject* /*module*/, PyObject* object) {
 
 }  // namespace
 
+bool read_number(PyObject* object, int64_t& number) {
+  if (!is_integer(object)) return false;
+  auto* integer = reinterpret_cast<PyLongObject*>(object);
+  int overflow = 0;
+  number = PyLong_CheckExact(object) && PyUnstable_Long_IsCompact(integer) != 0
+               ? PyUnstable_Long_CompactValue(integer)
+               : PyLong_AsLongLongAndOverflow(object, &overflow);
+  return overflow == 0;
+}
+
+bool read_number(PyObject* object, double& number) {
+  int64_t integer = 0;
+  if (!is_float(object) && !read_number(object, integer)) return false;
+  number = is_float(object) ? PyFloat_AS_DOUBLE(object) : static_cast<double>(integer);
+  return !(std::abs(number) > largest_exact);
+}
+
+template <class T>
+std::optional<py::array> clean_array(py::handle object) {
+  const auto array = is_nest(object.ptr())
+                         ? as_contiguous(owned(plain_array(nullptr, object.ptr())).ptr())
+                         : as_contiguous(object.ptr());
+  return array && holds<T>(*array) ? array : std::nullopt;
+}
+
+template std::optional<py::array> clean_array<int64_t>(py::handle);
+template std::optional<py::array> clean_array<double>(py::handle);
+
 bool all_at_most(std::span<const double> values, double limit) {
   // Magnitudes, NaN last, are in the order of their bits, and subtraction vectorises on any tier.
   const auto most = std::bit_cast<uint64_t>(std::abs(limit));
@@ -155,6 +184,8 @@ bool all_at_most(std::span<const double> values, double limit) {
 }
 
 void bind_input(py::module_& module) {
+  numpy_integer = scalar_type<int64_t>();
+  numpy_float = scalar_type<double>();
   static std::array<PyMethodDef, 4> functions{{
       {"plain_array", plain_array, METH_O, nullptr},
       {"reals_within", _PyCFunction_CAST(reals_within), METH_FASTCALL, nullptr},

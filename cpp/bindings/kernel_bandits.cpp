@@ -1,6 +1,7 @@
 // Kernels, settings and states cross as the tuples that _core/kernel_bandits.pyi describes.
 #include <algorithm>
 #include <limits>
+#include <numeric>
 
 #include "bindings/arrays.hpp"
 #include "bindings/batch.hpp"
@@ -12,6 +13,12 @@ namespace fewbits::bindings {
 namespace {
 
 namespace kb = kernel_bandits;
+
+// Products of a few such numbers do not overflow.
+constexpr double huge = 1e30;
+// A loop does this many multiply-adds while NumPy is starting a product.
+constexpr double most_looped_terms = 512;
+constexpr double most_shortcut_terms = 1e6;
 
 // Borrows from `object`, which must be a plain array already.
 template <class T>
@@ -143,23 +150,56 @@ py::tuple learn(const py::tuple& description, const py::tuple& fields, const py:
       long_call, [&] { return kb::Agent(kernel, settings).learn(state, design, feedback); }));
 }
 
-// The kernel between the first `count` actions and the others.
-Plain<double> cross_covariances(const py::tuple& description, size_t count) {
-  const kb::Kernel kernel = as_kernel(description);
-  require(0 < count && count < kernel.size(), "both sides need an action");
-  const std::vector<int64_t> actions = kb::all_actions(kernel);
-  const size_t others = kernel.size() - count;
-  Plain<double> result = new_like(
-      Plain<double>(0), Shape{static_cast<py::ssize_t>(count), static_cast<py::ssize_t>(others)});
-  double* out = result.mutable_data();
-  run_released(10 * real(count * others), [&] {
-    const kb::Columns columns = kernel.columns(kb::Indices(actions).subspan(count));
-    std::vector<kb::Row> row(kb::panels_for(others));
-    for (size_t i = 0; i < count; ++i) {
-      kernel.evaluate({&actions[i], 1}, columns, row.data());
-      for (size_t j = 0; j < others; ++j) *out++ = kb::entry(row, j);
-    }
+bool are_points(const py::array& left, const py::array& right) {
+  return left.ndim() == 2 && right.ndim() == 2 && left.shape(1) == right.shape(1) &&
+         left.size() > 0 && right.size() > 0;
+}
+
+std::span<const double> reals_of(const py::array& array) {
+  return {static_cast<const double*>(array.data()), static_cast<size_t>(array.size())};
+}
+
+py::object cross_covariances(py::handle number, py::handle pieces, py::handle length,
+                             py::handle left, py::handle right) {
+  const auto family = static_cast<kb::Family>(number.cast<uint8_t>());
+  require(family < kb::Family::linear, "expected a stationary kernel");
+  const auto profile =
+      family == kb::Family::matern ? as_profile(pieces.cast<py::tuple>()) : kb::Profile{};
+  const auto first = clean_array<double>(left);
+  const auto second = clean_array<double>(right);
+  require(first && second && are_points(*first, *second), "expected two matrices of points");
+  std::vector<double> lengths(static_cast<size_t>(first->shape(1)));
+  const bool is_shared = py::isinstance<py::float_>(length);
+  for (size_t k = 0; k < lengths.size(); ++k) {
+    lengths[k] = is_shared ? length.cast<double>() : length[py::int_(k)].cast<double>();
+  }
+  py::array result = new_like(*first, std::array{first->shape(0), second->shape(0)});
+  auto* out = static_cast<double*>(result.mutable_data());
+  run_released(static_cast<double>(result.size()) * (8 + real(lengths.size())), [&] {
+    kb::cross_covariances(family, profile, lengths, reals_of(*first), reals_of(*second), out);
   });
+  return result;
+}
+
+py::object linear(py::handle /*self*/, py::handle left, py::handle right) {
+  const auto first = clean_array<double>(left);
+  const auto second = first ? clean_array<double>(right) : std::nullopt;
+  if (!first || !second || !are_points(*first, *second)) return {};
+  const std::span<const double> x = reals_of(*first);
+  const std::span<const double> y = reals_of(*second);
+  const auto width = static_cast<size_t>(first->shape(1));
+  const double terms = real(x.size() / width) * real(y.size());
+  if (terms > most_shortcut_terms || !all_at_most(x, huge) || !all_at_most(y, huge)) return {};
+  if (terms > most_looped_terms) {
+    return owned(PyNumber_MatrixMultiply(first->ptr(), second->attr(interned<"T">()).ptr()));
+  }
+  py::array result = new_like(*first, std::array{first->shape(0), second->shape(0)});
+  auto* out = static_cast<double*>(result.mutable_data());
+  for (size_t i = 0; i < x.size(); i += width) {
+    for (size_t j = 0; j < y.size(); j += width) {
+      *out++ = std::inner_product(&x[i], &x[i] + width, &y[j], 0.0);
+    }
+  }
   return result;
 }
 
@@ -219,15 +259,16 @@ Plain<double> simulate(const std::string& algorithm, const py::tuple& descriptio
 }  // namespace
 
 void bind_kernel_bandits(py::module_& module) {
+  module.attr("HUGE") = huge;
   module.attr("NEGLIGIBLE_DECAY") = kb::negligible_decay;
   module.attr("PIECE_TERMS") = kb::Profile::terms;
   module.attr("PIECES_PER_OCTAVE") = 1 << kb::Profile::octave_bits;
-  bind_input(module);
   module.def("start", start);
   module.def("recruits", recruits);
   module.def("plan", plan);
   module.def("learn", learn);
-  module.def("cross_covariances", cross_covariances);
+  def_direct<cross_covariances>(module, "cross_covariances");
+  def_shortcut<linear>(module, "linear_shortcut");
   module.def("information_gain", information_gain);
   module.def("student_quantile", kb::student_quantile);
   module.def("simulate", simulate);

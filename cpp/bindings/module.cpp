@@ -5,6 +5,8 @@
 #include "bindings/bytes.hpp"
 #include "bindings/common.hpp"
 #include "bindings/field_array.hpp"
+#include "bindings/input.hpp"
+#include "bindings/minimax.hpp"
 #include "field/elementwise.hpp"
 #include "linalg/product.hpp"
 #include "linalg/solvers.hpp"
@@ -67,7 +69,9 @@ PYBIND11_MODULE(_core, module) {
   bind_submodule(module, "factorization", bind_factorization);
   bind_submodule(module, "field_array", bind_field_array);
   bind_submodule(module, "gof", bind_gof);
+  bind_submodule(module, "input", bind_input);
   bind_submodule(module, "kernel_bandits", bind_kernel_bandits);
+  bind_submodule(module, "minimax", bind_minimax);
   bind_submodule(module, "onebit", bind_onebit);
   bind_submodule(module, "pir", bind_pir);
   bind_submodule(module, "privacy", bind_privacy);

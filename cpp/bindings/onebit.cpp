@@ -1,29 +1,13 @@
-#include "bindings/arrays.hpp"
-#include "onebit/records.hpp"
+#include "bindings/onebit.hpp"
+
 #include "onebit/side.hpp"
 
 namespace fewbits::bindings {
 namespace {
 
 using onebit::Format;
-using onebit::Link;
 using onebit::Records;
 using onebit::Side;
-
-// An array of records has the shape (items, 1 or 2, padded).
-Records as_records(const Plain<float>& array, size_t rank) {
-  require(rank <= onebit::max_rank && array.ndim() == 3 && has_flags(array, aligned),
-          "expected an aligned array of records");
-  const Format format{rank, array.shape(1) == 2};
-  const auto count = static_cast<size_t>(array.shape(0));
-  require(count > 0 && static_cast<size_t>(array.size()) == count * format.stride(),
-          "the records do not match the rank");
-  return {format, array.data(), count};
-}
-
-void require_alike(const Records& a, const Records& b) {
-  require(a.format.has_variances == b.format.has_variances, "the records differ in format");
-}
 
 py::tuple narrow(const Plain<int64_t>& array) {
   const auto indices = as_span(array, static_cast<size_t>(array.size()));
@@ -59,7 +43,7 @@ onebit::Pass as_pass(const Side& side, const Plain<float>& own, const Plain<floa
           "expected a record for each item that was seen");
   onebit::Pass pass{};
   pass.format = own_records.format;
-  pass.link = model[1].cast<bool>() ? Link::probit : Link::logistic;
+  pass.link = as_link(model[1].cast<bool>());
   pass.intercept = model[2].cast<float>();
   pass.others = other_records.data;
   return pass;
@@ -124,24 +108,6 @@ void transform(const Plain<float>& array, size_t rank, const Plain<float>& map,
   run_released(pass_cycles(from), [&] { onebit::transform(from, weights, to.format, out); });
 }
 
-Plain<double> logits(const Plain<float>& row_array, const Plain<float>& column_array, size_t rank,
-                     const Plain<uint32_t>& row_slots, const Plain<uint32_t>& column_slots,
-                     bool with_variances) {
-  const Records rows = as_records(row_array, rank);
-  const Records columns = as_records(column_array, rank);
-  require_alike(rows, columns);
-  require(!with_variances || rows.format.has_variances, "the records have no variances");
-  const auto count = static_cast<size_t>(row_slots.size());
-  const uint32_t* i = as_span(row_slots, count).data();
-  const uint32_t* j = as_span(column_slots, count).data();
-  Plain<double> results({with_variances ? size_t{2} : size_t{1}, count});
-  double* means = results.mutable_data();
-  run_released(static_cast<double>(4 * rows.format.stride() * count), [&] {
-    onebit::logits(rows, columns, i, j, count, means, with_variances ? means + count : nullptr);
-  });
-  return results;
-}
-
 // The core calls that `work` makes share their helper threads, which end before this returns.
 py::object with_shared_threads(const py::function& work) {
   const Call call([] {});
@@ -149,6 +115,20 @@ py::object with_shared_threads(const py::function& work) {
 }
 
 }  // namespace
+
+Records as_records(const Plain<float>& array, size_t rank) {
+  require(rank <= onebit::max_rank && array.ndim() == 3 && has_flags(array, aligned),
+          "expected an aligned array of records");
+  const Format format{rank, array.shape(1) == 2};
+  const auto count = static_cast<size_t>(array.shape(0));
+  require(count > 0 && static_cast<size_t>(array.size()) == count * format.stride(),
+          "the records do not match the rank");
+  return {format, array.data(), count};
+}
+
+void require_alike(const Records& a, const Records& b) {
+  require(a.format.has_variances == b.format.has_variances, "the records differ in format");
+}
 
 void bind_onebit(py::module_& module) {
   py::class_<Side>(module, "Side", py::is_final())
@@ -167,8 +147,7 @@ void bind_onebit(py::module_& module) {
   module.def("moments", moments, exact("records"), py::arg("rank"));
   module.def("transform", transform, exact("records"), py::arg("rank"), exact("map"),
              exact("results"), py::arg("new_rank"));
-  module.def("logits", logits, exact("rows"), exact("columns"), py::arg("rank"), exact("row_slots"),
-             exact("column_slots"), py::arg("with_variances"));
+  bind_onebit_queries(module);
 }
 
 }  // namespace fewbits::bindings

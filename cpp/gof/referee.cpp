@@ -68,8 +68,8 @@ void Referee::add_shifted(const double* row, size_t selection, double* sums) con
 }
 
 bool Referee::is_sparse() const {
-  return channel_.groups() == 1 &&
-         sizes_[0] <= sparse_users_per_cell * static_cast<double>(law_.size());
+  // A table takes a binomial for each cell but one.
+  return channel_.groups() == 1 && sizes_[0] <= sparse_users_per_cell * real(law_.size() - 1);
 }
 
 double Referee::cycles() const {

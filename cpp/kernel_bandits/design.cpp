@@ -6,6 +6,8 @@
 #include <stdexcept>
 #include <string>
 
+#include "runtime/parallel.hpp"
+
 namespace fewbits::kernel_bandits {
 namespace {
 
@@ -19,6 +21,43 @@ void scale_up(std::vector<int64_t>& counts, int64_t used, int64_t rounds) {
     given += count;
   }
 }
+
+// The same posterior as LowRank's, as a matrix that each observation updates.
+class WholeMatrix {
+ public:
+  WholeMatrix(const Kernel& kernel, Indices actions)
+      : kernel_(kernel), size_(actions.size()), panels_(panels_for(size_)), rows_(size_ * panels_) {
+    kernel.evaluate(actions, kernel.columns(actions), rows_.data());
+  }
+
+  [[nodiscard]] LowRank::Choice most_uncertain() const {
+    LowRank::Choice best{0, entry(rows_, 0)};
+    for (size_t i = 0; i < size_; ++i) {
+      const double variance = entry(rows_, i * panels_ * panel_width + i);
+      kernel_.require_semidefinite(variance);
+      if (variance > best.variance) best = {i, variance};
+    }
+    return best;
+  }
+
+  void observe(LowRank::Choice latest, double noise_variance) {
+    const Row* own = &rows_[latest.position * panels_];
+    column_.assign(own, own + panels_);
+    const double weight = 1 / (latest.variance + noise_variance);
+    const auto subtract_scaled = panel_kernels().subtract_scaled;
+    for (size_t i = 0; i < size_; ++i) {
+      subtract_scaled(&rows_[i * panels_], column_.data(), panels_, weight * entry(column_, i));
+    }
+    poll(8 * real(rows_.size()));
+  }
+
+ private:
+  const Kernel& kernel_;
+  size_t size_;
+  size_t panels_;
+  std::vector<Row> rows_;
+  std::vector<Row> column_;
+};
 
 }  // namespace
 
@@ -38,18 +77,26 @@ Design equal_design(Indices active, int64_t rounds) {
 
 Design max_variance_design(const Kernel& kernel, Indices active, int64_t rounds, double ridge,
                            double growth, int64_t favourite, bool* is_scaled) {
-  LowRank posterior(kernel, active, favourite);
   std::vector<int64_t> counts(active.size());
-  int64_t used = 0;
-  while (used < rounds && !posterior.is_full()) {
-    LowRank::Choice choice = posterior.most_uncertain();
-    choice.variance = std::max(choice.variance, jitter * kernel.scale());
-    const double repeats =
-        std::clamp(std::floor((growth - 1) * ridge / choice.variance), 1.0, real(rounds - used));
-    counts[choice.position] += static_cast<int64_t>(repeats);
-    used += static_cast<int64_t>(repeats);
-    if (used < rounds) posterior.observe(choice, ridge / repeats);
-  }
+  const size_t capacity = LowRank::capacity(active.size());
+  const auto choose = [&](auto&& posterior) {
+    int64_t used = 0;
+    for (size_t batch = 0; used < rounds && batch < capacity; ++batch) {
+      LowRank::Choice choice = posterior.most_uncertain();
+      choice.variance = std::max(choice.variance, jitter * kernel.scale());
+      const double repeats =
+          std::clamp(std::floor((growth - 1) * ridge / choice.variance), 1.0, real(rounds - used));
+      counts[choice.position] += static_cast<int64_t>(repeats);
+      used += static_cast<int64_t>(repeats);
+      if (used < rounds) posterior.observe(choice, ridge / repeats);
+    }
+    return used;
+  };
+  // With a batch for each round, the factor would soon be larger than the matrix.
+  const bool is_whole =
+      growth == 1 && favourite < 0 && 4 * active.size() < smaller(rounds, capacity);
+  const int64_t used =
+      is_whole ? choose(WholeMatrix(kernel, active)) : choose(LowRank(kernel, active, favourite));
   if (is_scaled != nullptr) *is_scaled = used < rounds;
   if (0 < used && used < rounds) scale_up(counts, used, rounds);
   Design design;

@@ -1,6 +1,7 @@
 #include "kernel_bandits/kernel.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <numeric>
 #include <stdexcept>
 #include <string>
@@ -79,6 +80,49 @@ void Kernel::require_semidefinite(double variance) const {
   if (variance >= -1e-6 * scale_) return;
   throw std::domain_error("kernel must be positive semidefinite, but it gives a variance of " +
                           std::to_string(variance / scale_) + " times its largest");
+}
+
+void cross_covariances(Family family, const Profile& profile, std::span<const double> lengths,
+                       std::span<const double> left, std::span<const double> right, double* out) {
+  const size_t width = lengths.size();
+  // The lanes run along the right side, unless it would leave most of them empty.
+  const bool is_turned = right.size() < smaller(left.size(), panel_width * width);
+  if (is_turned) std::swap(left, right);
+  const size_t points = left.size() / width;
+  const size_t lanes = right.size() / width;
+  std::vector<double> scaled(left.size());
+  for_each_polled(points, 4 * real(width), [&](size_t i) {
+    for (size_t k = 0; k < width; ++k) scaled[i * width + k] = left[i * width + k] / lengths[k];
+  });
+  const auto covariances = panel_kernels().covariances;
+  // A block's coordinates stay in the first cache while every point passes.
+  const size_t block = panel_width * ceil_div(128, width + 1);
+  const double cycles_each = 8 + real(width) / 4;
+  parallel_pieces(lanes, block, cycles_each * real(points), [&](size_t first, size_t count) {
+    const size_t panels = panels_for(count);
+    std::vector<Row> rows(panels * (width + 1));
+    Row* results = &rows[panels * width];
+    for (size_t j = 0; j < count; ++j) {
+      Row* own = &rows[j / panel_width * width];
+      const double* point = &right[(first + j) * width];
+      for (size_t k = 0; k < width; ++k) own[k].lanes[j % panel_width] = point[k];
+    }
+    for (size_t row = 0; row < panels * width; row += width) {
+      for (size_t k = 0; k < width; ++k) {
+        const double length = lengths[k];
+        for (double& lane : rows[row + k].lanes) lane /= length;
+      }
+    }
+    for (size_t i = 0; i < points; ++i) {
+      covariances(family, profile, rows.data(), width, panels, &scaled[i * width], results);
+      if (is_turned) {
+        for (size_t j = 0; j < count; ++j) out[(first + j) * points + i] = entry(results, j);
+      } else {
+        std::memcpy(out + i * lanes + first, results, count * sizeof(double));
+      }
+      poll(cycles_each * real(count));
+    }
+  });
 }
 
 }  // namespace fewbits::kernel_bandits

@@ -71,4 +71,9 @@ class Kernel {
   double scale_ = 0;
 };
 
+// The row-major matrix of a stationary kernel between two sets of points, each of which has a
+// coordinate for each of `lengths`.
+void cross_covariances(Family family, const Profile& profile, std::span<const double> lengths,
+                       std::span<const double> left, std::span<const double> right, double* out);
+
 }  // namespace fewbits::kernel_bandits

@@ -71,7 +71,7 @@ struct Moderated {
 };
 
 struct Logistic {
-  // As `moderate` in python/fewbits/onebit/_links.py.
+  // As `moderated_logit` in predictor.cpp.
   FEWBITS_INLINE static Moderated moderate(Floats mean, Floats variance) {
     const Floats shrink =
         inverse_root(multiply_add(variance, splat(std::numbers::pi_v<float> / 8), splat(1)));

@@ -1,7 +1,6 @@
 #include "onebit/records.hpp"
 
 #include <algorithm>
-#include <stdexcept>
 #include <vector>
 
 #include "runtime/buffer.hpp"
@@ -13,13 +12,6 @@ namespace {
 // Sums over this many records are accurate in single precision.
 constexpr size_t piece = 1024;
 constexpr size_t most_tasks = 64;
-constexpr size_t lookahead = 8;
-
-FEWBITS_INLINE void prefetch(const Records& records, size_t slot) {
-  const float* record = records.at(smaller(slot, records.count - 1));
-  __builtin_prefetch(record);
-  __builtin_prefetch(record + records.format.stride() - 1);
-}
 
 }  // namespace
 
@@ -60,38 +52,6 @@ void transform(const Records& records, const float* map, Format to, float* resul
   parallel_pieces(records.count, piece, records.cycles_each(), [&](size_t first, size_t count) {
     kernels.transform(records.format, records.at(first), count, map, to,
                       results + first * to.stride());
-  });
-}
-
-void logits(const Records& rows, const Records& columns, const uint32_t* row_slots,
-            const uint32_t* column_slots, size_t count, double* means, double* variances) {
-  const size_t rank = rows.format.rank;
-  const size_t padded = rows.format.padded();
-  const auto cycles = static_cast<double>(4 * rows.format.stride());
-  parallel_pieces(count, piece, cycles, [&](size_t first, size_t length) {
-    for (size_t i = first; i < first + length; ++i) {
-      const size_t row = row_slots[i];
-      const size_t column = column_slots[i];
-      if (row >= rows.count || column >= columns.count) throw std::out_of_range("no such slot");
-      if (i + lookahead < count) {
-        prefetch(rows, row_slots[i + lookahead]);
-        prefetch(columns, column_slots[i + lookahead]);
-      }
-      const float* u = rows.at(row);
-      const float* v = columns.at(column);
-      double mean = double{u[rank]} + v[rank];
-      for (size_t k = 0; k < rank; ++k) mean += double{u[k]} * v[k];
-      means[i] = mean;
-      if (variances == nullptr) continue;
-      const float* u_variance = u + padded;
-      const float* v_variance = v + padded;
-      double variance = double{u_variance[rank]} + v_variance[rank];
-      for (size_t k = 0; k < rank; ++k) {
-        variance += u_variance[k] * (double{v[k]} * v[k] + v_variance[k]) +
-                    v_variance[k] * (double{u[k]} * u[k]);
-      }
-      variances[i] = variance;
-    }
   });
 }
 

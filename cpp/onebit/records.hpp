@@ -1,4 +1,4 @@
-// Passes over the records of one side, and the logits of given cells.
+// Passes over the records of one side.
 #pragma once
 
 #include "onebit/kernels.hpp"
@@ -20,9 +20,5 @@ struct Records {
 // and bias. Returns the largest |factors|^2.
 float moments(const Records& records, double* gram, double* variances);
 void transform(const Records& records, const float* map, Format to, float* results);
-
-// The mean and, unless `variances` is null, the variance of the logit for each pair of slots.
-void logits(const Records& rows, const Records& columns, const uint32_t* row_slots,
-            const uint32_t* column_slots, size_t count, double* means, double* variances);
 
 }  // namespace fewbits::onebit

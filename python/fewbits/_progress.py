@@ -21,8 +21,9 @@ class Progress:
         self._total = total
         self._bar: Any = None
         self._started = time.monotonic()
+        self._wanted = wanted
         if wanted is None:
-            self._delay = BAR_DELAY_SECONDS if _is_watched() else math.inf
+            self._delay = BAR_DELAY_SECONDS
         else:
             self._delay = 0 if wanted else math.inf
 
@@ -30,6 +31,9 @@ class Progress:
         if self._bar is not None:
             self._bar.update(finished - self._bar.n)
         elif time.monotonic() - self._started >= self._delay:
+            if self._wanted is None and not _is_watched():
+                self._delay = math.inf
+                return
             from tqdm.auto import tqdm
 
             # tqdm's monitor thread would outlive the call, and make a later fork unsafe.

@@ -17,6 +17,7 @@ from fewbits._validation import Size, as_size, check_size
 type Sampler = Callable[..., NDArray[Any]]
 
 MAX_TASKS = 128
+_DRAW_BYTES = 8
 _WAIT_SECONDS = 0.1
 
 
@@ -47,7 +48,7 @@ def simulate(
     and the parameters must pickle, as the functions of `_core` do, and hold arrays only in tuples.
     """
     shape = as_size(size)
-    check_size((*shape, *row_shape), np.dtype(np.int64).itemsize, "the draws")
+    check_size(whole := shape + row_shape, _DRAW_BYTES, "the draws")
     if executor is not None and not isinstance(executor, Executor):
         raise TypeError(
             "executor must be a concurrent.futures.Executor (for Dask, client.get_executor()), "
@@ -61,7 +62,7 @@ def simulate(
         else:
             rows = _run_on(executor, sampler, parameters, Batch(key, 0, count), bar)
         bar.report(count)
-    return rows.reshape((*shape, *row_shape))
+    return rows if rows.shape == whole else rows.reshape(whole)
 
 
 def run_task(

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fewbits._core.input import plain_array
 from fewbits._labels import import_pandas, is_labelled, is_pandas
-from fewbits._validation import cell_types, is_sparse
+from fewbits._validation import PLAIN_REALS, cell_types, is_sparse
 
 _EXACT_INTEGERS = 2**53
 _PLAIN = frozenset({float, bool, type(None)})
@@ -17,6 +18,8 @@ _PLAIN = frozenset({float, bool, type(None)})
 
 def read_table(table: Any, name: str = "table") -> NDArray[np.floating[Any]]:
     """A new array of the table's cells, with NaN in its holes."""
+    if type(table) is np.ndarray:
+        return _read_array(table, False, name)
     if is_pandas(table, "Series") and table.index.nlevels > 1:
         raise ValueError(
             f"{name} must have one axis for each mode, got a Series with {table.index.nlevels} "
@@ -43,7 +46,7 @@ def coarsest_dtype(table: Any, cells: NDArray[np.floating[Any]]) -> np.dtype[Any
     """The float dtype to whose precision all the cells are known, at most double precision."""
     dtypes = [cells.dtype, np.dtype(np.float64)]
     if is_labelled(table):
-        dtypes += [_float_dtype(column.dtype) for column in _columns_of(table)]
+        dtypes += map(_float_dtype, [table.dtype] if table.ndim == 1 else set(table.dtypes))
     return min(dtypes, key=lambda dtype: dtype.itemsize)
 
 
@@ -112,10 +115,11 @@ def _read_column(column: Any, name: str) -> NDArray[np.floating[Any]]:
 
 
 def _read_nested(items: list[Any] | tuple[Any, ...], name: str) -> NDArray[np.floating[Any]]:
-    if cell_types(items) <= {*_PLAIN, int}:
+    plain = plain_array(items)
+    if plain is not None or cell_types(items) <= _PLAIN | PLAIN_REALS:
         # Ragged rows and large integers go the long way, which explains them.
         with contextlib.suppress(ValueError, OverflowError):
-            cells = np.array(items, np.float64)
+            cells = np.asarray(items if plain is None else plain, np.float64)
             if not (np.abs(cells) >= _EXACT_INTEGERS).any():
                 return cells
     kinds = set(map(type, items))
@@ -136,6 +140,9 @@ def _read_nested(items: list[Any] | tuple[Any, ...], name: str) -> NDArray[np.fl
 def _read_array(array: NDArray[Any], masked: Any, name: str) -> NDArray[np.floating[Any]]:
     if array.dtype.kind not in "biufO":
         raise TypeError(f"{name} must hold real numbers, got dtype {array.dtype}")
+    is_exact = array.dtype.kind in "bf" or (array.dtype.kind != "O" and array.itemsize <= 4)
+    if is_exact and (masked is False or masked is np.ma.nomask):
+        return array.astype(_float_dtype(array.dtype), order="C")
     cells = np.full(array.shape, np.nan, _float_dtype(array.dtype))
     shown = ~np.broadcast_to(masked, array.shape)
     known = array[shown]

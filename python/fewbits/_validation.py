@@ -12,15 +12,18 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from fewbits import _core
-from fewbits._core.kernel_bandits import greatest_of_few, plain_array, reals_within
+from fewbits._core.input import greatest_of_few, plain_array, reals_within
 from fewbits._labels import is_labelled, is_pandas
 from fewbits._typing import Floats, Integers
 
 type Size = int | Sequence[int] | None
 
 MAX_COUNT = 2**63 - 1
+PLAIN_REALS = frozenset(
+    {bool, int, float, *(np.dtype(code).type for code in "?efd" + np.typecodes["AllInteger"])}
+)
 
-_MASKLESS = frozenset({int, bool, float, np.ndarray})
+_MASKLESS = PLAIN_REALS | {np.ndarray}
 _INT64 = np.dtype(np.int64)
 _FLOAT64 = np.dtype(np.float64)
 _REAL_SCALARS = (float, np.int64, np.float32)

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fewbits._labels import is_pandas, rows_by_label
-from fewbits._saddle import deviance, log_binomial_peak
+from fewbits._core import minimax as _core
+from fewbits._labels import is_labelled, is_pandas, rows_by_label
 from fewbits._typing import Floats
-from fewbits._validation import as_count, as_flag, as_positive, as_reals
+from fewbits._validation import as_count, as_flag, as_positive, as_reals, check_size
 
 __all__ = [
     "GaussianMean",
@@ -47,9 +47,9 @@ _PROBABILITY, _NON_NEGATIVE, _FINITE, _POSITIVE = _RANGES
 _ASSOUAD_STEP = 1.1906012483427704
 # Binomial tails below this come from a continued fraction, which converges fast so far out.
 _FAR_TAIL = 1e-30
-_FRACTION_DEPTH = 16
 
 
+@_core.kl_bernoulli_shortcut
 def kl_bernoulli(p: ArrayLike, q: ArrayLike) -> Any:
     """KL(Bernoulli(p) || Bernoulli(q)), which is infinite if q rules out what p allows.
 
@@ -57,24 +57,16 @@ def kl_bernoulli(p: ArrayLike, q: ArrayLike) -> Any:
     0.082283
     """
     arguments = _Arguments(p=(p, _PROBABILITY), q=(q, _PROBABILITY))
-    p, q = arguments.arrays
-    return arguments.answer(_deviance(p, q, p - q) + _deviance(1 - p, 1 - q, q - p))
+    return arguments.answer(_core.kl_bernoulli(*arguments.arrays))
 
 
+@_core.kl_gaussian_shortcut
 def kl_gaussian(mean0: ArrayLike, sd0: ArrayLike, mean1: ArrayLike, sd1: ArrayLike) -> Any:
     """KL(N(mean0, sd0^2) || N(mean1, sd1^2))."""
     arguments = _Arguments(
         mean0=(mean0, _FINITE), sd0=(sd0, _POSITIVE), mean1=(mean1, _FINITE), sd1=(sd1, _POSITIVE)
     )
-    mean0, sd0, mean1, sd1 = arguments.arrays
-    with np.errstate(over="ignore"):
-        # With s = sd0 / sd1, (s^2 - 1) / 2 - log s is (s - 1)^2 / 2 plus a deviance.
-        shift, excess = (mean0 - mean1) / sd1, (sd0 - sd1) / sd1
-        deviance = _deviance(sd1, sd0, sd1 - sd0) / sd1
-        # Near the largest float, these overflow before they are divided.
-        shift = np.where(np.isinf(shift), (mean0 / 2 - mean1 / 2) / sd1 * 2, shift)
-        deviance = np.where(np.isinf(deviance), np.log(sd1) - np.log(sd0) + excess, deviance)
-        return arguments.answer((shift**2 + excess**2) / 2 + deviance)
+    return arguments.answer(_core.kl_gaussian(*arguments.arrays))
 
 
 def total_variation_bound(kl: ArrayLike) -> Any:
@@ -138,7 +130,7 @@ def fano(
     if (log_count < math.log(2)).any():
         raise ValueError(f"log_hypotheses must be at least log 2, got {log_count.min()}")
     bound = np.maximum(1 - (np.minimum(information, log_count) + math.log(2)) / log_count, 0)
-    return arguments.answer(_sharp_fano(information, log_count, bound) if sharp else bound)
+    return arguments.answer(_core.sharp_fano(information, log_count, bound) if sharp else bound)
 
 
 def assouad(step: ArrayLike, total_variations: ArrayLike) -> float:
@@ -225,46 +217,8 @@ def log_code_size(length: Floats, distance: Floats) -> Floats:
     if near.any():
         size[near] = -np.log1p(-betaincc(a[near], b[near], 0.5))
     if far.any():
-        size[far] = -_log_far_tail(length[far], distance[far] - 1)
+        size[far] = -_core.log_far_tail(length[far], distance[far] - 1)
     return np.asarray(size)
-
-
-def _log_far_tail(n: Floats, k: Floats) -> Floats:
-    """log P(Binomial(n, 1/2) <= k), by the continued fraction of the incomplete beta function."""
-    half = n / 2
-    log_mass = log_binomial_peak(n, k) - _deviance(k, half, k - half)
-    log_mass -= _deviance(n - k, half, half - k)
-    a, b = n - k, k + 1
-    fraction = np.ones_like(n)
-    for j in range(_FRACTION_DEPTH, 0, -1):
-        even = j * np.maximum(b - j, 0) / (2 * (a + 2 * j - 1) * (a + 2 * j))
-        odd = (a + j - 1) * (a + b + j - 1) / (2 * (a + 2 * j - 2) * (a + 2 * j - 1))
-        fraction = 1 - odd / (1 + even / fraction)
-    return np.asarray(log_mass - np.log(2 * fraction))
-
-
-def _deviance(x: Floats, mean: Floats, excess: Floats) -> Floats:
-    """x log(x / mean) - excess, where excess is x - mean, without cancellation or overflow."""
-    with np.errstate(all="ignore"):
-        value = deviance(x, mean, excess)
-        if (finite := np.isfinite(value)).all():
-            return value
-        by_logarithms = np.where(x > 0, x * (np.log(x) - np.log(mean)), 0) - excess
-    return np.where(finite, value, by_logarithms)
-
-
-def _sharp_fano(information: Floats, log_count: Floats, low: Floats) -> Floats:
-    """Bisects on KL(Bernoulli(P) || Bernoulli(1 - 1/N)) = I, and keeps the safe end."""
-    from scipy.special import entr
-
-    high = -np.expm1(-log_count)
-    log_miss = np.log(high)
-    for _ in range(64):
-        error = (low + high) / 2
-        divergence = (1 - error) * log_count - error * log_miss - entr(error) - entr(1 - error)
-        holds = (divergence >= information) | (information == 0)
-        low, high = np.where(holds, error, low), np.where(holds, high, error)
-    return np.where(information < log_count, low, 0)
 
 
 def _representable(bound: float, name: str, scales: Floats | float) -> float:
@@ -287,30 +241,33 @@ class _Arguments:
         self._labelled: Any = None
         arrays = []
         for name, (value, rule) in arguments.items():
-            if is_pandas(value, "DataFrame"):
-                raise TypeError(f"{name} must be a number, an array or a Series, got a DataFrame")
-            if is_pandas(value, "Series"):
+            if type(value) is not float and is_labelled(value):
+                if is_pandas(value, "DataFrame"):
+                    raise TypeError(
+                        f"{name} must be a number, an array or a Series, got a DataFrame"
+                    )
                 if self._labelled is None:
                     self._labelled = value
                 value = rows_by_label(value, self._labelled.index, names)
             array = as_reals(value, name)
             low, high = _RANGES[rule]
             # NaN is both the least and the greatest.
-            if array.size and not (
-                low <= array.item(array.argmin()) and array.item(array.argmax()) <= high
-            ):
+            ends = (array.argmin(), array.argmax()) if array.size > 1 else (0, 0)
+            if array.size and not (low <= array.item(ends[0]) and array.item(ends[1]) <= high):
                 within = (low <= array) & (array <= high)
                 raise ValueError(f"{name} must {rule}, got {array[~within].flat[0]}")
             arrays.append(array)
         self.arrays: Sequence[Floats] = arrays
+        if len({array.shape for array in arrays}) == 1:
+            return
         try:
-            if len({array.shape for array in arrays}) > 1:
-                self.arrays = np.broadcast_arrays(*arrays)
+            self.arrays = np.broadcast_arrays(*arrays)
         except ValueError:
             shapes = [array.shape for array in arrays]
             raise ValueError(f"{names} must broadcast together, got shapes {shapes}") from None
+        check_size(self.arrays[0].shape, 8, names)
 
     def answer(self, values: Any) -> Any:
         if self._labelled is not None and values.shape == self._labelled.shape:
             return type(self._labelled)(values, index=self._labelled.index)
-        return values if np.ndim(values) else float(values)
+        return values if values.ndim else float(values)

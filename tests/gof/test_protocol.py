@@ -347,3 +347,17 @@ def test_threads_with_different_seeds_share_a_protocol():
     assert len(set(expected)) == 4
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(encode, [*range(4)] * 50)) == expected * 50
+
+
+@pytest.mark.parametrize("categories", [range(300), range(300, 0, -1), [*"abcdefgh"]])
+@pytest.mark.parametrize("epsilon", [None, 2])
+def test_single_reports_are_those_of_a_column(categories, epsilon, monkeypatch):
+    protocol, values = Protocol(categories, epsilon=epsilon, bits=2), list(categories)[-4:]
+    ids = [2**63, "ann", b"bob", np.int64(-5)]
+    for byte, seed in itertools.product([b"\0", b"\xff"], [1, 2]):
+        monkeypatch.setattr(ssl, "RAND_bytes", byte.__mul__)
+        singles = [protocol.encode(*user, seed=seed) for user in zip(values, ids, strict=True)]
+        assert singles == protocol.encode(values, ids, seed=seed).tolist()
+    for value in (-1, 301, "z"):
+        with pytest.raises((ValueError, TypeError), match="values must"):
+            protocol.encode(value, 0, seed=2)

@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
 
 from fewbits import _core
 from fewbits.kernel_bandits import (
@@ -171,6 +172,37 @@ def test_information_gain(horizon, ratio):
     design = reference.max_variance_design(matrix_of(kernel), range(21), horizon, 0.3, ratio)
     expected = reference.information_gain(matrix_of(kernel), design, 0.3)
     assert information_gain(kernel, POINTS, horizon, ridge=0.3) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("shape", [(8, 8, 8), (8, 9, 8), (1, 700, 2), (700, 15, 2), (17, 33, 130)])
+def test_kernels_across_blocks(tier, shape):
+    rng = np.random.default_rng(0)
+    left, right = (rng.random((count, shape[2])) for count in shape[:2])
+    lengths = rng.uniform(1, 3, shape[2])
+    for form in (np.asarray, np.ndarray.tolist, np.asfortranarray):
+        assert_allclose(Linear()(form(left), form(right)), left @ right.T, rtol=1e-14)
+        found = SquaredExponential(lengths)(form(left), form(right))
+        assert_allclose(
+            found, np.exp(-(cdist(left / lengths, right / lengths) ** 2) / 2), rtol=1e-13
+        )
+
+
+@pytest.mark.parametrize("near", [3, 100])
+def test_near_points_with_many_coordinates_keep_their_digits(near):
+    rng = np.random.default_rng(0)
+    points = 1e3 + rng.normal(size=(130, 256))
+    points[:near] = points[0] + 1e-7 * rng.normal(size=(near, 256))
+    found = Matern(8, 0.5)(points, points)
+    assert_allclose(found, np.exp(-cdist(points, points) / 8), rtol=1e-13)
+    assert (found.diagonal() == 1).all()
+
+
+@pytest.mark.parametrize("bad", [math.nan, -math.inf, 2e30])
+def test_the_linear_kernel_checks_both_sides(bad):
+    good, wrong = np.ones((2, 2)), np.array([[1, 1], [1, bad]])
+    for name, sides in {"left": (wrong, good), "right": (good, wrong)}.items():
+        with pytest.raises(ValueError, match=f"^{name} must be"):
+            Linear()(*sides)
 
 
 def test_information_gain_of_independent_actions():

@@ -351,8 +351,10 @@ def test_the_core_checks_its_indices():
     with pytest.raises(ValueError, match="out of range"):
         core.make_sides(index, index, index > 0, 2, 3)
     records = np.zeros((2, 1, 4), np.float32)
-    with pytest.raises(IndexError):
-        core.logits(records, records, 1, index, index, False)
+    lookup = core.Lookup.of_factors((None, None), False, records, records, index, index, 1, 0)
+    for position in (1, 2, -1):
+        with pytest.raises(IndexError):
+            lookup.answer(0, np.array([0]), np.array([position]))
 
 
 @pytest.mark.parametrize(

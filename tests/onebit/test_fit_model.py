@@ -43,6 +43,20 @@ def test_pairs_table_and_factors_agree(model):
         assert query([], []).shape == (0,)
 
 
+def test_plain_keys_are_read_as_any_others(model):
+    convex = onebit.fit_convex(CELLS, SHAPE, radius=20, tol=0.1)
+    many = np.arange(65) % 31
+    for query in (model.logits, model.predict_proba, convex.logits, convex.predict_proba):
+        for keys in [(41, 30), (np.int64(0), many), (many, 2), (many, many), ([[1], [2]], [3, 4])]:
+            expected = query(*(np.array(each, np.int32) for each in keys))
+            np.testing.assert_array_equal(query(*keys), expected, strict=True)
+        for keys in [(42, 0), (0, 31), (-1, 0), ([0, 42], 0), (many, many[1:]), (2**64, 0)]:
+            with pytest.raises(ValueError, match="must"):
+                query(*keys)
+        with pytest.raises(TypeError, match="got booleans"):
+            query(True, 0)
+
+
 @pytest.mark.parametrize("link", CDFS)
 def test_probabilities_follow_from_the_logits(link):
     learned = onebit.fit(CELLS, link=link)

@@ -37,7 +37,7 @@ def test_moderation_gives_the_mean_probability(name, error):
     weights = np.exp(-(nodes**2) / 2)
     logits = means[..., None] + np.sqrt(variances)[..., None] * nodes
     expected = link.cdf(logits) @ weights / weights.sum()
-    np.testing.assert_allclose(link.cdf(link.moderate(means, variances)), expected, atol=error)
+    np.testing.assert_allclose(link.cdf(means, variances), expected, atol=error)
 
 
 def test_known_values():

@@ -16,6 +16,7 @@ from fewbits._core import factorization as factorization
 from fewbits._core import field_array as field_array
 from fewbits._core import gof as gof
 from fewbits._core import kernel_bandits as kernel_bandits
+from fewbits._core import minimax as minimax
 from fewbits._core import onebit as onebit
 from fewbits._core import pir as pir
 from fewbits._core import privacy as privacy

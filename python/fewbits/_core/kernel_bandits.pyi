@@ -1,7 +1,4 @@
 from collections.abc import Callable
-from typing import Any
-
-from numpy.typing import NDArray
 
 from fewbits._simulation import Batch
 from fewbits._typing import Floats, Integers
@@ -20,6 +17,7 @@ type _State = tuple[int, int, int, float, Integers, Floats, Floats]
 # From (averages, users, min_users, centre, radius, seed) to (means, variance, numbers sent).
 type _Channel = Callable[[Floats, int, int, Floats, float, int], tuple[Floats, float, int]]
 
+HUGE: float
 NEGLIGIBLE_DECAY: float
 PIECE_TERMS: int
 PIECES_PER_OCTAVE: int
@@ -38,7 +36,15 @@ def learn(
     feedback: tuple[int, Floats, Floats, float],
     /,
 ) -> _State: ...
-def cross_covariances(kernel: _Kernel, count: int, /) -> Floats: ...
+def cross_covariances(
+    family: int,
+    profile: tuple[float, Floats] | None,
+    length: float | tuple[float, ...],
+    left: Floats,
+    right: Floats,
+    /,
+) -> Floats: ...
+def linear_shortcut[F](general: F, /) -> F: ...
 def information_gain(kernel: _Kernel, rounds: int, ridge: float, growth: float, /) -> float: ...
 def student_quantile(tail: float, freedom: float, /) -> float:
     """For tests."""
@@ -55,14 +61,3 @@ def simulate(
     batch: Batch,
     /,
 ) -> Floats: ...
-def plain_array(values: object, /) -> NDArray[Any] | None:
-    """A Python number, or lists and tuples of them or of arrays, as a new int64 or float64 array.
-
-    None for all else, and for floats so large that they may be rounded integers.
-    """
-
-def reals_within(values: object, limit: float, /) -> bool:
-    """Whether this is a plain, contiguous float64 array with no NaN and no greater magnitude."""
-
-def greatest_of_few(values: object, /) -> int | None:
-    """The greatest of a short, plain, contiguous array of non-negative integers, or else None."""

@@ -2,7 +2,7 @@ from collections.abc import Callable
 from typing import final
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from fewbits._typing import Flags, Floats, Integers
 
@@ -46,11 +46,32 @@ def moments(records: _Singles, rank: int) -> tuple[Floats, Floats, float]: ...
 def transform(
     records: _Singles, rank: int, map: _Singles, results: _Singles, new_rank: int
 ) -> None: ...
-def logits(
-    rows: _Singles,
-    columns: _Singles,
-    rank: int,
-    row_slots: _Slots,
-    column_slots: _Slots,
-    with_variances: bool,
-) -> Floats: ...
+def logistic_probability(means: ArrayLike, variances: ArrayLike, /) -> Floats: ...
+def probit_probability(means: ArrayLike, variances: ArrayLike, /) -> Floats: ...
+
+@final
+class Lookup:
+    """A model's logits. `axes` has for each side its Axis if that has labels, or else None."""
+
+    @staticmethod
+    def of_factors(
+        axes: tuple[object, ...],
+        is_probit: bool,
+        row_records: _Singles,
+        column_records: _Singles,
+        row_slots: _Slots,
+        column_slots: _Slots,
+        rank: int,
+        intercept: float,
+        /,
+    ) -> Lookup: ...
+    @staticmethod
+    def of_cells(axes: tuple[object, ...], is_probit: bool, cells: Floats, /) -> Lookup: ...
+    def answer(self, kind: int, rows: Integers, columns: Integers, /) -> Floats: ...
+
+# For methods of objects with a `_lookup`.
+def logits_shortcut[F](general: F, /) -> F: ...
+def probability_shortcut[F](general: F, /) -> F: ...
+def deviation_shortcut[F](general: F, /) -> F: ...
+def convex_logits_shortcut[F](general: F, /) -> F: ...
+def convex_probability_shortcut[F](general: F, /) -> F: ...

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewbits import _core
+from fewbits._core.input import reals_within
 from fewbits._labels import is_labelled, require_unique
 from fewbits._typing import Floats
 from fewbits._validation import as_count, as_integers, as_reals
@@ -65,7 +66,7 @@ class Categories:
         if labels is not None:
             return cls.of(labels, name)
         count = len(as_column(values, name))
-        return cls.of(count, f"the length of {name}")
+        return cls(_as_size(count, f"the length of {name}"))
 
     @property
     def argument(self) -> int | tuple[Hashable, ...]:
@@ -164,10 +165,10 @@ class Categories:
     def distribution(self, vector: Any, name: str) -> Floats:
         labels, values = labels_and_values(vector)
         chances: Floats = self.arrange(labels, as_reals(values, name), name)
-        valid = (chances >= 0) & (chances <= 1 + SUM_TOLERANCE)
-        if not valid.all():
+        if not reals_within(chances, 1 + SUM_TOLERANCE) or chances.item(chances.argmin()) < 0:
+            valid = (chances >= 0) & (chances <= 1 + SUM_TOLERANCE)
             raise ValueError(f"{name} must hold probabilities, got {chances[~valid][0]}")
-        total = float(chances.sum())
+        total = float(np.add.reduce(chances))
         if abs(total - 1) > SUM_TOLERANCE:
             raise ValueError(f"{name} must add up to 1 within {SUM_TOLERANCE}, got {total}")
         return chances / total

@@ -14,6 +14,7 @@ from fewbits._validation import as_integers, as_reals, as_unsigned, check_size
 
 # With None, which is then refused as an identifier.
 SINGLE_IDENTIFIERS = (int, str, bytes, np.integer, UUID, bytearray, float, np.floating, NoneType)
+_PLAIN_SEQUENCES = frozenset({np.ndarray, list, tuple})
 # Python objects are converted this many at a time, which bounds memory and lets Ctrl-C through.
 _PIECE = 1 << 16
 
@@ -25,6 +26,8 @@ def range_length(values: range) -> int:
 
 def as_column(values: Any, name: str) -> Any:
     """`values` as something that has a length and one axis, and can be sliced."""
+    if type(values) is list or (type(values) is np.ndarray and values.ndim == 1):
+        return values
     if isinstance(values, str | bytes | Mapping | Set) or not hasattr(type(values), "__iter__"):
         raise TypeError(f"{name} must be a sequence, got {type(values).__name__}")
     if isinstance(values, range):
@@ -48,6 +51,8 @@ def holds_integers(column: Any) -> bool:
 
 def labels_and_values(vector: Any) -> tuple[Any, Any]:
     """A Series keeps its index, which is faster than a list of its labels."""
+    if type(vector) in _PLAIN_SEQUENCES:
+        return None, vector
     return (vector.index, vector.values) if is_labelled(vector) else split_labels(vector)
 
 

@@ -1,7 +1,7 @@
 """One protocol for short reports, local privacy or both."""
 
 import math
-from collections.abc import Buffer, Hashable, Sequence
+from collections.abc import Buffer, Callable, Hashable, Sequence
 from concurrent.futures import Executor
 from fractions import Fraction
 from typing import Any, NamedTuple, Self
@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from fewbits import _core
 from fewbits._labels import is_labelled
 from fewbits._pickling import unversioned
-from fewbits._secure import byte_source
+from fewbits._secure import ByteSource, byte_source
 from fewbits._seeding import Rng, as_generator
 from fewbits._simulation import simulate
 from fewbits._typing import Floats
@@ -34,9 +34,18 @@ _MOST_TRIALS = 10**7
 
 
 class _Collection(NamedTuple):
+    """The shortcut of `encode` reads these fields by position."""
+
     seed: int
     cells: NDArray[np.uint32]
     encoder: _core.gof.Encoder
+    symbols: dict[Hashable, int] | None
+    open_source: Callable[[Rng], ByteSource]
+
+
+def _no_source(_: Rng) -> ByteSource:
+    """Without privacy nothing is drawn, and ssl need not load."""
+    return bytes
 
 
 class Protocol:
@@ -113,6 +122,7 @@ class Protocol:
         """A public seed for one collection. Draw it once the users' values are fixed."""
         return _maps.draw_seeds(as_generator(rng).bytes, 1, self._seed_bits)[0]
 
+    @_core.gof.encode_shortcut
     def encode(
         self, values: Any, ids: Any, *, seed: int | None = None, insecure_rng: Rng = None
     ) -> Any:
@@ -124,9 +134,8 @@ class Protocol:
             seed: It may be left out only with shared_bits=0.
             insecure_rng: Repeatable noise for tests and simulations. It gives no privacy.
         """
-        encoder = self._collection(seed).encoder
-        # Without privacy nothing is drawn, and ssl need not load.
-        source = bytes if self._design.epsilon is None else byte_source(insecure_rng)
+        collection = self._collection(seed)
+        encoder, source = collection.encoder, collection.open_source(insecure_rng)
         if isinstance(ids, SINGLE_IDENTIFIERS):
             symbol = self._categories.symbol(values)
             return encoder.encode_one(symbol, ids, simplify_identifier, source)
@@ -289,7 +298,9 @@ class Protocol:
         if latest is None or seed != latest.seed:
             cells = self._compression.map(seed)
             encoder = _core.gof.Encoder(self._channel, cells, self._key(seed))
-            latest = self._latest = _Collection(seed, cells, encoder)
+            symbols = None if self._categories.labels is None else self._categories._symbols
+            open_source = _no_source if self._design.epsilon is None else byte_source
+            latest = self._latest = _Collection(seed, cells, encoder, symbols, open_source)
         return latest
 
     def _cell_law(self, q: Any, seed: int) -> Floats:

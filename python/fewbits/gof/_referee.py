@@ -65,10 +65,11 @@ def identity_test(
 
 
 def total_users(counts: Integers) -> int:
-    # The sum of floats cannot wrap round.
-    if counts.sum(dtype=float) >= _core.gof.MOST_USERS:
-        raise ValueError(f"counts must add up to less than 2**53, got {counts.sum(dtype=float):g}")
-    return int(counts.sum())
+    # A sum of floats cannot wrap round, and below the limit it is exact.
+    total = np.add.reduce(counts, None, float)
+    if total >= _core.gof.MOST_USERS:
+        raise ValueError(f"counts must add up to less than 2**53, got {total:g}")
+    return int(total)
 
 
 def as_replicates(replicates: object) -> int:
@@ -93,7 +94,7 @@ def judge(
     is_possible = math.isfinite(statistic)
     scores = simulate(
         _core.gof.sample_scores,
-        (channel, null, table.sum(axis=1)),
+        (channel, null, np.array([users]) if len(table) == 1 else table.sum(axis=1)),
         math.ceil(replicates / channel.tables_per_draw) if is_possible else 0,
         rng=rng,
         executor=executor,

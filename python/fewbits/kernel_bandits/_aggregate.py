@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fewbits._core.input import plain_array
 from fewbits._labels import positions
 from fewbits._secure import ByteSource
 from fewbits._typing import Floats
@@ -47,8 +48,11 @@ def receive(phase: Phase, reports: Any) -> Received:
     is_table = hasattr(reports, "columns") or getattr(reports, "ndim", 1) == 2
     items: Any = reports if is_table else list(reports)
     phase._require_room(len(items))
+    plain = None if is_table else plain_array(items)
     if not len(items):
         rows = np.empty((0, len(phase.counts)))
+    elif plain is not None and plain.shape[1:] == phase.counts.shape:
+        rows = _from_numbers(phase, plain)
     elif not is_table and any(issubclass(kind, _BYTES) for kind in set(map(type, items))):
         rows = _from_messages(phase, items)
     else:

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
+from fewbits._core import kernel_bandits as _native
 from fewbits._labels import is_labelled, positions, require_unique, split_labels
 from fewbits._results import frozen
 from fewbits._typing import Floats
@@ -15,7 +16,7 @@ type Labels = list[int | str] | None
 type User = int | str | bytes | uuid.UUID
 
 # Products of a few such numbers neither overflow nor vanish.
-TINY, HUGE = 1e-30, 1e30
+TINY, HUGE = 1e-30, _native.HUGE
 MOST_ACTIONS = 2**20
 DIGEST_BYTES = 16
 
@@ -27,7 +28,7 @@ def as_points(values: object, name: str) -> Floats:
         raise ValueError(
             f"{name} must be a vector or matrix that is not empty, got shape {points.shape}"
         )
-    return points.reshape(len(points), -1)
+    return points if points.ndim == 2 else points.reshape(-1, 1)
 
 
 def as_actions(actions: object) -> tuple[Floats, Labels]:
@@ -45,7 +46,8 @@ def as_labels(labels: Sequence[Hashable], count: int) -> list[int | str]:
     if len(labels) != count:
         raise ValueError(f"labels must number {count}, got {len(labels)}")
     require_unique(labels, "actions")
-    return list(map(_as_label, labels))
+    plain: Any = labels
+    return list(plain if {int, str}.issuperset(map(type, labels)) else map(_as_label, labels))
 
 
 def in_order(values: object, name: str, wanted: Sequence[Hashable], limit: float = HUGE) -> Floats:

@@ -1,5 +1,6 @@
 """The built-in kernels, and any kernel made ready for the core on a set of actions."""
 
+import abc
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,7 +23,9 @@ type KernelLike = Function | ArrayLike
 # A caller's function is tabulated on up to this many actions, and checked on as many of more.
 _TABULATED = 1024
 _DIAGONAL_BLOCK = 64
-_SHORT_SIDE = 16
+# From these sizes a matrix product gives the distances sooner than differences do.
+_MANY_COORDINATES, _MANY_POINTS = 256, 128
+_MOST_CANCELLATION = 16
 _SINGLE_PRECISION = 1e-6
 _DOUBLE_PRECISION = 1e-13
 
@@ -48,7 +51,7 @@ class Prepared(NamedTuple):
     profile: Profile | None = None
 
 
-class BuiltIn:
+class BuiltIn(abc.ABC):
     """A kernel that the core evaluates."""
 
     def __call__(self, left: ArrayLike, right: ArrayLike) -> Floats:
@@ -62,22 +65,24 @@ class BuiltIn:
         check_size((len(first), len(second)), 8, "the matrix")
         return self._between(first, second)
 
-    def _between(self, left: Floats, right: Floats) -> Floats:
-        # The core's vectors run along the right side.
-        if len(right) < min(len(left), _SHORT_SIDE):
-            return np.ascontiguousarray(self._between(right, left).T)
-        return _native.cross_covariances(self._prepared(np.concatenate([left, right])), len(left))
+    @abc.abstractmethod
+    def _between(self, left: Floats, right: Floats) -> Floats: ...
 
-    def _prepared(self, points: Floats) -> Prepared:
-        return Prepared(Family.LINEAR, points)
+    @abc.abstractmethod
+    def _prepared(self, points: Floats) -> Prepared: ...
 
 
 @dataclass(frozen=True)
 class Linear(BuiltIn):
     """k(x, y) = x . y, not normalised."""
 
+    __call__ = _native.linear_shortcut(BuiltIn.__call__)
+
     def _between(self, left: Floats, right: Floats) -> Floats:
         return left @ right.T
+
+    def _prepared(self, points: Floats) -> Prepared:
+        return Prepared(Family.LINEAR, points)
 
 
 @dataclass(frozen=True)
@@ -99,21 +104,61 @@ class _Stationary(BuiltIn):
             self, "length", tuple(lengths.tolist()) if lengths.ndim else float(lengths)
         )
 
-    def _scaled(self, points: Floats) -> Floats:
-        if isinstance(self.length, tuple) and len(self.length) != points.shape[1]:
+    @abc.abstractmethod
+    def _form(self) -> tuple[Family, Profile | None]: ...
+
+    def _prepared(self, points: Floats) -> Prepared:
+        self._require_width(points.shape[1])
+        family, profile = self._form()
+        return Prepared(family, points / self.length, profile=profile)
+
+    def _between(self, left: Floats, right: Floats) -> Floats:
+        self._require_width(width := left.shape[1])
+        family, profile = self._form()
+        if width >= _MANY_COORDINATES and min(len(left), len(right)) >= _MANY_POINTS:
+            distances = _distances_by_product(left / self.length, right / self.length)
+            if distances is not None:
+                origin, line = np.zeros((1, 1)), distances.reshape(-1, 1)
+                values = _native.cross_covariances(family, profile, 1.0, origin, line)
+                return values.reshape(distances.shape)
+        return _native.cross_covariances(family, profile, self.length, left, right)
+
+    def _require_width(self, width: int) -> None:
+        if isinstance(self.length, tuple) and len(self.length) != width:
             raise ValueError(
-                f"length must have one number for each of {points.shape[1]} coordinates, "
+                f"length must have one number for each of {width} coordinates, "
                 f"got {len(self.length)}"
             )
-        return points / self.length
+
+
+def _distances_by_product(x: Floats, y: Floats) -> Floats | None:
+    """From |x|^2 + |y|^2 - 2 x . y, except where that cancels; None if it often does.
+
+    Both sets of points are centred in place.
+    """
+    centre = x.mean(axis=0)
+    x -= centre
+    y -= centre
+    sizes = np.add.outer(np.vecdot(x, x), np.vecdot(y, y))
+    squares = x @ y.T
+    squares *= -2
+    squares += sizes
+    sizes /= _MOST_CANCELLATION
+    is_close = squares <= sizes
+    if np.count_nonzero(is_close) > 2 * max(is_close.shape):
+        return None
+    rows, columns = np.nonzero(is_close)
+    differences = x[rows] - y[columns]
+    squares[rows, columns] = np.vecdot(differences, differences)
+    return np.sqrt(squares, out=squares)
 
 
 @dataclass(frozen=True)
 class SquaredExponential(_Stationary):
     """k(x, y) = exp(-r^2 / 2), where r = |(x - y) / length|."""
 
-    def _prepared(self, points: Floats) -> Prepared:
-        return Prepared(Family.SQUARED_EXPONENTIAL, self._scaled(points))
+    def _form(self) -> tuple[Family, Profile | None]:
+        return Family.SQUARED_EXPONENTIAL, None
 
 
 @dataclass(frozen=True)
@@ -126,10 +171,10 @@ class Matern(_Stationary):
         super().__post_init__()
         object.__setattr__(self, "nu", as_between(self.nu, "nu", 0.1, 30))
 
-    def _prepared(self, points: Floats) -> Prepared:
+    def _form(self) -> tuple[Family, Profile | None]:
         if self.nu in _CLOSED_FORMS:
-            return Prepared(_CLOSED_FORMS[self.nu], self._scaled(points))
-        return Prepared(Family.MATERN, self._scaled(points), profile=matern_profile(self.nu))
+            return _CLOSED_FORMS[self.nu], None
+        return Family.MATERN, matern_profile(self.nu)
 
 
 BUILT_IN: dict[str, Any] = {kind.__name__: kind for kind in (Linear, Matern, SquaredExponential)}

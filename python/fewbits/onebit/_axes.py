@@ -7,6 +7,7 @@ import itertools
 import numbers
 import sys
 from collections.abc import Hashable, Iterator, MappingView
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,13 +16,20 @@ from numpy.typing import NDArray
 from fewbits._core import onebit as _core
 from fewbits._labels import aligned, import_pandas, is_pandas
 from fewbits._typing import Floats
-from fewbits._validation import as_count, as_integers, as_unsigned, require_unmasked
+from fewbits._validation import as_count, as_integers, as_unsigned, check_size, require_unmasked
 
 MAX_LENGTH = 1 << 27
 
 _MANY_INDICES = 4096
+_PIECE = 1 << 16
 
 type Positions = NDArray[np.uint32]
+
+
+class Answer(IntEnum):
+    LOGIT = 0
+    PROBABILITY = 1
+    DEVIATION = 2
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -37,13 +45,13 @@ class Axis:
         if self.labels is None:
             return self._of_indices(keys, allow_unknown)
         # pandas takes a hundred times as long over one label.
-        if type(keys) in (str, int) and keys in self._places:
-            return np.array(self._places[keys], np.uint32)
+        if type(keys) in (str, int) and keys in self.places:
+            return np.array(self.places[keys], np.uint32)
         flat, shape = self._flatten(keys)
-        if len(flat) and _is_boolean(flat[0]) and not any(map(_is_boolean, self._places)):
+        if len(flat) and _is_boolean(flat[0]) and not any(map(_is_boolean, self.places)):
             raise TypeError(f"{self.name} must be labels, got booleans; index the labels by a mask")
         if isinstance(self.labels, tuple):
-            places = map(self._places.get, _items(flat), itertools.repeat(-1))
+            places = map(self.places.get, _items(flat), itertools.repeat(-1))
             found = np.fromiter(places, np.intp, len(flat))
         else:
             found = self.labels.get_indexer(flat)
@@ -88,7 +96,7 @@ class Axis:
         return np.fromiter(keys, object)
 
     @functools.cached_property
-    def _places(self) -> dict[Hashable, int]:
+    def places(self) -> dict[Hashable, int]:
         return {label: place for place, label in enumerate(self.labels)}
 
 
@@ -100,6 +108,10 @@ class Axes(NamedTuple):
     def shape(self) -> tuple[int, int]:
         return self.rows.length, self.columns.length
 
+    @property
+    def labelled(self) -> tuple[Axis | None, ...]:
+        return tuple(None if axis.labels is None else axis for axis in self)
+
     def flattened(self) -> list[tuple[Any, ...]]:
         """For pickles, which must not name this module."""
         return [(axis.name, axis.length, axis.labels) for axis in self]
@@ -108,9 +120,33 @@ class Axes(NamedTuple):
     def restored(flattened: list[tuple[Any, ...]]) -> Axes:
         return Axes(*(Axis(*axis) for axis in flattened))
 
-    def pairs(
-        self, rows: Any, columns: Any, *, allow_unknown: bool = False
-    ) -> tuple[Positions, Positions]:
+    def query(
+        self,
+        lookup: _core.Lookup,
+        kind: Answer,
+        rows: Any,
+        columns: Any,
+        *,
+        allow_unknown: bool = False,
+    ) -> Any:
+        """The answers for pairs: a float for one, a Series for a Series, else an array."""
+        pairs = self._pairs(rows, columns, allow_unknown)
+        check_size(shape := np.broadcast(*pairs).shape, 8, "the predictions")
+        values = np.empty(shape)
+        flat = values.reshape(-1)
+        # np.broadcast_to takes longer than a small query does.
+        i, j = ((each if each.shape == shape else np.full(shape, each)).ravel() for each in pairs)
+        for first in range(0, len(flat), _PIECE):
+            piece = slice(first, first + _PIECE)
+            flat[piece] = lookup.answer(kind, i[piece].astype(np.int64), j[piece].astype(np.int64))
+        if values.ndim == 0:
+            return float(values)
+        for keys in (rows, columns):
+            if is_pandas(keys, "Series") and keys.shape == shape:
+                return import_pandas().Series(values, index=keys.index)
+        return values
+
+    def _pairs(self, rows: Any, columns: Any, allow_unknown: bool) -> tuple[Positions, Positions]:
         """The positions of the queried cells, in two arrays that broadcast together."""
         rows, columns = aligned([rows, columns], "rows and columns")
         i = self.rows.positions(rows, allow_unknown=allow_unknown)
@@ -123,15 +159,6 @@ class Axes(NamedTuple):
                 f"got shapes {i.shape} and {j.shape}"
             ) from None
         return i, j
-
-    def like_pairs(self, values: Floats, rows: Any, columns: Any) -> Any:
-        """The answer to a query: a float for one pair, a Series for a Series, else the array."""
-        if values.ndim == 0:
-            return float(values)
-        for keys in (rows, columns):
-            if is_pandas(keys, "Series") and keys.shape == values.shape:
-                return import_pandas().Series(values, index=keys.index)
-        return values
 
     def like_table(self, cells: Floats) -> Any:
         """The whole table, as a DataFrame if its labels came from pandas."""

@@ -18,6 +18,8 @@ type Weighting = Callable[[Floats], Floats]
 
 _SEARCH_NODES = 64
 _BLOCK_TERMS = 1 << 18
+_NEWTON_STEPS = 8
+_MOST_SKEW = 1 - 2.0**-52
 
 
 class Sampling(NamedTuple):
@@ -138,12 +140,12 @@ def _code_distance(length: Floats, log_size: Floats) -> Floats:
     # The binomial's tail at k lies between the normal tails at the signed roots of the deviances
     # of k and k + 1, so inverting the deviance leaves two candidates, and a third for rounding.
     deviance = ndtri_exp(-log_size) ** 2 / length
-    skew, width = np.zeros_like(length), 1.0
-    for _ in range(52):
-        width /= 2
-        trial = skew + width
-        reached = np.log1p(-(trial**2)) + 2 * trial * np.arctanh(trial)
-        skew = np.where(reached < deviance, trial, skew)
+    # The deviance is convex and at least skew^2, so Newton's steps come down to the root.
+    skew = np.minimum(np.sqrt(deviance), _MOST_SKEW)
+    for _ in range(_NEWTON_STEPS):
+        slope = 2 * np.arctanh(skew)
+        excess = np.log1p(-(skew**2)) + skew * slope - deviance
+        skew = np.minimum(skew - excess / slope, _MOST_SKEW)
     distance = np.floor(length * (1 - skew) / 2) + 1
     for _ in range(3):
         short = distance > 0

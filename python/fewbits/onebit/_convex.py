@@ -1,18 +1,20 @@
 """Maximum likelihood within a nuclear ball (Davenport, Plan, van den Berg and Wootters)."""
 
 import dataclasses
+import functools
 import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fewbits._core import onebit as _core
 from fewbits._pickling import unversioned
 from fewbits._progress import Progress
 from fewbits._results import frozen, warn_caller
 from fewbits._typing import Floats
 from fewbits._validation import as_count, as_positive
-from fewbits.onebit._axes import Axes, wants_table
+from fewbits.onebit._axes import Answer, Axes, wants_table
 from fewbits.onebit._convex_loss import Loss
 from fewbits.onebit._convex_solver import Problem, solve
 from fewbits.onebit._links import Link, as_link
@@ -47,13 +49,15 @@ class ConvexFit:
         """The logits, read-only: a DataFrame if the data's labels came from pandas."""
         return self._axes.like_table(frozen(self._cells.view()))
 
+    @_core.convex_logits_shortcut
     def logits(self, rows: Any = None, columns: Any = None) -> Any:
         """The logits of pairs of rows and columns, or of the whole table."""
-        return self._query(rows, columns, np.array)
+        return self._query(rows, columns, Answer.LOGIT)
 
+    @_core.convex_probability_shortcut
     def predict_proba(self, rows: Any = None, columns: Any = None) -> Any:
         """The probability of a positive label, for pairs or for the whole table."""
-        return self._query(rows, columns, as_link(self.link).cdf)
+        return self._query(rows, columns, Answer.PROBABILITY)
 
     def __getstate__(self) -> tuple[Any, ...]:
         *plain, axes = (getattr(self, field.name) for field in dataclasses.fields(self))
@@ -64,11 +68,15 @@ class ConvexFit:
         fields: list[Any] = [*plain, Axes.restored(axes)]
         ConvexFit.__init__(self, *fields)
 
-    def _query(self, rows: Any, columns: Any, transform: Any) -> Any:
-        if wants_table(rows, columns):
-            return self._axes.like_table(transform(self._cells))
-        logits = self._cells[self._axes.pairs(rows, columns)]
-        return self._axes.like_pairs(transform(logits), rows, columns)
+    @functools.cached_property
+    def _lookup(self) -> _core.Lookup:
+        return _core.Lookup.of_cells(self._axes.labelled, self.link == "probit", self._cells)
+
+    def _query(self, rows: Any, columns: Any, kind: Answer) -> Any:
+        if not wants_table(rows, columns):
+            return self._axes.query(self._lookup, kind, rows, columns)
+        transform: Any = np.array if kind == Answer.LOGIT else as_link(self.link).cdf
+        return self._axes.like_table(transform(self._cells))
 
 
 def fit_convex(

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fewbits._core import onebit as _core
 from fewbits._typing import Floats
 from fewbits._validation import as_choice
 
@@ -25,8 +26,8 @@ class Link(abc.ABC):
     """The supremum of `curvature`."""
 
     @abc.abstractmethod
-    def cdf(self, x: ArrayLike) -> Floats:
-        """f(x)."""
+    def cdf(self, x: ArrayLike, variances: ArrayLike = 0.0) -> Floats:
+        """f(x), or its mean over a normal law around x, which for the logistic is approximate."""
 
     @abc.abstractmethod
     def quantile(self, probability: float) -> float:
@@ -44,19 +45,13 @@ class Link(abc.ABC):
     def curvature(self, x: ArrayLike) -> Floats:
         """The second derivative of -log f, which is positive."""
 
-    @abc.abstractmethod
-    def moderate(self, means: Floats, variances: Floats) -> Floats:
-        """The x at which f is the mean of f over a normal law; approximate for the logistic."""
-
 
 class _Logistic(Link):
     name = "logistic"
     curvature_bound = 0.25
 
-    def cdf(self, x: ArrayLike) -> Floats:
-        x = _floats(x)
-        tail = _tail(x)
-        return _floats(np.maximum(tail, x >= 0) / (1 + tail))
+    def cdf(self, x: ArrayLike, variances: ArrayLike = 0.0) -> Floats:
+        return _core.logistic_probability(x, variances)
 
     def quantile(self, probability: float) -> float:
         return math.log(probability / (1 - probability))
@@ -72,21 +67,13 @@ class _Logistic(Link):
         tail = _tail(_floats(x))
         return _floats(tail / (1 + tail) ** 2)
 
-    def moderate(self, means: Floats, variances: Floats) -> Floats:
-        # MacKay's approximation, and a cubic term that gives a wide law its normal tails. Without
-        # that term a fit gains by scaling up its logits and their variances together.
-        squared_shrink = 1 / (1 + math.pi / 8 * variances)
-        x = means * np.sqrt(squared_shrink)
-        share = 1 - squared_shrink
-        return _floats(x * (1 + share * (0.008 + 0.01 * share) * x * x))
-
 
 class _Probit(Link):
     name = "probit"
     curvature_bound = 1.0
 
-    def cdf(self, x: ArrayLike) -> Floats:
-        return _floats(_special().ndtr(_floats(x)))
+    def cdf(self, x: ArrayLike, variances: ArrayLike = 0.0) -> Floats:
+        return _core.probit_probability(x, variances)
 
     def quantile(self, probability: float) -> float:
         return statistics.NormalDist().inv_cdf(probability)
@@ -103,9 +90,6 @@ class _Probit(Link):
         score = self.score(near)
         t = (1 / np.minimum(x, _FAR_TAIL)) ** 2
         return np.where(x < _FAR_TAIL, 1 - t * (1 - t * (6 - 50 * t)), score * (near + score))
-
-    def moderate(self, means: Floats, variances: Floats) -> Floats:
-        return _floats(means / np.sqrt(1 + variances))
 
 
 LINKS = {link.name: link for link in (_Logistic(), _Probit())}

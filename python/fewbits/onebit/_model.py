@@ -1,7 +1,7 @@
 """The result of `fit`."""
 
 import dataclasses
-from collections.abc import Callable
+import functools
 from typing import Any, Literal
 
 import numpy as np
@@ -11,14 +11,12 @@ from fewbits._labels import import_pandas, is_pandas
 from fewbits._pickling import unversioned
 from fewbits._typing import Floats
 from fewbits._validation import as_choice, check_size
-from fewbits.onebit._axes import Axes, Positions, wants_table
+from fewbits.onebit._axes import Answer, Axes, Positions, wants_table
 from fewbits.onebit._links import LINKS
 from fewbits.onebit._records import Records
 from fewbits.onebit._state import SIDES
 
 type Unknown = Literal["raise", "prior"]
-# Turns the logits' means, and their variances if it needs them, into the answer.
-type _Answer = Callable[..., Floats]
 
 _PICKLE_VERSION = 1
 _PIECE = 1 << 16
@@ -78,28 +76,26 @@ class Model:
         """The biases of the rows and of the columns."""
         return self._biases(0), self._biases(1)
 
+    @_core.probability_shortcut
     def predict_proba(
         self, rows: Any = None, columns: Any = None, *, unknown: Unknown = "raise"
     ) -> Any:
         """The probability of a positive label, averaged over what is not known of the logit."""
-        link = LINKS[self.link]
+        return self._query(rows, columns, unknown, Answer.PROBABILITY)
 
-        def answer(means: Floats, variances: Floats | None = None) -> Floats:
-            return link.cdf(means if variances is None else link.moderate(means, variances))
-
-        return self._query(rows, columns, unknown, answer, with_variances=self.ridge is None)
-
+    @_core.logits_shortcut
     def logits(self, rows: Any = None, columns: Any = None, *, unknown: Unknown = "raise") -> Any:
         """The estimate of the matrix: with a learned ridge, its posterior mean."""
-        return self._query(rows, columns, unknown, lambda means: means, with_variances=False)
+        return self._query(rows, columns, unknown, Answer.LOGIT)
 
+    @_core.deviation_shortcut
     def logit_std(
         self, rows: Any = None, columns: Any = None, *, unknown: Unknown = "raise"
     ) -> Any:
         """The logits' approximate posterior standard deviations. It takes a learned ridge."""
         if self.ridge is not None:
             raise ValueError(f"logit_std needs a fit with ridge=None, got ridge={self.ridge}")
-        return self._query(rows, columns, unknown, lambda _, v: np.sqrt(v), with_variances=True)
+        return self._query(rows, columns, unknown, Answer.DEVIATION)
 
     def __repr__(self) -> str:
         return (
@@ -133,35 +129,32 @@ class Model:
             return values
         return getattr(import_pandas(), kind)(values, index=labels)
 
-    def _query(
-        self, rows: Any, columns: Any, unknown: object, answer: _Answer, *, with_variances: bool
-    ) -> Any:
+    @functools.cached_property
+    def _lookup(self) -> _core.Lookup:
+        (u, v), (i, j), is_probit = self._records, self._slots, self.link == "probit"
+        return _core.Lookup.of_factors(
+            self._axes.labelled, is_probit, u, v, i, j, self.effective_rank, self.intercept
+        )
+
+    def _query(self, rows: Any, columns: Any, unknown: object, kind: Answer) -> Any:
         allow_unknown = as_choice(unknown, "unknown", ("raise", "prior")) == "prior"
         if wants_table(rows, columns):
-            return self._axes.like_table(self._table(answer, with_variances))
-        pairs = self._axes.pairs(rows, columns, allow_unknown=allow_unknown)
-        shape = np.broadcast(*pairs).shape
-        check_size(shape, 8, "the predictions")
-        results = np.empty(shape)
-        flat = results.reshape(-1)
-        positions = [_spread(each, shape) for each in pairs]
-        for first in range(0, len(flat), _PIECE):
-            piece = slice(first, first + _PIECE)
-            i, j = (self._slots[side].take(positions[side][piece]) for side in SIDES)
-            u, v = self._records
-            moments = _core.logits(u, v, self.effective_rank, i, j, with_variances)
-            moments[0] += self.intercept
-            flat[piece] = answer(*moments)
-        return self._axes.like_pairs(results, rows, columns)
+            return self._axes.like_table(self._table(kind))
+        return self._axes.query(self._lookup, kind, rows, columns, allow_unknown=allow_unknown)
 
-    def _table(self, answer: _Answer, with_variances: bool) -> Floats:
+    def _table(self, kind: Answer) -> Floats:
         check_size(self.shape, 8, "the whole table")
+        with_variances = self.ridge is None and kind != Answer.LOGIT
         terms = [self._terms(side, with_variances) for side in SIDES]
         table = np.empty(self.shape)
         height = max(_PIECE // self.shape[1], 1)
         for first in range(0, len(table), height):
             piece = slice(first, first + height)
-            table[piece] = answer(*(u[piece] @ v.T for u, v in zip(*terms, strict=True)))
+            moments = [u[piece] @ v.T for u, v in zip(*terms, strict=True)]
+            if kind == Answer.PROBABILITY:
+                table[piece] = LINKS[self.link].cdf(*moments)
+            else:
+                table[piece] = moments[0] if kind == Answer.LOGIT else np.sqrt(moments[1])
         return table
 
     def _terms(self, side: int, with_variances: bool) -> list[Floats]:
@@ -179,8 +172,3 @@ class Model:
             products = (means**2 + variances / 2, variances)[::order]
             terms.append(np.column_stack([*products, *(records[:, 1, rank], ones)[::order]]))
         return terms
-
-
-def _spread(positions: Positions, shape: tuple[int, ...]) -> Positions:
-    """Broadcast and flattened. `np.broadcast_to` takes longer than a small query does."""
-    return (positions if positions.shape == shape else np.full(shape, positions)).reshape(-1)

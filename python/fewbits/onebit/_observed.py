@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fewbits._labels import aligned, is_pandas
 from fewbits._tables import read_table
 from fewbits._typing import Flags
-from fewbits._validation import as_count, is_sparse
+from fewbits._validation import PLAIN_REALS, as_count, is_sparse
 from fewbits.onebit._axes import Axes, Axis, Positions, as_axis, axis_of, require_pair
 
 MAX_OBSERVATIONS = (1 << 31) - 1
@@ -156,7 +156,7 @@ def _read_values(values: Any, name: str) -> NDArray[Any]:
     if is_pandas(values, "Series"):
         is_plain = isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf"
         values = values.to_numpy() if is_plain else values.reset_index(drop=True)
-    elif isinstance(values, list | tuple) and {bool, int, float}.issuperset(map(type, values)):
+    elif isinstance(values, list | tuple) and PLAIN_REALS.issuperset(map(type, values)):
         values = np.array(values)
     if type(values) is np.ndarray and values.dtype.kind in "biuf":
         return values
