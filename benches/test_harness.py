@@ -4,6 +4,7 @@ import ctypes.util
 import dataclasses
 import time
 import timeit
+from itertools import groupby
 
 import pytest
 
@@ -107,6 +108,17 @@ def test_rounds_interleave_and_rotate_and_a_slow_peer_runs_once(trial):
     assert names.count("slow") == 1
     assert names[5:7] == ["ours", "peer"]
     assert [x for name, x in calls if name == "ours"][:4] == [1, 2, 1, 2]
+
+
+def test_each_batch_of_short_calls_follows_one_more_of_its_own(trial):
+    calls = []
+    trial("work", doubler("ours", calls=calls), Target([doubler("peer", calls=calls)], None))
+    turns = [(name, len(list(run))) for name, run in groupby(name for name, _ in calls)]
+    # A batch is a power of two.
+    assert {(name, (count - 1).bit_count()) for name, count in turns[6:-1]} == {
+        ("ours", 1),
+        ("peer", 1),
+    }
 
 
 def test_preparation_is_not_timed(trial, rows):

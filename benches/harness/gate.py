@@ -81,10 +81,15 @@ class Gate:
             for watch in others:
                 watch.run_round()
 
-        # pytest-benchmark makes one call more than it times.
-        step = ours.stepper(rounds * ours.calls_per_batch + 1)
+        def between_rounds() -> None:
+            run_others()
+            if ours.lead_in:
+                step()
+
+        # pytest-benchmark makes one call more than it times, and tears down after it too.
+        step = ours.stepper(rounds * ours.calls_per_batch + 1 + (rounds + 1) * ours.lead_in)
         self._benchmark.pedantic(
-            step, teardown=run_others, rounds=rounds, iterations=ours.calls_per_batch
+            step, teardown=between_rounds, rounds=rounds, iterations=ours.calls_per_batch
         )
         ours.best = min(ours.best, self._benchmark.stats["min"])
         while any(watch.rounds for watch in others):

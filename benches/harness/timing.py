@@ -88,6 +88,11 @@ class Stopwatch:
             self.rounds -= 1
             self.best = min(self.best, self._time_batch() / self.calls_per_batch)
 
+    @property
+    def lead_in(self) -> int:
+        """Untimed calls before a batch: else only whoever follows a slow peer starts cold."""
+        return 1 if self.calls_per_batch > 1 else 0
+
     def stepper(self, calls: int) -> Callable[[], None]:
         """A function that makes the next of `calls` calls and frees its result.
 
@@ -102,7 +107,9 @@ class Stopwatch:
         return prepare(*arguments) if prepare else arguments
 
     def _time_batch(self) -> float:
-        step = self.stepper(self.calls_per_batch)
+        step = self.stepper(self.lead_in + self.calls_per_batch)
+        if self.lead_in:
+            step()
         start = perf_counter()
         for _ in range(self.calls_per_batch):
             step()
