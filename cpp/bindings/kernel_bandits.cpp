@@ -168,15 +168,15 @@ py::object cross_covariances(py::handle number, py::handle pieces, py::handle le
   const auto first = clean_array<double>(left);
   const auto second = clean_array<double>(right);
   require(first && second && are_points(*first, *second), "expected two matrices of points");
-  std::vector<double> lengths(static_cast<size_t>(first->shape(1)));
+  std::vector<double> scales(static_cast<size_t>(first->shape(1)));
   const bool is_shared = py::isinstance<py::float_>(length);
-  for (size_t k = 0; k < lengths.size(); ++k) {
-    lengths[k] = is_shared ? length.cast<double>() : length[py::int_(k)].cast<double>();
+  for (size_t k = 0; k < scales.size(); ++k) {
+    scales[k] = 1 / (is_shared ? length.cast<double>() : length[py::int_(k)].cast<double>());
   }
   py::array result = new_like(*first, std::array{first->shape(0), second->shape(0)});
   auto* out = static_cast<double*>(result.mutable_data());
-  run_released(static_cast<double>(result.size()) * (8 + real(lengths.size())), [&] {
-    kb::cross_covariances(family, profile, lengths, reals_of(*first), reals_of(*second), out);
+  run_released(static_cast<double>(result.size()) * (8 + real(scales.size())), [&] {
+    kb::cross_covariances(family, profile, scales, reals_of(*first), reals_of(*second), out);
   });
   return result;
 }

@@ -82,9 +82,9 @@ void Kernel::require_semidefinite(double variance) const {
                           std::to_string(variance / scale_) + " times its largest");
 }
 
-void cross_covariances(Family family, const Profile& profile, std::span<const double> lengths,
+void cross_covariances(Family family, const Profile& profile, std::span<const double> scales,
                        std::span<const double> left, std::span<const double> right, double* out) {
-  const size_t width = lengths.size();
+  const size_t width = scales.size();
   // The lanes run along the right side, unless it would leave most of them empty.
   const bool is_turned = right.size() < smaller(left.size(), panel_width * width);
   if (is_turned) std::swap(left, right);
@@ -92,7 +92,7 @@ void cross_covariances(Family family, const Profile& profile, std::span<const do
   const size_t lanes = right.size() / width;
   std::vector<double> scaled(left.size());
   for_each_polled(points, 4 * real(width), [&](size_t i) {
-    for (size_t k = 0; k < width; ++k) scaled[i * width + k] = left[i * width + k] / lengths[k];
+    for (size_t k = 0; k < width; ++k) scaled[i * width + k] = left[i * width + k] * scales[k];
   });
   const auto covariances = panel_kernels().covariances;
   // A block's coordinates stay in the first cache while every point passes.
@@ -102,15 +102,14 @@ void cross_covariances(Family family, const Profile& profile, std::span<const do
     const size_t panels = panels_for(count);
     std::vector<Row> rows(panels * (width + 1));
     Row* results = &rows[panels * width];
-    for (size_t j = 0; j < count; ++j) {
-      Row* own = &rows[j / panel_width * width];
-      const double* point = &right[(first + j) * width];
-      for (size_t k = 0; k < width; ++k) own[k].lanes[j % panel_width] = point[k];
-    }
-    for (size_t row = 0; row < panels * width; row += width) {
-      for (size_t k = 0; k < width; ++k) {
-        const double length = lengths[k];
-        for (double& lane : rows[row + k].lanes) lane /= length;
+    Row* row = rows.data();
+    for (size_t j = 0; j < count; j += panel_width) {
+      const size_t filled = smaller(panel_width, count - j);
+      for (size_t k = 0; k < width; ++k, ++row) {
+        const double* column = &right[(first + j) * width + k];
+        const double scale = scales[k];
+        for (size_t lane = 0; lane < filled; ++lane)
+          row->lanes[lane] = column[lane * width] * scale;
       }
     }
     for (size_t i = 0; i < points; ++i) {

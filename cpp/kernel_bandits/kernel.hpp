@@ -72,8 +72,8 @@ class Kernel {
 };
 
 // The row-major matrix of a stationary kernel between two sets of points, each of which has a
-// coordinate for each of `lengths`.
-void cross_covariances(Family family, const Profile& profile, std::span<const double> lengths,
+// coordinate for each of `scales`, which are one over the lengths.
+void cross_covariances(Family family, const Profile& profile, std::span<const double> scales,
                        std::span<const double> left, std::span<const double> right, double* out);
 
 }  // namespace fewbits::kernel_bandits

@@ -13,7 +13,7 @@ _PACKAGE = os.path.dirname(__file__) + os.sep
 
 def frozen[Array: NDArray[Any]](array: Array) -> Array:
     """`array` itself, now read-only."""
-    array.setflags(False)  # write=False, which takes longer to parse
+    array.setflags(write=False)
     return array
 
 

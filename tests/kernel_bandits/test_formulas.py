@@ -187,12 +187,13 @@ def test_kernels_across_blocks(tier, shape):
         )
 
 
-@pytest.mark.parametrize("near", [3, 100])
-def test_near_points_with_many_coordinates_keep_their_digits(near):
+@pytest.mark.parametrize(("near", "offset"), [(3, 0), (3, 1e3), (100, 0)])
+@pytest.mark.parametrize("length", [8, (8,) * 320])
+def test_near_points_with_many_coordinates_keep_their_digits(near, offset, length):
     rng = np.random.default_rng(0)
-    points = 1e3 + rng.normal(size=(130, 256))
-    points[:near] = points[0] + 1e-7 * rng.normal(size=(near, 256))
-    found = Matern(8, 0.5)(points, points)
+    points = offset + rng.normal(size=(130, 320))
+    points[:near] = points[0] + 1e-7 * rng.normal(size=(near, 320))
+    found = Matern(length, 0.5)(points, points)
     assert_allclose(found, np.exp(-cdist(points, points) / 8), rtol=1e-13)
     assert (found.diagonal() == 1).all()
 

@@ -24,8 +24,9 @@ type KernelLike = Function | ArrayLike
 _TABULATED = 1024
 _DIAGONAL_BLOCK = 64
 # From these sizes a matrix product gives the distances sooner than differences do.
-_MANY_COORDINATES, _MANY_POINTS = 256, 128
-_MOST_CANCELLATION = 16
+_MANY_COORDINATES, _MANY_POINTS = 320, 128
+# Points are centred if the mean of some holds more than this share of their squared lengths.
+_SAMPLED_POINTS, _MOST_OFFSET = 16, 0.85
 _SINGLE_PRECISION = 1e-6
 _DOUBLE_PRECISION = 1e-13
 
@@ -116,10 +117,12 @@ class _Stationary(BuiltIn):
         self._require_width(width := left.shape[1])
         family, profile = self._form()
         if width >= _MANY_COORDINATES and min(len(left), len(right)) >= _MANY_POINTS:
-            distances = _distances_by_product(left / self.length, right / self.length)
-            if distances is not None:
+            x, y, unit = left, right, self.length
+            if isinstance(unit, tuple):
+                x, y, unit = x / unit, y / unit, 1.0
+            if (distances := _distances_by_product(x, y)) is not None:
                 origin, line = np.zeros((1, 1)), distances.reshape(-1, 1)
-                values = _native.cross_covariances(family, profile, 1.0, origin, line)
+                values = _native.cross_covariances(family, profile, unit, origin, line)
                 return values.reshape(distances.shape)
         return _native.cross_covariances(family, profile, self.length, left, right)
 
@@ -132,22 +135,21 @@ class _Stationary(BuiltIn):
 
 
 def _distances_by_product(x: Floats, y: Floats) -> Floats | None:
-    """From |x|^2 + |y|^2 - 2 x . y, except where that cancels; None if it often does.
-
-    Both sets of points are centred in place.
-    """
-    centre = x.mean(axis=0)
-    x -= centre
-    y -= centre
-    sizes = np.add.outer(np.vecdot(x, x), np.vecdot(y, y))
+    """From |x|^2 + |y|^2 - 2 x . y, except where that cancels; None if it often does."""
+    sample = x[:: len(x) // _SAMPLED_POINTS]
+    centre = sample.mean(axis=0)
+    if centre @ centre > _MOST_OFFSET * np.vecdot(sample, sample).mean():
+        x, y = x - centre, y - centre
+    sizes = np.vecdot(x, x)[:, None]
     squares = x @ y.T
     squares *= -2
     squares += sizes
-    sizes /= _MOST_CANCELLATION
-    is_close = squares <= sizes
+    squares += np.vecdot(y, y)
+    # Elsewhere |y| is at most |x| plus the distance, so at most five bits cancel.
+    is_close = squares <= sizes / 8
     if np.count_nonzero(is_close) > 2 * max(is_close.shape):
         return None
-    rows, columns = np.nonzero(is_close)
+    rows, columns = np.divmod(np.flatnonzero(is_close), len(y))
     differences = x[rows] - y[columns]
     squares[rows, columns] = np.vecdot(differences, differences)
     return np.sqrt(squares, out=squares)
