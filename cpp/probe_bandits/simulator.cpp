@@ -65,7 +65,8 @@ class Run {
     for (const double variance : instance.variances) deviations_.push_back(std::sqrt(variance));
   }
 
-  const Record& play(double horizon) {
+  // GCC makes slower code of this loop inside its caller.
+  [[gnu::noinline]] const Record& play(double horizon) {
     const Record& record = policy_.state().record;
     while (record.rounds < horizon) {
       const double before = record.rounds;

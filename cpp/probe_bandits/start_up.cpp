@@ -40,6 +40,16 @@ size_t inward_turn(const Record& record, size_t probe) {
   return smaller(2 * probe, 2 * (record.probes() - probe) - 1);
 }
 
+// Removes the places that `take` accepts. Unlike std::erase_if, it promises to ask in order.
+template <class Take>
+void sift(std::vector<size_t>& places, const Take& take) {
+  size_t kept = 0;
+  for (const size_t place : places) {
+    if (!take(place)) places[kept++] = place;
+  }
+  places.resize(kept);
+}
+
 }  // namespace
 
 StartUp::StartUp(const Record& record)
@@ -52,6 +62,7 @@ StartUp::StartUp(const Record& record)
 
 void StartUp::expect(const Record& record, Pair pair) {
   if (record.find(pair) == nullptr) return;
+  if (record.freedom[pair.probe] == 0) has_new_freedom_ = true;
   if (is_settled(record, pair.probe)) is_stale_ = true;
   if (record.freedom[pair.probe] + 1 == enough_freedom) --unknown_probes_;
 }
@@ -75,13 +86,12 @@ Pair StartUp::ask(const Record& record, double level) {
   return {best_measured(record, estimates_, probe, 1), probe};
 }
 
-// The first in inward order.
-std::optional<size_t> StartUp::unused_probe(const Record& record) {
-  for (; used_probes_ < record.probes(); ++used_probes_) {
-    const size_t probe = inward_probe(record, used_probes_);
-    if (record.probe_pulls[probe] == 0) return probe;
-  }
-  return {};
+// The first in inward order that has the fewest pulls.
+size_t StartUp::least_used_probe(const Record& record) {
+  const auto pulls = [&](size_t turn) { return record.probe_pulls[inward_probe(record, turn)]; };
+  while (used_probes_ < record.probes() && pulls(used_probes_) > 0) ++used_probes_;
+  if (used_probes_ < record.probes()) return inward_probe(record, used_probes_);
+  return inward_probe(record, best_of(record.probes(), [&](size_t turn) { return -pulls(turn); }));
 }
 
 // As many actions as there are probes, evenly spaced in case they are sorted.
@@ -92,27 +102,36 @@ std::optional<Pair> StartUp::first_look(const Record& record) {
     return i > 0 ? i * (record.actions() - 1) / (sample - 1) : 0;
   };
   while (record.action_pulls[spaced(looks_)] > 0) ++looks_;
-  if (const auto probe = unused_probe(record)) return Pair{spaced(looks_), *probe};
-  const size_t turn = best_of(
-      record.probes(), [&](size_t i) { return -record.probe_pulls[inward_probe(record, i)]; });
-  return Pair{spaced(looks_), inward_probe(record, turn)};
+  return Pair{spaced(looks_), least_used_probe(record)};
 }
 
-// Moves the cells of the probes that have settled into the sums.
+// Moves cells from blind to loose, and from loose into the sums.
 void StartUp::catch_up(const Record& record) {
+  const auto probe_at = [&](size_t place) { return record.cells[place].pair.probe; };
+  const auto is_blind = [&](size_t place) { return record.freedom[probe_at(place)] == 0; };
   do {
     if (std::exchange(is_stale_, false)) start_sums(record);
-    while (read_cells_ < record.cells.size()) loose_cells_.push_back(read_cells_++);
-    size_t kept = 0;
-    for (const size_t place : loose_cells_) {
-      if (!settle(record, place)) loose_cells_[kept++] = place;
+    if (std::exchange(has_new_freedom_, false)) {
+      sift(blind_cells_, [&](size_t place) {
+        if (is_blind(place)) return false;
+        loose_cells_.insert(std::ranges::lower_bound(loose_cells_, place), place);
+        return true;
+      });
     }
-    loose_cells_.resize(kept);
+    for (; read_cells_ < record.cells.size(); ++read_cells_) {
+      (is_blind(read_cells_) ? blind_cells_ : loose_cells_).push_back(read_cells_);
+    }
+    sift(loose_cells_, [&](size_t place) {
+      if (!is_settled(record, probe_at(place))) return false;
+      settle(record, place);
+      return true;
+    });
   } while (is_stale_);
 }
 
 void StartUp::start_sums(const Record& record) {
   read_cells_ = 0;
+  blind_cells_.clear();
   loose_cells_.clear();
   std::ranges::fill(last_cells_, 0);
   std::ranges::fill(settled_.totals, 0);
@@ -125,20 +144,18 @@ void StartUp::start_sums(const Record& record) {
   noisiest_ = quietest_.value_or(0);
 }
 
-// Whether the cell is loose no more. If it does not simply extend the sums, they become stale.
-bool StartUp::settle(const Record& record, size_t place) {
+// If the cell does not simply extend the sums, they become stale.
+void StartUp::settle(const Record& record, size_t place) {
   const Cell& cell = record.cells[place];
   const auto [action, probe] = cell.pair;
-  if (!is_settled(record, probe)) return false;
   if (!quietest_ || is_quieter(record, probe, *quietest_) || place < last_cells_[action]) {
     is_stale_ = true;
-    return true;
+    return;
   }
   if (is_quieter(record, noisiest_, probe)) noisiest_ = probe;
   last_cells_[action] = place;
   settled_.weights[probe] = record.squares[*quietest_] / record.squares[probe];
   settled_.add(cell.pair, cell.count, cell.mean());
-  return true;
 }
 
 // The pair that has had two of its three pulls, if there is just one. It needs no estimates.
@@ -163,6 +180,9 @@ size_t StartUp::estimate(const Record& record, double level) {
   };
   ++estimates_made_;
   for (const size_t place : loose_cells_) list(record.cells[place].pair.probe);
+  // Blind probes weigh the same, so one stands for all.
+  const size_t blind = blind_cells_.empty() ? 0 : record.cells[blind_cells_.front()].pair.probe;
+  if (!blind_cells_.empty()) list(blind);
   if (quietest_) {
     list(*quietest_);
     list(noisiest_);
@@ -179,7 +199,11 @@ size_t StartUp::estimate(const Record& record, double level) {
   for (const size_t place : loose_cells_) {
     const Cell& cell = record.cells[place];
     estimates_.add(cell.pair, cell.count, cell.mean());
-    if (record.freedom[cell.pair.probe] > 0) has_error_[cell.pair.action] = 1;
+    has_error_[cell.pair.action] = 1;
+  }
+  for (const size_t place : blind_cells_) {
+    const Cell& cell = record.cells[place];
+    estimates_.add({cell.pair.action, blind}, 1, cell.mean());
   }
   return std::ranges::min(weighed_probes_, {}, [&](size_t probe) {
     return std::pair(-estimates_.weights[probe], probe);
@@ -188,19 +212,18 @@ size_t StartUp::estimate(const Record& record, double level) {
 
 // First a probe under way, then one that has measured the leader, then one that has been used.
 size_t StartUp::next_probe(const Record& record, size_t leader) {
-  std::optional<size_t> best;
-  double greatest = -infinity;
-  for (const size_t probe : weighed_probes_) {
-    if (!is_unknown(record.freedom[probe])) continue;
-    const double rank =
-        2 * record.freedom[probe] + (record.find({leader, probe}) != nullptr ? 1 : 0);
-    const double score = rank * real(record.probes()) - real(inward_turn(record, probe));
-    if (score > greatest) {
-      best = probe;
-      greatest = score;
-    }
+  size_t least = std::numeric_limits<size_t>::max();
+  const auto consider = [&](Pair pair, size_t rank) {
+    const size_t place_in_line = rank + (pair.action == leader ? 0 : 1);
+    least = smaller(least, place_in_line * most_pairs + inward_turn(record, pair.probe));
+  };
+  for (const size_t place : loose_cells_) {
+    const Pair pair = record.cells[place].pair;
+    if (is_unknown(record.freedom[pair.probe])) consider(pair, 0);
   }
-  return best ? *best : unused_probe(record).value();
+  for (const size_t place : blind_cells_) consider(record.cells[place].pair, 2);
+  if (least != std::numeric_limits<size_t>::max()) return inward_probe(record, least % most_pairs);
+  return least_used_probe(record);
 }
 
 size_t StartUp::challenger(const Record& record, size_t leader) const {

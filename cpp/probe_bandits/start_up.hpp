@@ -12,8 +12,9 @@ inline constexpr double enough_freedom = 2;
 
 // Each round weighs all rewards at a new level. But probes with just enough freedom and some noise,
 // the settled ones, keep their proportions at any level, so their rewards are summed once and count
-// as one probe's. Only the loose rest is read in each round. The sums follow the order of the
-// record's cells, so a choice depends on the record alone, and not on when others were asked for.
+// as one probe's. A round reads only the cells of blind probes, which have no freedom yet, and of
+// the loose rest. All sums follow the order of the record's cells, so a choice depends on the
+// record alone, to the last digit.
 class StartUp {
  public:
   explicit StartUp(const Record& record);
@@ -24,11 +25,11 @@ class StartUp {
   Pair ask(const Record& record, double level);
 
  private:
-  std::optional<size_t> unused_probe(const Record& record);
+  size_t least_used_probe(const Record& record);
   std::optional<Pair> first_look(const Record& record);
   void catch_up(const Record& record);
   void start_sums(const Record& record);
-  bool settle(const Record& record, size_t place);
+  void settle(const Record& record, size_t place);
   [[nodiscard]] std::optional<Pair> only_repeat(const Record& record) const;
   size_t estimate(const Record& record, double level);
   size_t next_probe(const Record& record, size_t leader);
@@ -40,7 +41,9 @@ class StartUp {
   size_t used_probes_ = 0;
 
   bool is_stale_ = true;
+  bool has_new_freedom_ = false;
   size_t read_cells_ = 0;
+  std::vector<size_t> blind_cells_;
   std::vector<size_t> loose_cells_;
   // Of the settled probes: the extremes, the sums with the quietest for a unit, and by action the
   // last cell in those.
