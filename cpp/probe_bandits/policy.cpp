@@ -39,11 +39,11 @@ Policy::Policy(State state, Settings settings, const random::Key& key)
 Pair Policy::choose_otherwise() {
   const Record& record = state_.record;
   if (state_.batch_left > 0) return state_.batch_pair;
-  if (settings_.rule == Rule::flat_thompson) {
-    return flat_thompson(record, settings_.exploration, round_stream());
-  }
-  if (is_starting()) return start_up_.ask(record, level(1));
-  return within_reach(imed_ ? imed_->choose(record) : thompson_->choose(record, round_stream()));
+  if (is_starting() && settings_.rule != Rule::flat_thompson)
+    return start_up_.ask(record, level(1));
+  if (imed_) return within_reach(imed_->choose(record));
+  if (thompson_) return within_reach(thompson_->choose(record, round_stream()));
+  return flat_thompson(record, settings_.exploration, round_stream());
 }
 
 void Policy::advance_batch(Pair pair, double count) {

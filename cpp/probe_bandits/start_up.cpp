@@ -76,8 +76,7 @@ Pair StartUp::ask(const Record& record, double level) {
   const size_t probe = next_probe(record, leader);
   if (record.freedom[probe] > 0) return {best_measured(record, estimates_, probe, 2), probe};
   if (record.find({leader, probe}) != nullptr) return {leader, probe};
-  // One pull of a neglected action with the best known probe, lest all repeats go to a false
-  // leader.
+  // A neglected action gets one pull with the best known probe, in case the leader is false.
   const double known = real(record.probes() - unknown_probes_);
   if (known > 0 && record.probe_pulls[quiet] < challenge_pulls + known) {
     if (const size_t action = challenger(record, leader); action != leader) return {action, quiet};
@@ -112,11 +111,15 @@ void StartUp::catch_up(const Record& record) {
   do {
     if (std::exchange(is_stale_, false)) start_sums(record);
     if (std::exchange(has_new_freedom_, false)) {
+      std::vector<size_t> moved;
       sift(blind_cells_, [&](size_t place) {
         if (is_blind(place)) return false;
-        loose_cells_.insert(std::ranges::lower_bound(loose_cells_, place), place);
+        moved.push_back(place);
         return true;
       });
+      std::vector<size_t> merged(loose_cells_.size() + moved.size());
+      std::ranges::merge(loose_cells_, moved, merged.begin());
+      loose_cells_ = std::move(merged);
     }
     for (; read_cells_ < record.cells.size(); ++read_cells_) {
       (is_blind(read_cells_) ? blind_cells_ : loose_cells_).push_back(read_cells_);

@@ -110,7 +110,7 @@ def simulate(
     runs = as_count(runs, "runs", minimum=1)
     grid = _grid(times, horizon)
     actions, probes = len(instance.means), len(instance.variances)
-    if executor is progress is None and runs * horizon * actions * probes <= _SHORT:
+    if executor is None and progress is None and runs * horizon * actions * probes <= _SHORT:
         rows = _core.probe_bandits.sample_runs(*problem, grid, Batch(draw_key(rng), 0, runs))
     else:
         rows = _simulation.simulate(
