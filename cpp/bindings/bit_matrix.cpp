@@ -32,7 +32,7 @@ PyTypeObject* packed_type = nullptr;
 
 PackedBits& storage_of(py::handle matrix) { return *reinterpret_cast<PackedBits*>(matrix.ptr()); }
 
-bool is_packed_type(PyTypeObject* type) { return type->tp_base == packed_type; }
+bool is_packed_type(const PyTypeObject* type) { return type->tp_base == packed_type; }
 
 const View* view_of(py::handle matrix) {
   if (!is_packed_type(Py_TYPE(matrix.ptr()))) return nullptr;

@@ -129,7 +129,8 @@ void add_prime(const FieldConstants& field, uint8_t* out, const uint8_t* a, cons
 
 // Barrett's reduction below 2^31. The scaled product times the reciprocal, whose leading bit is
 // implicit, is 2^33 times the quotient and short by under 2^33, so one subtraction corrects it.
-FEWBITS_INLINE HalfWords multiply_halves(const FieldConstants& field, HalfWords x, HalfWords y) {
+[[maybe_unused]] FEWBITS_INLINE HalfWords multiply_halves(const FieldConstants& field, HalfWords x,
+                                                          HalfWords y) {
   const auto prime = static_cast<uint32_t>(field.modulus);
   const Words reciprocal = broadcast(field.barrett >> 32);
   const auto estimate = [&](Words left, Words right) FEWBITS_LAMBDA {

@@ -181,7 +181,7 @@ class Tableau {
     for (size_t k = rank_; k-- > 0;) {
       const size_t column = pivots_[k].column;
       const size_t first = std::max(first_free, column + 1);
-      Sum* const own = order_[k];
+      const Sum* const own = order_[k];
       T* const out = row_of<T>(target, k);
       Terms terms;
       pad(terms, first);
@@ -211,13 +211,13 @@ class Tableau {
     const size_t rows = rows_;
     const size_t first = column + 1;
     const size_t end = columns_;
-    Sum* const own = order_[top];
     if constexpr (is_wide) {
       for (size_t i = top + 1; i < rows; ++i) {
         Sum* const row = order_[i];
-        sums.cross_multiply(row, pivot, sums.negative(row[column]), own, first, end);
+        sums.cross_multiply(row, pivot, sums.negative(row[column]), order_[top], first, end);
       }
     } else {
+      Sum* const own = order_[top];
       const auto inverse = static_cast<T>(field_.invert(pivot));
       Terms terms;
       pad(terms, first);

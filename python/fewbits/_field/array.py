@@ -174,7 +174,7 @@ class FieldArray(GuardedArray, metaclass=FieldType):
             return result
         return self._create(powers.scalar_power(self._domain, self._elements(), exponent))
 
-    def __imatmul__(self, other: Any, /) -> Any:
+    def __imatmul__(self, other: Any, /) -> Any:  # type: ignore[misc]
         return deliver(self._domain, np.asarray(self @ other), self)
 
     __iadd__ = _in_place("add", np.add)
