@@ -1,6 +1,6 @@
 #include "field/slices.hpp"
 
-#include "simd/vector.hpp"
+#include "field/byte_maps.hpp"
 
 namespace fewbits::FEWBITS_TIER {
 namespace {
@@ -10,11 +10,11 @@ constexpr size_t run = 8 * cache_line;
 constexpr uint64_t lowest_bits = 0x0101010101010101U;
 
 template <size_t Size>
-void cut(const View& view, const uint8_t* elements) {
+void cut_in_order(const View& view, const uint8_t* elements, size_t total) {
   const View slices = view;
   alignas(Words) uint8_t bytes[Size][run];
-  for (size_t first = 0; first < slices.columns; first += run, elements += run * Size) {
-    const size_t count = smaller(run, slices.columns - first);
+  for (size_t first = 0; first < total; first += run, elements += run * Size) {
+    const size_t count = smaller(run, total - first);
     const size_t words = ceil_div(count, word_bits);
     for (auto& row : bytes) __builtin_memset(row + (words - 1) * word_bits, 0, word_bits);
     for (size_t i = 0; i < count; ++i) {
@@ -36,34 +36,50 @@ void cut(const View& view, const uint8_t* elements) {
   }
 }
 
+constexpr size_t group = 8 * vector_size;
+
+// A group is as many vectors as an element has bits. Each lane of them is a square of bits, whose
+// transpose is in slices.
 template <size_t Size>
-void join(uint8_t* elements, const View& view, bool adds) {
+void cut(const View& view, const uint8_t* elements, size_t count) {
   const View slices = view;
-  const uint8_t kept = adds ? 0xff : 0;
-  for (size_t first = 0; first < slices.columns; first += run, elements += run * Size) {
-    const size_t count = smaller(run, slices.columns - first);
-    alignas(Words) uint8_t bytes[Size][run]{};
-    for (size_t bit = 0; bit < slices.rows; ++bit) {
-      const uint8_t* source = slices.row(bit) + first / 8;
-      auto* target = reinterpret_cast<Words*>(bytes[bit / 8]);
-      for (size_t i = 0; i < ceil_div(count, vector_size); ++i) {
-        uint64_t bits = 0;
-        __builtin_memcpy(&bits, source + i * vector_size / 8, vector_size / 8);
-        target[i] |= bits_to_bytes(bits) << bit % 8;
-      }
+  for (size_t first = 0; first < count; first += group) {
+    Words square[8 * Size];
+    FEWBITS_UNROLL
+    for (size_t i = 0; i < 8 * Size; ++i) {
+      square[i] = load_clipped(elements, first * Size + i * vector_size, count * Size);
     }
-    for (size_t i = 0; i < count; ++i) {
-      FEWBITS_UNROLL
-      for (size_t byte = 0; byte < Size; ++byte) {
-        elements[i * Size + byte] = (elements[i * Size + byte] & kept) ^ bytes[byte][i];
-      }
+    transpose_fields<1>(square);
+    FEWBITS_UNROLL
+    for (size_t bit = 0; bit < 8 * Size; ++bit) {
+      if (bit < slices.rows) store(slices.row(bit) + first / 8, square[bit]);
     }
   }
 }
 
+template <size_t Size>
+void join(uint8_t* elements, size_t count, const View& view, bool adds) {
+  const View slices = view;
+  for (size_t first = 0; first < count; first += group) {
+    Words square[8 * Size];
+    FEWBITS_UNROLL
+    for (size_t bit = 0; bit < 8 * Size; ++bit) {
+      square[bit] = bit < slices.rows ? load<Words>(slices.row(bit) + first / 8) : Words{};
+    }
+    transpose_fields<1>(square);
+    FEWBITS_UNROLL
+    for (size_t i = 0; i < 8 * Size; ++i) {
+      update_xor(elements, first * Size + i * vector_size, count * Size, square[i],
+                 adds ? Update::add : Update::assign);
+    }
+  }
+}
+
+template <size_t Size>
+constexpr Slicer slicer{cut_in_order<Size>, cut<Size>, join<Size>};
+
 }  // namespace
 
-constinit const Slicers slicers{
-    {{cut<1>, join<1>}, {cut<2>, join<2>}, {cut<4>, join<4>}, {cut<8>, join<8>}}};
+constinit const Slicers slicers{{slicer<1>, slicer<2>, slicer<4>, slicer<8>}, group};
 
 }  // namespace fewbits::FEWBITS_TIER

@@ -51,7 +51,7 @@ class Tables {
   static constexpr size_t band = 2048;
   static constexpr size_t sums_size = band * strip_size;
   static constexpr size_t max_depth = 1024;
-  static constexpr ptrdiff_t rows_ahead = 12;
+  static constexpr ptrdiff_t rows_ahead = 32;
   // A power of two.
   template <size_t Width>
   static constexpr size_t entry_vectors = Width == 3 ? 4 : Width;
@@ -61,6 +61,7 @@ class Tables {
     constexpr size_t group = 32;
     for (size_t first = 0; first < a.rows; first += group) {
       const View rows = a.row_range(first, smaller(group, a.rows - first));
+      prefetch(a.row_range(first + rows.rows, smaller(group, a.rows - first - rows.rows)));
       for (size_t k = 0; k < a.columns; k += word_bits) {
         read_words(choices + k / word_bits * a.rows + first,
                    rows.column_range(k, smaller(word_bits, a.columns - k)));
@@ -136,7 +137,7 @@ class Tables {
     const auto deliver = [=](size_t i, size_t j, Words sum) FEWBITS_LAMBDA {
       uint8_t* row = c.data + static_cast<ptrdiff_t>(i) * c.stride;
       if (j + 1 < Width) return update_xor(row, j * vector_size, strip_size, sum, update);
-      __builtin_prefetch(row + rows_ahead * c.stride + size - 1);
+      prefetch_line<Intent::write>(row + rows_ahead * c.stride + size - 1);
       update_xor(row, j * vector_size, size, sum, update);
     };
     for (size_t k = 0; k < b.rows; k += word_bits, choices += c.rows) {

@@ -124,7 +124,12 @@ void gather_columns(const View& compact, const View& spread, std::span<const uin
 
 void scatter_columns(const View& spread, const View& compact, std::span<const uint64_t> chosen,
                      std::span<const size_t> pivots) {
-  clear(spread);
+  constexpr size_t band = word_bits;
+  if (pivots.empty()) clear(spread);
+  parallel_pieces(pivots.size(), band, real(spread.row_bytes()) / 8,
+                  [&](size_t first, size_t count) {
+                    clear(spread.row_range(first, count).columns_from(first));
+                  });
   if (compact.is_empty()) return;
   if (!spread.is_packed()) {
     return for_runs(spread, chosen, pivots, [=](size_t i, size_t to, size_t from, size_t size) {

@@ -18,7 +18,8 @@ ColumnSet complement(ColumnSet set, size_t columns);
 // For an echelon form, give its `pivots`: the zeros left of them may then be passed over.
 void gather_columns(const View& compact, const View& spread, std::span<const uint64_t> chosen,
                     std::span<const size_t> pivots = {});
-// The reverse; the other columns of `spread` become zero.
+// The reverse; the other columns of `spread` become zero. With `pivots`, it has a row for each,
+// and is already zero below its diagonal.
 void scatter_columns(const View& spread, const View& compact, std::span<const uint64_t> chosen,
                      std::span<const size_t> pivots = {});
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <thread>
 
 #include "linalg/crout.hpp"
 #include "linalg/product.hpp"
+#include "linalg/schedule.hpp"
 
 namespace fewbits {
 namespace {
@@ -32,15 +32,20 @@ Stretch::Widths widths_for(const Field& field, const View& matrix, Elimination::
 // Narrower blocks would make products too shallow.
 size_t least_block_width(const View& matrix) { return matrix.is_packed() ? 8 * cache_line : 128; }
 
+// Sliced products need this depth, and half this width.
+constexpr size_t sliced_stretch = 512;
+
 // Where each stretch starts when looking ahead, then the end. Wide stretches make deep products,
 // but each must be factored in the time that the other threads spend on the columns after it.
-std::vector<size_t> plan_stretches(const View& matrix, const View& companion,
+std::vector<size_t> plan_stretches(const Field& field, const View& matrix, const View& companion,
                                    const Stretch::Widths& widths, size_t threads) {
+  size_t least = least_block_width(matrix);
+  if (field.is_binary() && widths.stretch >= sliced_stretch)
+    least = std::max(least, sliced_stretch / 2);
   std::vector<size_t> starts{0};
   while (starts.back() < matrix.columns) {
     const size_t rest = matrix.columns + companion.columns - starts.back();
-    size_t width = std::clamp(std::bit_floor(rest / (2 * threads - 2)), least_block_width(matrix),
-                              widths.stretch);
+    size_t width = std::clamp(std::bit_floor(rest / (2 * threads - 2)), least, widths.stretch);
     // Nothing overlaps the first.
     if (starts.size() == 1) width = round_up(width / 2, widths.leaf);
     starts.push_back(smaller(starts.back() + width, matrix.columns));
@@ -48,32 +53,11 @@ std::vector<size_t> plan_stretches(const View& matrix, const View& companion,
   return starts;
 }
 
-// In turn t, stretch t is applied to the blocks after it: the matrix's, then the companion's.
-struct Task {
-  size_t turn;
-  size_t first_block;
-  size_t end_block;
-};
+size_t bytes_of(const View& view) { return view.rows * view.row_bytes(); }
 
-// The next stretch goes alone. The rest go in a few groups, since each packs the multipliers anew.
-std::vector<Task> plan_tasks(size_t turns, size_t blocks, size_t threads) {
-  std::vector<Task> tasks;
-  for (size_t turn = 0; turn < turns; ++turn) {
-    const size_t rest = smaller(turn + 2, turns);
-    if (turn + 1 < rest) tasks.push_back({turn, turn + 1, rest});
-    const size_t group = ceil_div(turns - rest, threads);
-    for (size_t first = rest; first < blocks; first = tasks.back().end_block) {
-      tasks.push_back({turn, first, first < turns ? smaller(first + group, turns) : first + 1});
-    }
-  }
-  return tasks;
-}
-
-void await(const std::atomic<size_t>& counter, size_t value) {
-  while (counter < value) {
-    std::this_thread::yield();
-    poll(1000);
-  }
+// With the multipliers, this is less than another copy of any but a small matrix.
+size_t room_for(const View& matrix, const View& companion) {
+  return std::max((bytes_of(matrix) + bytes_of(companion)) / 8 * 3, size_t{3} << 20);
 }
 
 }  // namespace
@@ -83,7 +67,9 @@ Elimination::Elimination(const Field& field, const View& matrix, const View& com
     : field_(field),
       matrix_(matrix),
       companion_(companion),
-      by_dots_(suits_crout(field, matrix, companion)) {
+      by_dots_(suits_crout(field, matrix, companion)),
+      threads_(threads_for(64 * real(bytes_of(matrix)))),
+      space_(room_for(matrix, companion) / threads_) {
   if (matrix.is_empty()) return;
   const size_t most_pivots = smaller(matrix.rows, matrix.columns);
   if (!matrix.is_packed()) field.expect_inversions(16 * most_pivots);
@@ -95,17 +81,14 @@ Elimination::Elimination(const Field& field, const View& matrix, const View& com
   steps_.reserve(most_pivots);
   const Stretch::Widths widths = widths_for(field, matrix, purpose);
   panel_ends_.reserve(most_pivots / widths.panel + 1);
-  const size_t threads = threads_for(static_cast<double>(matrix.rows * matrix.row_bytes()) * 64);
-  const bool looks_ahead = purpose == Purpose::reduce && threads > 1 &&
-                           most_pivots >= 3 * threads * least_block_width(matrix) &&
+  const bool looks_ahead = purpose == Purpose::reduce && threads_ > 1 &&
+                           most_pivots >= 3 * threads_ * least_block_width(matrix) &&
                            matrix.columns <= max_stretches * widths.stretch;
   if (looks_ahead) {
-    // Two stretches are kept, and each thread has its own temporaries. Only sliced products need
-    // all the depth.
-    const size_t stretch = field.is_binary() && !matrix.is_packed()
-                               ? widths.stretch
-                               : std::max(widths.leaf, widths.stretch / 2);
-    factor_ahead({widths.panel, widths.leaf, stretch}, threads);
+    // Two stretches are kept, so each is half as wide, as far as that leaves slices their depth.
+    const size_t least = field.is_binary() && !matrix.is_packed() ? sliced_stretch : widths.leaf;
+    const size_t stretch = std::max(smaller(least, widths.stretch), widths.stretch / 2);
+    factor_ahead({widths.panel, widths.leaf, stretch});
   } else {
     factor_in_turn(widths, purpose);
   }
@@ -130,7 +113,7 @@ void Elimination::factor(Stretch& stretch, size_t first_column, size_t width) {
 
 // Any threads share each product.
 void Elimination::factor_in_turn(const Stretch::Widths& widths, Purpose purpose) {
-  Stretch stretch(field_, matrix_, widths);
+  Stretch stretch(field_, matrix_, widths, space_);
   for (size_t column = 0; column < matrix_.columns && rank() < matrix_.rows;) {
     const size_t width = smaller(widths.stretch, matrix_.columns - column);
     factor(stretch, column, width);
@@ -141,42 +124,28 @@ void Elimination::factor_in_turn(const Stretch::Widths& widths, Purpose purpose)
   if (purpose == Purpose::factor) multipliers_ = stretch.take_multipliers();
 }
 
-// A task applies one stretch to a few blocks of columns. The thread that updates the next stretch
-// goes on to factor it while the others update the rest, so none waits for the small steps of a
-// factorisation. Tasks are begun in order and wait only for earlier ones.
-void Elimination::factor_ahead(const Stretch::Widths& widths, size_t threads) {
-  const std::vector<size_t> starts = plan_stretches(matrix_, companion_, widths, threads);
+// One thread factors the next stretch while the others apply the last, so none waits for the small
+// steps of a factorisation.
+void Elimination::factor_ahead(const Stretch::Widths& widths) {
+  const std::vector<size_t> starts = plan_stretches(field_, matrix_, companion_, widths, threads_);
   const size_t turns = starts.size() - 1;
-  const size_t part = round_up(companion_.columns / (threads + 1) + 1, least_block_width(matrix_));
+  const size_t part = round_up(companion_.columns / (threads_ + 1) + 1, least_block_width(matrix_));
   const size_t blocks = turns + ceil_div(companion_.columns, part);
   const auto columns_of = [&](size_t first, size_t end) {
     if (first < turns) return matrix_.column_range(starts[first], starts[end] - starts[first]);
     const View rest = companion_.columns_from((first - turns) * part);
     return rest.column_range(0, smaller(part, rest.columns));
   };
-  std::array stretches{Stretch(field_, matrix_, widths), Stretch(field_, matrix_, widths)};
-  std::vector<std::atomic<size_t>> turns_applied(blocks);
-  std::atomic<size_t> turns_factored{0};
-  const auto await_blocks = [&](size_t first, size_t end, size_t turn) {
-    for (size_t block = first; block < end; ++block) await(turns_applied[block], turn);
-  };
+  std::array stretches{Stretch(field_, matrix_, widths, space_),
+                       Stretch(field_, matrix_, widths, space_)};
   const auto factor_turn = [&](size_t turn) {
     factor(stretches[turn % 2], starts[turn], columns_of(turn, turn + 1).columns);
-    ++turns_factored;
   };
-
-  factor_turn(0);
-  const std::vector<Task> tasks = plan_tasks(turns, blocks, threads);
-  parallel_for(tasks.size(), threads, [&](size_t index) {
-    const auto [turn, first, end] = tasks[index];
-    await(turns_factored, turn + 1);
-    await_blocks(first, end, turn);
+  const auto apply_turn = [&](size_t turn, size_t first, size_t end) {
     stretches[turn % 2].apply(columns_of(first, end));
-    for (size_t block = first; block < end; ++block) ++turns_applied[block];
-    if (first != turn + 1 || first == turns) return;
-    await_blocks(end, blocks, turn);  // The stretch before this one is about to be overwritten.
-    factor_turn(turn + 1);
-  });
+  };
+  factor_turn(0);
+  run_ahead({turns, blocks, factor_turn, apply_turn}, threads_);
 }
 
 // Brings them together at the left, where they are the triangle that substitution needs.
@@ -207,7 +176,8 @@ void Elimination::solve_panels_backward(size_t first_panel, size_t end_panel, co
     solve_panels_backward(middle, end_panel, target, is_staircase);
     multiply(field_,
              {part.row_range(top, split - top), matrix_.block(top, split, split - top, end - split),
-              part.row_range(split, end - split), Update::subtract});
+              part.row_range(split, end - split), Update::subtract},
+             &space_);
   }
   solve_panels_backward(first_panel, middle, target, is_staircase);
 }

@@ -34,7 +34,7 @@ class Elimination {
  private:
   void factor(Stretch& stretch, size_t first_column, size_t width);
   void factor_in_turn(const Stretch::Widths& widths, Purpose purpose);
-  void factor_ahead(const Stretch::Widths& widths, size_t threads);
+  void factor_ahead(const Stretch::Widths& widths);
   void gather_pivot_columns(std::span<const size_t> pivots) const;
   void solve_backward(const View& target, bool is_staircase = false) const;
   void solve_panels_backward(size_t first_panel, size_t end_panel, const View& target,
@@ -44,6 +44,8 @@ class Elimination {
   View matrix_;
   View companion_;
   bool by_dots_;
+  size_t threads_;
+  mutable WorkSpace space_;
   Steps steps_;
   std::vector<size_t> panel_ends_;  // The rank after each panel with pivots.
   Matrix multipliers_;

@@ -99,11 +99,11 @@ struct Temporaries {
   std::unique_ptr<Temporaries> next;
 };
 
-void multiply_with(const Field& field, const Product& product,
+void multiply_with(const Field& field, const Product& product, WorkSpace* space,
                    std::unique_ptr<Temporaries>& temporaries);
 
 // Winograd's form. All dimensions are even, in words if packed.
-void multiply_strassen(const Field& field, const Product& product,
+void multiply_strassen(const Field& field, const Product& product, WorkSpace* space,
                        std::unique_ptr<Temporaries>& temporaries) {
   const auto [a11, a12, a21, a22] = quadrants(product.a);
   const auto [b11, b12, b21, b22] = quadrants(product.b);
@@ -116,7 +116,9 @@ void multiply_strassen(const Field& field, const Product& product,
   const View s = temporaries->s;
   const View t = temporaries->t;
   const View shared = temporaries->shared;
-  const auto recurse = [&](const Product& part) { multiply_with(field, part, temporaries->next); };
+  const auto recurse = [&](const Product& part) {
+    multiply_with(field, part, space, temporaries->next);
+  };
   // How a quadrant of the result takes its first term, and the later ones.
   const Update first = product.update;
   const Update later = first == Update::assign ? Update::add : first;
@@ -155,7 +157,7 @@ void multiply_strassen(const Field& field, const Product& product,
 }
 
 // Strassen's method on the largest part that halves evenly, and plain products for the rim.
-void multiply_peeled(const Field& field, const Product& product,
+void multiply_peeled(const Field& field, const Product& product, WorkSpace* space,
                      std::unique_ptr<Temporaries>& temporaries) {
   const auto& [c, a, b, update] = product;
   const size_t rows = c.rows - c.rows % 2;
@@ -165,7 +167,7 @@ void multiply_peeled(const Field& field, const Product& product,
   const View core = c.block(0, 0, rows, columns);
   multiply_strassen(field,
                     {core, a.block(0, 0, rows, depth), b.block(0, 0, depth, columns), update},
-                    temporaries);
+                    space, temporaries);
   multiply(field, {core, a.row_range(0, rows).columns_from(depth),
                    b.rows_from(depth).column_range(0, columns),
                    update == Update::assign ? Update::add : update});
@@ -195,7 +197,7 @@ bool repays_strassen(const Field& field, const ProductKernel& kernel, const Prod
   return size >= 448 && saved_cycles >= 1.7 * std::max(bits, 16U);
 }
 
-void multiply_with(const Field& field, const Product& product,
+void multiply_with(const Field& field, const Product& product, WorkSpace* space,
                    std::unique_ptr<Temporaries>& temporaries) {
   const View& c = product.c;
   const size_t depth = product.b.rows;
@@ -210,9 +212,9 @@ void multiply_with(const Field& field, const Product& product,
   }
   const bool slices = repays_slicing(field, multiplier.kernel, product);
   if (repays_strassen(field, multiplier.kernel, product, slices)) {
-    return multiply_peeled(field, product, temporaries);
+    return multiply_peeled(field, product, space, temporaries);
   }
-  if (slices) return multiply_sliced(field, product);
+  if (slices) return multiply_sliced(field, product, space);
   multiply_blocks(multiplier, product);
 }
 
@@ -220,9 +222,9 @@ void multiply_with(const Field& field, const Product& product,
 
 void set_strassen_cutoff(size_t size) { forced_cutoff.store(size); }
 
-void multiply(const Field& field, const Product& product) {
+void multiply(const Field& field, const Product& product, WorkSpace* space) {
   std::unique_ptr<Temporaries> temporaries;
-  multiply_with(field, product, temporaries);
+  multiply_with(field, product, space, temporaries);
 }
 
 }  // namespace fewbits

@@ -4,6 +4,7 @@
 
 #include "field/field.hpp"
 #include "linalg/product_kernel.hpp"
+#include "linalg/work_space.hpp"
 
 namespace fewbits {
 
@@ -16,6 +17,6 @@ double sliced_cycles(const Field& field, const Product& product);
 
 // The field is binary, no operand is packed or empty, and `c` has at least `min_sliced_side`
 // columns.
-void multiply_sliced(const Field& field, const Product& product);
+void multiply_sliced(const Field& field, const Product& product, WorkSpace* space);
 
 }  // namespace fewbits

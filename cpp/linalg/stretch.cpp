@@ -1,8 +1,10 @@
 #include "linalg/stretch.hpp"
 
+#include <algorithm>
 #include <bit>
 
 #include "linalg/columns.hpp"
+#include "linalg/prefetch.hpp"
 #include "linalg/product.hpp"
 
 namespace fewbits {
@@ -10,6 +12,7 @@ namespace {
 
 // The copy of a panel's pivot rows takes at most this many bytes a row.
 constexpr size_t strip_size = 16384;
+constexpr size_t band_rows = 256;
 
 // Drops columns from the right while they are zero in `rows`, as in a band or an identity.
 View without_zero_tail(const View& view, size_t first_row, size_t rows) {
@@ -25,13 +28,15 @@ View without_zero_tail(const View& view, size_t first_row, size_t rows) {
 
 }  // namespace
 
-Stretch::Stretch(const Field& field, const View& matrix, const Widths& widths)
+Stretch::Stretch(const Field& field, const View& matrix, const Widths& widths, WorkSpace& space)
     : field_(field),
       widths_(widths),
+      space_(space),
       search_(field, widths.panel, matrix.bits),
-      multipliers_(Matrix::zeros(matrix.rows,
-                                 smaller(widths.stretch, smaller(matrix.rows, matrix.columns)),
-                                 matrix.bits)) {
+      multipliers_(matrix.rows, std::min({widths.stretch, matrix.rows, matrix.columns}),
+                   matrix.bits) {
+  // Bits are written into words that are read first.
+  if (matrix.is_packed()) clear(multipliers_);
   steps_.reserve(multipliers_.columns);
   panel_starts_.reserve(multipliers_.columns / widths.panel + 2);
 }
@@ -47,7 +52,14 @@ void Stretch::factor(const View& columns, size_t top) {
 void Stretch::apply(const View& columns) const {
   if (columns.is_empty()) return;
   const View target = columns.rows_from(top_);
+  constexpr size_t rows_ahead = 8;
+  const View head =
+      target.column_range(0, smaller(target.columns, 8 * 8 * cache_line / target.bits));
   for (size_t row = 0; row < rank(); ++row) {
+    if (row + rows_ahead < rank()) {
+      prefetch<Intent::write>(head.row_range(row + rows_ahead, 1));
+      prefetch<Intent::write>(head.row_range(steps_[row + rows_ahead].source, 1));
+    }
     if (steps_[row].source == row) continue;
     swap_rows(target, row, steps_[row].source);
     poll(static_cast<double>(target.row_bytes()) / 8);
@@ -86,11 +98,18 @@ void Stretch::factor_panel(size_t first_column, size_t width) {
     if (row != i) copy_row(tile, i, tile, row);
   }
   gather_columns(multipliers.row_range(0, count), tile.row_range(0, count), {&columns, 1});
-  // Each row is a cache miss, so a band is cleared while it is still near, and threads share them.
-  parallel_pieces(panel.rows - count, 256, 24, [&](size_t first, size_t rows) {
-    const View band = panel.row_range(count + first, rows);
-    gather_columns(multipliers.row_range(count + first, rows), band, {&columns, 1});
-    clear(band);
+  // Each row is a cache miss, so a band is cleared while it is still near. Threads share the rows
+  // as they do in products.
+  const size_t rows = panel.rows - count;
+  const size_t threads = threads_for(24 * real(rows));
+  parallel_for(threads, threads, [&](size_t task) {
+    const size_t end = count + rows * (task + 1) / threads;
+    for (size_t first = count + rows * task / threads; first < end; first += band_rows) {
+      const View band = panel.row_range(first, smaller(band_rows, end - first));
+      gather_columns(multipliers.row_range(first, band.rows), band, {&columns, 1});
+      clear(band);
+      poll(24 * real(band.rows));
+    }
   });
 
   clear(panel.row_range(0, count));
@@ -144,9 +163,11 @@ void Stretch::subtract_multiples(size_t first_panel, size_t end_panel, size_t en
                                  const View& target) const {
   const size_t top = panel_starts_[first_panel];
   const size_t below = panel_starts_[end_panel];
-  multiply(field_, {target.row_range(below, end_row - below),
-                    multipliers_.block(below, top, end_row - below, below - top),
-                    target.row_range(top, below - top), Update::subtract});
+  multiply(field_,
+           {target.row_range(below, end_row - below),
+            multipliers_.block(below, top, end_row - below, below - top),
+            target.row_range(top, below - top), Update::subtract},
+           &space_);
 }
 
 void Stretch::solve_forward(size_t first_panel, size_t end_panel, const View& target,

@@ -3,6 +3,7 @@
 
 #include "linalg/pivot_search.hpp"
 #include "linalg/steps.hpp"
+#include "linalg/work_space.hpp"
 
 namespace fewbits {
 
@@ -16,7 +17,7 @@ class Stretch {
     size_t stretch;
   };
 
-  Stretch(const Field& field, const View& matrix, const Widths& widths);
+  Stretch(const Field& field, const View& matrix, const Widths& widths, WorkSpace& space);
 
   // Brings the rows of `columns` from `top` on to echelon form, and forgets any earlier stretch.
   void factor(const View& columns, size_t top);
@@ -44,6 +45,7 @@ class Stretch {
 
   const Field& field_;
   Widths widths_;
+  WorkSpace& space_;
   PivotSearch search_;
   Matrix multipliers_;
   View block_;

@@ -11,6 +11,7 @@
 //   tile<Height>(c, left, right, depth, update), where Height = ceil(c.rows / row_step).
 #pragma once
 
+#include "linalg/prefetch.hpp"
 #include "linalg/product_kernel.hpp"
 #include "simd/vector.hpp"
 
@@ -37,17 +38,6 @@ FEWBITS_INLINE void with_height(size_t height, const Body& body) {
   body.template operator()<Most>();
 }
 
-// Rows are too short and too far apart for the processor to foresee.
-FEWBITS_INLINE void prefetch(const View& view) {
-  const size_t size = view.row_bytes();
-  for (size_t i = 0; i < view.rows; ++i) {
-    const uint8_t* row = view.row(i);
-    for (size_t offset = 0; offset < size; offset += cache_line)
-      __builtin_prefetch(row + offset, 0, 2);
-    __builtin_prefetch(row + size - 1, 0, 2);
-  }
-}
-
 template <class Scheme>
 void multiply_tiled(const FieldConstants& field, const Product& product, uint8_t* scratch) {
   const Scheme scheme{field};
@@ -71,20 +61,15 @@ void multiply_tiled(const FieldConstants& field, const Product& product, uint8_t
   for (size_t row = 0; row < c.rows; row += Scheme::rows) {
     const size_t rows = smaller(Scheme::rows, c.rows - row);
     scheme.pack_left(scratch, a.row_range(row, rows));
-    if (prefetching) prefetch(a.row_range(row + rows, smaller(Scheme::rows, c.rows - row - rows)));
+    // A whole row of tiles ahead: the lines may be in the cache of a distant core.
+    const View below = c.row_range(row + rows, smaller(Scheme::rows, c.rows - row - rows));
+    if (prefetching) prefetch(a.row_range(row + rows, below.rows));
     with_height<Scheme::rows / Scheme::row_step>(
         ceil_div(rows, Scheme::row_step), [&]<size_t Height>() {
           const uint8_t* right = panels;
           for (size_t column = 0; column < c.columns; column += Scheme::columns) {
             const View target = c.block(row, column, rows, width_at(column));
-            if (prefetching) {
-              // The next tile: along the row, or at the start of the next.
-              const bool wraps = column + Scheme::columns >= c.columns;
-              const size_t next_row = wraps ? row + rows : row;
-              const size_t next_column = wraps ? 0 : column + Scheme::columns;
-              prefetch(c.block(next_row, next_column, smaller(Scheme::rows, c.rows - next_row),
-                               width_at(next_column)));
-            }
+            if (prefetching) prefetch<Intent::write>(below.column_range(column, target.columns));
             scheme.template tile<Height>(target, scratch, right, depth, product.update);
             right += panel_size;
           }
