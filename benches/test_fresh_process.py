@@ -36,6 +36,20 @@ reduced = BitMatrix.from_packed(np.load(path), columns).row_reduce()
 np.save(path, reduced.to_packed())
 """
 
+PEAK_OF_FIELD_ELIMINATION = """
+import sys
+import numpy as np
+import fewbits
+
+path, order, threads = sys.argv[1], *map(int, sys.argv[2:])
+fewbits.set_num_threads(threads)
+field = fewbits.GF(order)
+field.Identity(2).row_reduce()
+baseline = resident_bytes("VmRSS")
+matrix = np.load(path).view(field)
+np.save(path, np.asarray(matrix.row_reduce()))
+"""
+
 
 def run_python(code, *arguments):
     command = [sys.executable, "-c", code, *map(str, arguments)]
@@ -75,3 +89,15 @@ def test_memory_of_elimination(gate, tmp_path):
     peak = peak_bytes(PEAK_OF_ELIMINATION, path, n)
     require_equal(np.load(path), answer)
     judge_peak(gate, problem.work, peak, "3 packed matrices", 3 * packed.nbytes)
+
+
+@pytest.mark.parametrize(("field", "n"), [(binary(8), 4096), (binary(16), 3072)], ids=field_id)
+def test_memory_of_elimination_by_slices(gate, field, n, tmp_path):
+    """The peak counts the matrix itself and the result."""
+    problem = matrix_problems.reduction(field, n)
+    (matrix,) = problem.inputs[0]
+    for threads, label in [(1, "1 thread"), (2, "2 threads")]:
+        np.save(path := tmp_path / "matrix.npy", matrix)
+        peak = peak_bytes(PEAK_OF_FIELD_ELIMINATION, path, field.order, threads)
+        require_equal(np.load(path), problem.answer)
+        judge_peak(gate, f"{problem.work}, {label}", peak, "3 matrices", 3 * matrix.nbytes)

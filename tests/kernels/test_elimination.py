@@ -259,6 +259,14 @@ def test_three_threads_that_look_ahead_beside_other_columns(threads):
     assert_same(case.core.row_reduce(partial, 1700), known.reduced)
 
 
+def test_slices_that_must_be_cut_to_fit_the_work_space(threads):
+    case = next(case for case in BINARY_CASES if case.order == 256)
+    known = Known(case, (1700, 2100, 1090), density=1)
+    for count in (1, 2):
+        threads(count)
+        assert_same(case.core.row_reduce(known.matrix, 2100), known.reduced, count)
+
+
 @typical_fields
 def test_updates_that_use_strassen(case, strassen_cutoff):
     strassen_cutoff(32)

@@ -109,6 +109,12 @@ def test_slices_in_several_blocks():
     check_shapes(BINARY_CASES[2], [(4099, 200, 250), (200, 4099, 250), (200, 250, 4099)])
 
 
+@pytest.mark.parametrize("count", [2, 3])
+def test_slices_shared_among_threads(count, threads):
+    threads(count)
+    check_shapes(BINARY_CASES[3], [(701, 300, 521), (131, 400, 1601)])
+
+
 WIDE_PRIMES = [2**32 + 15, 2**62 - 57, 2**63 - 25, 2**64 - 59]
 
 
