@@ -76,8 +76,8 @@ struct Piece {
 };
 
 // Does one addition of at least `Size` bytes, and fetches for a later one. The last piece may
-// overlap the one before, so it is read first.
-template <size_t Size>
+// overlap the one before, so it is read first. An aligned target of one piece lies in one line.
+template <size_t Size, bool IsAligned = false>
 FEWBITS_INLINE void add_one(Addition own, const uint8_t* later_target,
                             const uint8_t* later_source) {
   const size_t last = own.size - Size;
@@ -86,6 +86,10 @@ FEWBITS_INLINE void add_one(Addition own, const uint8_t* later_target,
     __builtin_prefetch(later_target + offset, 1);
     __builtin_prefetch(later_source + offset);
     Piece<Size>(own, offset).put(own.target + offset);
+  }
+  if constexpr (!IsAligned) {
+    __builtin_prefetch(later_target + last, 1);
+    __builtin_prefetch(later_source + last);
   }
   __builtin_prefetch(later_target + own.size - 1, 1);
   __builtin_prefetch(later_source + own.size - 1);
@@ -119,8 +123,8 @@ template <size_t Size, bool IsWhole>
       if (label == scatter.last_label) [[unlikely]]
         sum = given.last_sum;
       const uint8_t* source = row + static_cast<ptrdiff_t>(stream) * gap;
-      add_one<Size>({sum, source, size}, scatter.sums + labels[stream][i + ahead] * sums_stride,
-                    source + lead);
+      add_one<Size, IsWhole>({sum, source, size},
+                             scatter.sums + labels[stream][i + ahead] * sums_stride, source + lead);
     }
   }
 }
