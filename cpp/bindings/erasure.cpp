@@ -129,7 +129,8 @@ class Job {
       run(result);
       return result;
     }
-    if (!is_plain_array(out) || !fits_result(out) || !lies_apart(*byte_rows(out, 2))) return {};
+    const auto rows = is_plain_array(out) ? byte_rows(out, 2) : std::nullopt;
+    if (!rows || !fits_result(out) || !lies_apart(*rows)) return {};
     run(out);
     return py::reinterpret_borrow<py::object>(out);
   }
