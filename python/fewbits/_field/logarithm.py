@@ -2,12 +2,13 @@
 
 import functools
 import math
+from typing import Any
 
 import numpy as np
 
 from fewbits._field.domain import Array, Domain, UndefinedError
 from fewbits._field.elementwise import apply
-from fewbits._field.powers import TABLE_ORDER, geometric, scalar_power, tables
+from fewbits._field.powers import TABLE_ORDER, geometric, tables
 from fewbits._field.primes import merge_factors
 from fewbits._field.structure import count_dtype
 from fewbits._validation import check_size
@@ -52,25 +53,30 @@ def _generator_log(domain: Domain, units: Array) -> Array:
 
 def _pohlig_hellman(domain: Domain, units: Array) -> Array:
     """Find the logarithms digit by digit, in a mixed radix made of the factors of order - 1."""
-    logs = np.zeros(len(units), np.uint64)
     if not len(units):
-        return logs
-    for radix, place, unit_step in _digit_places(domain):
+        return np.zeros(0, np.uint64)
+    core: Any = domain.core  # These operands always fit, so no result is None.
+    logs: Any = None
+    for radix, place, cofactor, unit_step in _digit_places(domain):
         # With the lower digits divided out, this power depends on the next digit alone.
-        cofactor = (domain.order - 1) // (place * radix)
-        digits = _subgroup_log(domain, scalar_power(domain, units, cofactor), radix)
-        logs += digits * np.uint64(place)
-        if cofactor > 1:
-            units = apply(domain.core.multiply, units, apply(domain.core.power, unit_step, digits))
-    return logs
+        targets = units if cofactor is None else core.power(units, cofactor)
+        digits = _subgroup_log(domain, targets, radix)
+        logs = digits if logs is None else logs + digits * place
+        if cofactor is not None:
+            units = core.multiply(units, core.power(unit_step, digits))
+    return np.asarray(logs)
 
 
 @functools.cache
-def _digit_places(domain: Domain) -> list[tuple[int, int, Array]]:
-    """Each digit's radix and place value, and the generator to the power of minus that value."""
+def _digit_places(domain: Domain) -> list[tuple[int, Array, Array | None, Array]]:
+    """Each digit's radix and place value, the product of any later radices, and the generator to
+    the power of minus that place value."""
     places, place = [], 1
     for radix in merge_factors(domain.group_factors, _MAX_MERGED_RADIX):
-        places.append((radix, place, domain.scalar(domain.scalar_power(domain.generator, -place))))
+        later = (domain.order - 1) // (place * radix)
+        cofactor = np.array(later, np.uint64) if later > 1 else None
+        unit_step = domain.scalar(domain.scalar_power(domain.generator, -place))
+        places.append((radix, np.array(place, np.uint64), cofactor, unit_step))
         place *= radix
     return places
 
@@ -118,7 +124,7 @@ class _SearchTable:
         return likely[present], self._order[slots[present]]
 
     def index(self, members: Array) -> Array:
-        return self._order[self._sorted.searchsorted(members)].astype(np.uint64)
+        return self._order[self._sorted.searchsorted(members)].view(np.uint64)
 
 
 @functools.lru_cache(maxsize=16)
