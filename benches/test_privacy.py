@@ -1,12 +1,13 @@
-"""Secure, exact Gaussian draws against OpenDP's, and against NumPy's insecure floats."""
+"""Secure draws, calibration and composition against OpenDP, dp-accounting and plain NumPy."""
 
 import random
 
 import numpy as np
+import pytest
 
 from fewbits import privacy
 from harness import Contender, Target, on_any_simd, optional
-from peers.privacy_noise import opendp_gaussian
+from peers.privacy_noise import accounting, opendp_gaussian
 from reference import privacy as reference
 
 DRAWS = 10**6
@@ -45,4 +46,45 @@ def test_secure_draws(gate):
         Target(opendp(), on_any_simd(500)),
         Target([numpy], on_any_simd(1)),
         reference=contender("reference", reference_draws, 2000, privacy.SIGMA, 2000),
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "peer"),
+    [("noise_multiplier", "get_sigma_gaussian"), ("epsilon_of", "get_epsilon_gaussian")],
+)
+def test_calibration(gate, name, peer):
+    # More budgets than are remembered.
+    budgets = [(2 + step / 4096, 1e-6) for step in range(4096)]
+
+    def check(found):
+        multiplier, epsilon = (found, 2) if name == "noise_multiplier" else (2, found)
+        assert reference.delta_of(multiplier, epsilon) == pytest.approx(1e-6, rel=1e-6)
+
+    @optional
+    def rivals():
+        return [Contender("dp-accounting", getattr(accounting(), peer), budgets, check)]
+
+    gate(
+        f"{name}, a new budget",
+        Contender("ours", getattr(privacy, name), budgets, check),
+        Target(rivals() if gate.timed else [], on_any_simd(1)),
+        budget=0.2,
+    )
+
+
+def test_composition(gate):
+    multipliers = np.random.default_rng(0).uniform(1, 5, 10**5)
+
+    def formula(multipliers):
+        return (1 / multipliers**2).sum() ** -0.5
+
+    def check(found):
+        assert found == pytest.approx(formula(multipliers), rel=1e-13)
+
+    gate(
+        f"compose, {len(multipliers)} multipliers",
+        Contender("ours", privacy.compose, [(multipliers,)], check),
+        Target([Contender("NumPy, rounded either way", formula, [(multipliers,)], check)], None),
+        budget=0.2,
     )

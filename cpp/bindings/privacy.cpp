@@ -1,5 +1,6 @@
 #include "bindings/arrays.hpp"
 #include "bindings/secure.hpp"
+#include "privacy/composition.hpp"
 #include "privacy/gaussian.hpp"
 #include "privacy/kernels.hpp"
 #include "privacy/release.hpp"
@@ -26,6 +27,13 @@ double largest_magnitude(const Reals& values) {
   });
 }
 
+py::tuple relative_precision(const Reals& multipliers) {
+  const std::span<const double> values = items_of(multipliers);
+  const privacy::Precision precision = run_released(
+      8 * static_cast<double>(values.size()), [&] { return privacy::relative_precision(values); });
+  return py::make_tuple(precision.least, precision.ties, precision.others);
+}
+
 py::array_t<int64_t> quantize(const Reals& values, double scale) {
   py::array_t<int64_t> integers(Shape(values.shape(), values.shape() + values.ndim()));
   const std::span<const double> reals(values.data(), values.size());
@@ -48,6 +56,7 @@ Reals release(const Reals& values, double scale, const py::function& source) {
 void bind_privacy(py::module_& module) {
   module.def("gaussian", &gaussian, py::arg("count"), py::arg("source"));
   module.def("largest_magnitude", &largest_magnitude, py::arg("values").noconvert());
+  module.def("relative_precision", &relative_precision, exact("multipliers"));
   module.def("quantize", &quantize, py::arg("values").noconvert(), py::arg("scale"));
   module.def("release", &release, py::arg("values").noconvert(), py::arg("scale"),
              py::arg("source"));

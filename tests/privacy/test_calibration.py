@@ -1,5 +1,6 @@
 """Calibration against 100-digit values and mpmath. Every answer must be on the safe side."""
 
+import collections
 import decimal
 import math
 import subprocess
@@ -14,6 +15,7 @@ from hypothesis import strategies as st
 
 from fewbits import privacy
 from fewbits.privacy import _grid
+from fewbits.privacy._rounding import rounded_root
 from reference import privacy as reference
 
 MULTIPLIERS = [
@@ -158,6 +160,31 @@ def test_zcdp_conversions(rho, delta):
 def test_composition_adds_precisions_and_rounds_down(multipliers):
     precision = sum(1 / Fraction(multiplier) ** 2 for multiplier in multipliers)
     assert 1 - 1e-14 < Fraction(privacy.compose(multipliers)) ** 2 * precision <= 1
+
+
+@pytest.mark.parametrize("form", [list, np.array, iter, lambda z: list(map(Fraction, z))])
+@pytest.mark.parametrize("unit", [5e-324 * 2**20, 1.0, 1e300])
+def test_long_compositions_round_down(form, unit):
+    multipliers = (unit * np.random.default_rng(0).integers(1, 50, 10_000)).tolist()
+    precision = sum(n / Fraction(z) ** 2 for z, n in collections.Counter(multipliers).items())
+    composed = privacy.compose(form(multipliers))
+    assert Fraction(composed) ** 2 * precision <= 1
+    assert Fraction(composed + 2 * math.ulp(composed)) ** 2 * precision > 1 - 1e-15
+
+
+@pytest.mark.parametrize("bad", [0, -1.0, math.nan, math.inf, True, "1"])
+def test_each_composed_multiplier_is_checked(bad):
+    with pytest.raises((TypeError, ValueError), match="multipliers must be"):
+        privacy.compose([2.0, bad])
+
+
+@given(st.floats(5e-324, allow_infinity=False), st.floats(5e-324, allow_infinity=False))
+def test_roots_are_rounded_to_the_neighbouring_floats(top, bottom):
+    square = Fraction(top) / Fraction(bottom)
+    low, high = (rounded_root(*square.as_integer_ratio(), upward=up) for up in (False, True))
+    assert Fraction(low) ** 2 <= square
+    assert high == math.inf or square <= Fraction(high) ** 2
+    assert high == (low if Fraction(low) ** 2 == square else math.nextafter(low, math.inf))
 
 
 def test_a_year_of_replays_turns_epsilon_1_into_31():

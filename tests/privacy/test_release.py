@@ -198,3 +198,26 @@ def test_budgets_that_the_grid_cannot_serve():
 def test_the_core_refuses_a_product_past_128_bits(tier, scale):
     with pytest.raises(ValueError, match="too large for 128 bits"):
         _core.privacy.release(np.ones(9), scale, np.random.default_rng(0).bytes)
+
+
+@pytest.mark.parametrize("unknown", [-1, 3, 2**70, 0.5])
+@pytest.mark.parametrize("form", [dict, collections.UserDict])
+def test_a_range_of_labels_refuses_other_numbers(form, unknown):
+    with pytest.raises(ValueError, match=f"only labels that are in labels, got {unknown}"):
+        gaussian_release(form({2: 1, unknown: 1}), 1, **BUDGET, labels=range(3))
+
+
+@pytest.mark.parametrize("rows", [slice(None), [2, 0]])
+@pytest.mark.parametrize("columns", [slice(None), [1]])
+def test_a_frame_may_share_either_axis_with_the_public_labels(rows, columns):
+    index, names = pd.Index(list("abc")), pd.Index(list("xy"))
+    values = np.arange(6.0).reshape(3, 2)[rows][:, columns]
+    frame = pd.DataFrame(
+        values,
+        index if rows == slice(None) else index[rows],
+        names if columns == slice(None) else names[columns],
+    ).rename_axis("secret")
+    found = gaussian_release(frame, 1, **BUDGET, labels=index, columns=names, insecure_rng=0)
+    aligned = frame.reindex(index=index, columns=names, fill_value=0).to_numpy()
+    assert np.array_equal(found, gaussian_release(aligned, 1, **BUDGET, insecure_rng=0))
+    assert found.index.name is None

@@ -12,13 +12,14 @@ from fractions import Fraction
 
 from fewbits._validation import as_positive
 from fewbits.privacy._input import as_delta, as_epsilon
-from fewbits.privacy._rounding import float_above, least_float
+from fewbits.privacy._rounding import float_above, least_float, rounded_root
 
 _DIGITS = 45
 _RELATIVE_ERROR = Decimal("1e-28")
 # This many deviations out, a normal tail is below the least float.
 _FAR = 40
 _SERIES_BELOW = 7
+_ROOT_HALF = math.sqrt(0.5)
 
 
 def noise_multiplier(
@@ -37,7 +38,8 @@ def noise_multiplier(
             f"epsilon={epsilon!r}, delta={delta!r}, rho={rho!r}"
         )
     if rho is not None:
-        return multiplier_of_precision(2 * Fraction(as_positive(rho, "rho")))
+        top, bottom = as_positive(rho, "rho").as_integer_ratio()
+        return rounded_root(bottom, 2 * top, upward=True)
     return _least_multiplier(as_epsilon(epsilon), as_delta(delta))
 
 
@@ -51,20 +53,14 @@ def epsilon_of(multiplier: float, delta: float) -> float:
     multiplier, delta = as_positive(multiplier, "multiplier"), as_delta(delta)
     if _excess(multiplier, 0.0, delta) <= 0:
         return 0.0
-    return least_float(lambda epsilon: _excess(multiplier, epsilon, delta))
-
-
-def multiplier_of_precision(precision: Fraction) -> float:
-    """The least float z with 1 / z^2 at most `precision`."""
-    with decimal.localcontext(decimal.Context(prec=_DIGITS)):
-        nearest = float(1 / _decimal(precision).sqrt())
-    enough = nearest > 0 and Fraction(nearest) ** 2 * precision >= 1
-    return nearest if enough else math.nextafter(nearest, math.inf)
+    guess = least_float(lambda epsilon: _rough_excess(multiplier, epsilon, delta))
+    return least_float(lambda epsilon: _excess(multiplier, epsilon, delta), guess)
 
 
 @functools.lru_cache(maxsize=1024)
 def _least_multiplier(epsilon: float, delta: float) -> float:
-    multiplier = least_float(lambda multiplier: _excess(multiplier, epsilon, delta))
+    guess = least_float(lambda multiplier: _rough_excess(multiplier, epsilon, delta))
+    multiplier = least_float(lambda multiplier: _excess(multiplier, epsilon, delta), guess)
     if multiplier == math.inf:
         raise ValueError(f"no finite noise gives epsilon={epsilon} and delta={delta}")
     return multiplier
@@ -75,6 +71,13 @@ def _excess(multiplier: float, epsilon: float, delta: float) -> float:
     with decimal.localcontext(decimal.Context(prec=_DIGITS)):
         ratio = _delta(multiplier, epsilon) / Decimal(delta)
         return float(ratio.ln(decimal.Context(prec=17)))
+
+
+def _rough_excess(multiplier: float, epsilon: float, delta: float) -> float:
+    """`_excess` in floats, which may lose every digit."""
+    shift, half = epsilon * multiplier * _ROOT_HALF, _ROOT_HALF / 2 / multiplier
+    twice = math.erfc(shift - half) - math.exp(min(epsilon, 700)) * math.erfc(shift + half)
+    return math.log(twice) - math.log(2 * delta) if twice > 0 else -math.inf
 
 
 def _delta(multiplier: float, epsilon: float) -> Decimal:

@@ -3,20 +3,30 @@
 import math
 from collections.abc import Iterable
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
-from fewbits._validation import as_positive
-from fewbits.privacy._calibration import multiplier_of_precision
+from fewbits._core import privacy as _native
+from fewbits._labels import is_pandas
+from fewbits._typing import Floats
+from fewbits._validation import as_positive, as_reals
 from fewbits.privacy._input import as_delta, as_epsilon
-from fewbits.privacy._rounding import float_above, float_below, least_float
+from fewbits.privacy._rounding import (
+    float_above,
+    float_below,
+    least_float,
+    ratio_above,
+    rounded_root,
+)
 
 _ROUNDING = 2.0**-49
 
 
 def rho_of(multiplier: float) -> float:
     """The zCDP parameter of Gaussian noise, 1 / (2 multiplier^2), rounded up."""
-    return float_above(1 / (2 * Fraction(as_positive(multiplier, "multiplier")) ** 2))
+    top, bottom = as_positive(multiplier, "multiplier").as_integer_ratio()
+    return ratio_above(bottom * bottom, 2 * top * top)
 
 
 def compose(multipliers: Iterable[float]) -> float:
@@ -25,20 +35,27 @@ def compose(multipliers: Iterable[float]) -> float:
     >>> compose([2, 2, 2, 2])
     1.0
     """
-    if not np.iterable(multipliers):
-        raise TypeError(f"multipliers must be a sequence of numbers, got {multipliers!r}")
-    values = np.array([as_positive(multiplier, "multipliers") for multiplier in multipliers])
-    if not len(values):
+    values = _as_multipliers(multipliers)
+    least, ties, others = _native.relative_precision(values)
+    if not least > 0:
+        for value in values:
+            as_positive(value, "multipliers")
         raise ValueError("multipliers must not be empty")
-    # Terms are relative to the largest, which is exact. Each operation on the others rounds up.
-    least = float(values.min())
-    with np.errstate(under="ignore"):
-        ratios = np.nextafter(least / values[values > least], math.inf)
-        others = math.fsum(np.nextafter(ratios * ratios, math.inf).tolist())
-    total = len(values) - len(ratios) + Fraction(others and math.nextafter(others, math.inf))
-    precision = total / Fraction(least) ** 2
-    above = multiplier_of_precision(precision)
-    return above if Fraction(above) ** 2 * precision == 1 else math.nextafter(above, 0)
+    (top, bottom), (extra, unit) = least.as_integer_ratio(), others.as_integer_ratio()
+    return rounded_root(top * top * unit, bottom * bottom * (ties * unit + extra), upward=False)
+
+
+def _as_multipliers(multipliers: Any) -> Floats:
+    """As floats. The core checks their range."""
+    values = multipliers.to_numpy() if is_pandas(multipliers, "Series") else multipliers
+    if type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "iuf":
+        return as_reals(values, "multipliers")
+    if not np.iterable(values):
+        raise TypeError(f"multipliers must be a sequence of numbers, got {values!r}")
+    listed = list(values)
+    if not {float, int}.issuperset(map(type, listed)):
+        listed = [as_positive(value, "multipliers") for value in listed]
+    return as_reals(listed, "multipliers")
 
 
 def zcdp_epsilon(rho: float, delta: float) -> float:

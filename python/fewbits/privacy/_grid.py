@@ -14,7 +14,7 @@ from fewbits._secure import ByteSource
 from fewbits._typing import Integers
 from fewbits._validation import check_size
 from fewbits.privacy._input import as_exact_reals
-from fewbits.privacy._rounding import float_above, float_below
+from fewbits.privacy._rounding import float_above, ratio_above
 
 SIGMA = 1 << 32
 """The deviation of the integer noise."""
@@ -37,8 +37,9 @@ def allowed_sensitivity(multiplier: float, summands: int = 1) -> int:
         raise ValueError(
             f"the budget is too large to protect anything: its noise multiplier is {multiplier:.3g}"
         )
-    variance = summands * _CONTINUOUS_VARIANCE * _MARGIN
-    return math.isqrt(math.floor(variance / Fraction(multiplier) ** 2))
+    top, bottom = multiplier.as_integer_ratio()
+    variance = summands * _CONTINUOUS_VARIANCE * _MARGIN.numerator
+    return math.isqrt(variance * bottom * bottom // (_MARGIN.denominator * top * top))
 
 
 @functools.lru_cache(maxsize=1024)
@@ -52,7 +53,8 @@ def scale_for(
     """
     allowed = allowed_sensitivity(multiplier, summands)
     require_fine_grid(allowed - rounding, multiplier, summands)
-    scale = float_below((allowed - rounding) / Fraction(sensitivity))
+    top, bottom = sensitivity.as_integer_ratio()
+    scale = -ratio_above((rounding - allowed) * bottom, top)
     if not _SCALES[0] < scale < _SCALES[1]:
         shown = float_above(Fraction(sensitivity))
         raise ValueError(

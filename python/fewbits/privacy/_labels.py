@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from fewbits._labels import import_pandas, is_labelled, is_pandas
 from fewbits._typing import Floats
-from fewbits._validation import check_size
+from fewbits._validation import as_integers, check_size
 from fewbits.privacy._input import as_exact_reals
 
 
@@ -24,17 +24,9 @@ class Labels:
 
     def __init__(self, labels: Any, name: str, data: object = None) -> None:
         """`data`, if known, is what they will read: one hash table then serves all."""
-        if isinstance(labels, str | bytes | set | frozenset) or not isinstance(labels, Iterable):
-            raise TypeError(f"{name} must be a sequence, got {labels!r}")
-        if has_labels(labels):
-            if getattr(labels, "ndim", None) != 1:
-                raise TypeError(f"{name} must be a sequence, got a {type(labels).__name__}")
-            labels = import_pandas().Index(labels)
-        if isinstance(labels, range):
-            check_size((len(labels),), np.dtype(np.float64).itemsize, name)
         self.name = name
-        is_index = is_pandas(labels, "Index")
-        self.items: Any = labels if is_index or isinstance(labels, range) else list(labels)
+        self.items: Any = labels.copy() if type(labels) is list else _as_items(labels, name)
+        is_index = type(self.items) is not list and is_pandas(self.items, "Index")
         if not self._are_distinct(by_pandas=is_index or is_labelled(data)):
             repeats = (x for i, x in enumerate(self.items) if self._places.get(x) != i)
             raise ValueError(f"{name} must be distinct, got {next(repeats, np.nan)!r} twice")
@@ -49,19 +41,33 @@ class Labels:
     def places(self, given: Any, name: str) -> NDArray[np.intp]:
         """Where each label of `name` stands among these. None may come twice."""
         places = self.find(given, name)
-        repeated = np.bincount(places)[places] > 1
-        if repeated.any():
-            raise ValueError(f"{name} must not repeat a label, got {given[repeated.argmax()]!r}")
+        if np.count_nonzero(counts := np.bincount(places)) < len(places):
+            repeated = given[(counts[places] > 1).argmax()]
+            raise ValueError(f"{name} must not repeat a label, got {repeated!r}")
         return places
+
+    def filled(self, values: dict[Any, Any]) -> list[Any] | None:
+        """A value for each label, and 0 if there is none; None if `values` has other labels."""
+        merged = self._zeros.copy()
+        merged.update(values)
+        is_one_each = len(merged) == len(self._zeros) == len(self.items)
+        return list(merged.values()) if is_one_each else None
 
     def find(self, given: Any, name: str) -> NDArray[np.intp]:
         """`places`, for labels that may repeat."""
         if is_pandas(given, "Index") and given.nlevels == self.index.nlevels:
             places = np.asarray(self.index.get_indexer(given))
+        elif (
+            isinstance(self.items, range)
+            and self.items == range(len(self))
+            and {int}.issuperset(map(type, given))
+        ):
+            numbers = as_integers(given, name)
+            places = np.where((numbers >= 0) & (numbers < len(self)), numbers, -1).astype(np.intp)
         else:
             found = map(self._places.get, given, itertools.repeat(-1))
             places = np.fromiter(found, np.intp, len(given))
-        if (places < 0).any():
+        if len(places) and places[places.argmin()] < 0:
             raise ValueError(
                 f"{name} must have only labels that are in {self.name}, "
                 f"got {given[places.argmin()]!r}"
@@ -72,26 +78,48 @@ class Labels:
     def _places(self) -> dict[Hashable, int]:
         return dict(zip(self.items, range(len(self.items)), strict=True))
 
+    @functools.cached_property
+    def _zeros(self) -> dict[Hashable, int]:
+        return dict.fromkeys(self.items, 0)
+
     def _are_distinct(self, by_pandas: bool) -> bool:
         if isinstance(self.items, range):
             return True
         try:
-            return bool(self.index.is_unique) if by_pandas else len(self._places) == len(self)
+            return bool(self.index.is_unique) if by_pandas else len(self._zeros) == len(self)
         except TypeError as error:
             raise TypeError(f"{self.name} must be hashable: {error}") from None
 
 
+def _as_items(labels: Any, name: str) -> Any:
+    """A range, a pandas index or a new list."""
+    if isinstance(labels, range):
+        check_size((len(labels),), np.dtype(np.float64).itemsize, name)
+        return labels
+    if is_pandas(labels, "Index"):
+        return labels
+    if isinstance(labels, str | bytes | set | frozenset) or not isinstance(labels, Iterable):
+        raise TypeError(f"{name} must be a sequence, got {labels!r}")
+    if not has_labels(labels):
+        return list(labels)
+    if getattr(labels, "ndim", None) != 1:
+        raise TypeError(f"{name} must be a sequence, got a {type(labels).__name__}")
+    return import_pandas().Index(labels)
+
+
 def has_labels(values: object) -> bool:
     """Whether `values` is a mapping, a Series or a DataFrame."""
-    if isinstance(values, (float, int, np.ndarray)):
+    if isinstance(values, (float, int, np.ndarray, list)):
         return False
-    return isinstance(values, Mapping) or is_labelled(values)
+    return isinstance(values, (dict, Mapping)) or is_labelled(values)
 
 
 def holds_labelled(values: object) -> bool:
     """Whether a list has labelled items, which NumPy would read by position."""
     # Beside a number, NumPy refuses anything but numbers.
-    if not isinstance(values, (list, tuple, deque)) or not values or np.isscalar(values[0]):
+    if not isinstance(values, (list, tuple, deque)) or not values:
+        return False
+    if isinstance(values[0], (int, float)) or np.isscalar(values[0]):
         return False
     return any(has_labels(item) or holds_labelled(item) for item in values)
 
@@ -107,25 +135,39 @@ def read_labelled(values: Any, axes: Sequence[Labels | str], name: str, limit: f
 
     An axis that has no public labels is the name of the argument that should have given them.
     """
+    if (
+        isinstance(values, dict)
+        and len(axes) == 1
+        and isinstance(axes[0], Labels)
+        and (filled := axes[0].filled(values)) is not None
+    ):
+        return _read_numbers(filled, 1, name, limit)
     is_mapping = isinstance(values, Mapping)
     given = [list(values)] if is_mapping else values.axes
     if len(given) != len(axes):
         raise ValueError(
             f"{name} must have {len(axes)} labelled axes here, got a {type(values).__name__}"
         )
-    places, shape = [], []
+    places: list[NDArray[np.intp] | slice] = []
+    shape = []
     for axis, labels in zip(axes, given, strict=True):
         if isinstance(axis, str):
             raise TypeError(
                 f"{name} is a {type(values).__name__}, whose labels may reveal the data; pass "
                 f"{axis}=, a list of all that could occur, fixed without looking at the data"
             )
-        places.append(axis.places(labels, name))
+        is_aligned = not is_mapping and labels.is_(axis.index)
+        places.append(slice(None) if is_aligned else axis.places(labels, name))
         shape.append(len(axis))
     reals = _read_numbers(list(values.values()) if is_mapping else values, len(axes), name, limit)
     check_size(shape, reals.itemsize, name)
+    moved = [each for each in places if not isinstance(each, slice)]
+    if not moved:
+        return reals
+    if len(moved) == 2:
+        places[0] = moved[0][:, None]
     aligned = np.zeros(shape)
-    aligned[np.ix_(*places)] = reals
+    aligned[tuple(places)] = reals
     return aligned
 
 
@@ -150,8 +192,8 @@ def _read_numbers(values: object, axes: int, name: str, limit: float) -> Floats:
 
 def labelled_like(values: object, results: Floats, axes: Sequence[Any]) -> Any:
     """`results` in the kind of container that `values` is, under the public labels alone."""
-    if isinstance(values, Mapping):
+    if isinstance(values, (dict, Mapping)):
         return dict(zip(axes[0].items, results.tolist(), strict=True))
     pandas = import_pandas()
     kind = pandas.Series if results.ndim == 1 else pandas.DataFrame
-    return kind(results, *(axis.index.copy() for axis in axes), copy=False)
+    return kind(results, *(axis.index.view() for axis in axes), copy=False)

@@ -37,14 +37,22 @@ def gaussian_release(
     """
     sensitivity = as_positive(sensitivity, "sensitivity")
     multiplier = noise_multiplier(epsilon, delta, rho=rho)
-    axes = _public_axes(values, labels, columns)
-    if has_labels(values):
-        reals = read_labelled(values, axes, "values", EXACT_INTEGERS * sensitivity)
+    limit, is_labelled = EXACT_INTEGERS * sensitivity, has_labels(values)
+    if is_labelled:
+        axes = [_public_axis(labels, "labels", values)]
+        if columns is not None or getattr(values, "ndim", 1) == 2:
+            axes.append(_public_axis(columns, "columns", values))
+        reals = read_labelled(values, axes, "values", limit)
+    elif labels is None and columns is None:
+        reals = read_plain(values, "values", limit)
     else:
-        reals = read_plain(values, "values", EXACT_INTEGERS * sensitivity)
+        raise TypeError(
+            "values must be a pandas object or a mapping to be read by labels= or columns=, "
+            f"got {type(values).__name__}"
+        )
     scale = scale_for(sensitivity, multiplier, root_above(reals.size))
     noisy = _native.release(reals, scale, byte_source(insecure_rng))
-    if has_labels(values):
+    if is_labelled:
         return labelled_like(values, noisy, axes)
     return noisy if noisy.ndim else float(noisy)
 
@@ -55,15 +63,5 @@ def discrete_gaussian(size: Size = None, *, insecure_rng: Rng = None) -> Any:
     return int(draws) if size is None else draws
 
 
-def _public_axes(
-    values: object, labels: Iterable[Hashable] | None, columns: Iterable[Hashable] | None
-) -> list[Labels | str]:
-    if not has_labels(values) and (labels is not None or columns is not None):
-        raise TypeError(
-            "values must be a pandas object or a mapping to be read by labels= or columns=, "
-            f"got {type(values).__name__}"
-        )
-    axes = {"labels": labels, "columns": columns}
-    if columns is None and getattr(values, "ndim", 1) != 2:
-        del axes["columns"]
-    return [name if given is None else Labels(given, name, values) for name, given in axes.items()]
+def _public_axis(given: Iterable[Hashable] | None, name: str, values: object) -> Labels | str:
+    return name if given is None else Labels(given, name, values)

@@ -8,33 +8,57 @@ from decimal import Decimal
 from fractions import Fraction
 
 _FLOATS_PER_OCTAVE = 1 << 52
+_GUESS_ERROR = 1 << 23
 
 
 def float_above(value: Fraction | Decimal) -> float:
     """The least float that is at least `value`."""
-    exact = Fraction(value)
-    if exact > sys.float_info.max:
-        return math.inf
-    nearest = float(exact)
-    return nearest if nearest >= exact else math.nextafter(nearest, math.inf)
+    return ratio_above(*value.as_integer_ratio())
 
 
 def float_below(value: Fraction) -> float:
     """The greatest float that is at most `value`."""
-    return -float_above(-min(value, Fraction(sys.float_info.max)))
+    return -ratio_above(-value.numerator, value.denominator)
 
 
-def least_float(excess: Callable[[float], float]) -> float:
-    """The least positive float at which a decreasing function is at most 0, or infinity."""
+def ratio_above(numerator: int, denominator: int) -> float:
+    """`float_above` of a ratio whose denominator is positive."""
+    try:
+        nearest = numerator / denominator
+    except OverflowError:
+        return math.inf if numerator > 0 else -sys.float_info.max
+    top, bottom = nearest.as_integer_ratio()
+    return nearest if top * denominator >= numerator * bottom else math.nextafter(nearest, math.inf)
+
+
+def rounded_root(numerator: int, denominator: int, *, upward: bool) -> float:
+    """The square root of a positive ratio, rounded to the float above or below."""
+    # With so many fractional bits, every float near the root is a whole number.
+    bits = max(64 - (numerator.bit_length() - denominator.bit_length()) // 2, 0)
+    square, rest = divmod(numerator << 2 * bits, denominator)
+    root = math.isqrt(square)
+    if upward:
+        return ratio_above(root + (rest > 0 or root * root < square), 1 << bits)
+    return -ratio_above(-root, 1 << bits)
+
+
+def least_float(excess: Callable[[float], float], guess: float | None = None) -> float:
+    """The least positive float at which a decreasing function is at most 0, or infinity.
+
+    A `guess` only saves time, if it is right to nine digits.
+    """
     low, high = 0, _rank(math.inf)
     at_low, at_high = math.inf, -math.inf
+    probes = [] if guess is None else [_rank(guess) - _GUESS_ERROR, _rank(guess) + _GUESS_ERROR]
     moved_low = None
     while high - low > 1:
         middle = (low + high) // 2
         interpolates = high - low < _FLOATS_PER_OCTAVE and 0 < at_low - at_high < math.inf
-        if interpolates:
+        if probes:
+            middle = probes.pop()
+        elif interpolates:
             middle = low + round((high - low) * (at_low / (at_low - at_high)))
-            middle = min(max(middle, low + 1), high - 1)
+        middle = min(max(middle, low + 1), high - 1)
         value = excess(_unrank(middle))
         # The Illinois rule: an end that stays twice has its value halved.
         damping = 0.5 if interpolates and moved_low == (value > 0) else 1.0

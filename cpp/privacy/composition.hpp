@@ -1,0 +1,19 @@
+// The sum of 1 / z^2 over the multipliers z of Gaussian releases, rounded up.
+#pragma once
+
+#include <span>
+
+#include "runtime/basics.hpp"
+
+namespace fewbits::privacy {
+
+// The sum is at most (ties + others) / least^2.
+struct Precision {
+  double least;  // 0 unless there are multipliers, and all are positive and finite.
+  size_t ties;   // How many equal the least; their terms are exact.
+  double others;
+};
+
+Precision relative_precision(std::span<const double> multipliers);
+
+}  // namespace fewbits::privacy
