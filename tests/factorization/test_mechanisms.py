@@ -30,6 +30,7 @@ from fewbits.factorization import (
     sliding_window,
     toeplitz_root,
 )
+from fewbits.factorization._dual import nearby_bound
 from fewbits.factorization._exponentials import toeplitz_row_norms
 from fewbits.factorization._nodes import Interval
 from reference import factorization as reference
@@ -198,7 +199,7 @@ def test_a_guessed_strategy_counts_only_if_proved(tol, is_guess_right, monkeypat
     best = optimize(workload, tol=tol)
     proof, (decoder, strategy) = best.certificate, best.to_dense()
     weighted = workload * np.sqrt(np.outer(proof.row_weights, proof.column_weights))
-    assert best.lower_bound == pytest.approx(np.linalg.norm(weighted, "nuc") ** 2, rel=1e-12)
+    assert best.lower_bound <= np.linalg.norm(weighted, "nuc") ** 2 * (1 + 1e-12)
     assert_allclose(decoder @ strategy, workload, atol=1e-12)
     error = np.mean(reference.variances(decoder.tolist(), strategy.tolist()))
     assert error <= best.lower_bound * (1 + tol)
@@ -403,3 +404,18 @@ def test_marginals():
         assert_array_equal(marginals(table.shape, ways) @ table.ravel(), np.concatenate(sums, None))
     chosen = marginals(table.shape, [(2, 0), ()]) @ table.ravel()
     assert_array_equal(chosen, [*table.sum(axis=1).T.ravel(), table.sum()])
+
+
+@pytest.mark.parametrize("shift", [0, 1e-4, 1e-2, 1])
+@pytest.mark.parametrize("shape", [(3, 1), (9, 3), (300, 100), (20_000, 10)])
+def test_the_bound_from_nearby_factors_is_true_and_close(shape, shift):
+    rng = np.random.default_rng(0)
+    workload = rng.normal(size=shape) * 1e50
+    best = optimize(workload, tol=1e-10)
+    rows, columns = best.certificate.row_weights, best.certificate.column_weights
+    strategy = best.to_dense()[1] * (1 + shift * rng.uniform(size=(shape[1], shape[1])))
+    strategy /= np.linalg.norm(strategy, axis=0)
+    decoder = workload @ np.linalg.inv(strategy)
+    phi = np.linalg.norm(workload * np.sqrt(np.outer(rows, columns)), "nuc")
+    gap = np.sqrt(np.sum(decoder**2) / shape[0]) / phi - 1
+    assert 0 <= 1 - nearby_bound(decoder, strategy, rows, columns).phi / phi < 4 * gap + 1e-9

@@ -13,6 +13,8 @@ from fewbits.factorization._sensitivity import squared_norms
 # Eigenvalues of a Gram matrix that lie below this share of the largest have too few digits.
 _LEAST_EIGENVALUE = 1e-11
 _LEAST_ROUGH_EIGENVALUE = 2e-8
+# Many times what single precision moves a well-conditioned matrix of order 1 by.
+_SINGLE_ERROR = 1e-5
 _EPSILON = float(np.finfo(np.float64).eps)
 
 
@@ -71,16 +73,6 @@ class Dual:
             self._may_be_definite = False
             return None
         return self._definite_point(rows, columns, squares, vectors)
-
-    def bound_definite(self, rows: Floats, columns: Floats) -> Bound | None:
-        """The bound alone, which needs no eigenvectors and so takes a third of the time."""
-        from scipy.linalg import eigvalsh
-
-        gram = self.weighted_gram(rows, columns).T
-        squares = eigvalsh(gram, overwrite_a=True, check_finite=False, driver="ev")
-        if squares[0] <= _LEAST_EIGENVALUE * squares[-1]:
-            return None
-        return Bound(rows, columns, float(np.sqrt(squares).sum()))
 
     def solve_roughly(self, rows: Floats, columns: Floats) -> Point | None:
         """A point in single precision, which is twice as fast and proves nothing."""
@@ -143,6 +135,38 @@ class Dual:
         row_shares = squared_norms(decoder()) / phi if self.is_max else np.ones(1)
         column_shares = squared_norms(strategy.T) / phi
         return Point(rows, columns, values, strategy, decoder, row_shares, column_shares)
+
+
+def nearby_bound(decoder: Floats, strategy: Floats, rows: Floats, columns: Floats) -> Bound:
+    """A bound without eigenvalues, from well-conditioned factors that are nearly optimal.
+
+    `rows` is uniform, and M is lower-triangular with columns of norm 1. Let P be R'R over its
+    trace, N = M diag(sqrt columns) and I + D = N^-1 P N^-T. Then phi over the root of the mean
+    error is at least the trace of N sqrt(I + D) N'. In sqrt(1 + d) = 1 + d / 2 - d^2 / (2 (1 +
+    sqrt(1 + d))^2), the term of first order has trace 0, so single precision suffices for D.
+    """
+    from scipy.linalg.blas import strsm
+
+    total = float(np.vdot(decoder, decoder))
+    difference = single_gram(decoder, total**-0.5)
+    right = _scaled_singles(strategy, np.sqrt(columns))
+    difference -= right @ right.T
+    once = strsm(1, right.T, difference.T, trans_a=True, overwrite_b=True)
+    size = float(np.linalg.norm(once)) + _SINGLE_ERROR
+    twice = strsm(1, right.T, once, side=1, overwrite_b=True)
+    least = max(1 - float(np.linalg.norm(twice)) - _SINGLE_ERROR * len(columns) ** 0.5, 0)
+    loss = min((size / (1 + math.sqrt(least))) ** 2 / 2, 1)
+    return Bound(rows, columns, math.sqrt(total * rows[0]) * (1 - loss))
+
+
+def single_gram(matrix: Floats, factors: Floats | float) -> Any:
+    """In single precision, after `factors` have scaled the columns into its range."""
+    scaled = _scaled_singles(matrix, factors)
+    return scaled.T @ scaled
+
+
+def _scaled_singles(matrix: Floats, factors: Floats | float) -> Any:
+    return np.multiply(matrix, factors, out=np.empty(matrix.shape, np.float32))
 
 
 def _at_numerical_rank(workload: Floats) -> tuple[Floats, Floats]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fewbits._typing import Floats
-from fewbits.factorization._dual import Dual
+from fewbits.factorization._dual import Dual, single_gram
 from fewbits.factorization._newton import equalising_weights
 from fewbits.factorization._nodes import Interval, Root
 from fewbits.factorization._sensitivity import squared_norms
@@ -27,7 +27,7 @@ _LEAST_WEIGHT = 1e-15
 
 class Guess(NamedTuple):
     columns: Floats
-    strategy_gram: Floats | None = None
+    strategy_gram: Any = None
     """The lower triangle of M'M, up to the scales of M's columns, if M is likely to suffice."""
 
 
@@ -36,29 +36,31 @@ def first_guess(dual: Dual, rows: Floats, tolerance: float) -> Guess:
     norms = squared_norms(dual.workload.T)
     norms += _LEAST_WEIGHT * norms.max()
     columns: Floats = norms / norms.sum()
+    cosines = single_gram(dual.workload, norms**-0.5)
     for _ in range(_MOST_STEPS):
-        gram = dual.weighted_gram(rows, columns)
-        gram *= len(gram) / gram.trace()
+        sizes = np.sqrt(norms * columns * (len(norms) / (norms @ columns))).astype(np.float32)
+        gram = cosines * sizes
+        gram *= sizes[:, None]
         is_spread = np.vdot(gram, gram) > _MOST_MEAN_SQUARE * len(gram)
         if is_spread or gram.diagonal().min() < _RANGE.low:
             columns = np.sqrt(columns) / np.sqrt(columns).sum()
             rough = dual.solve_roughly(rows, columns)
             return Guess(equalising_weights(rough) if rough else columns)
-        single = gram.astype(np.float32).T
+        single = gram.T
         is_in_range = _is_in_range(single)
         # The gap is of second order in the error of the square root.
         count = _RANGE.count_for(math.sqrt(tolerance) / 2)
         root = _RANGE.trapezoid_root(count) if is_in_range else _RANGE.midpoint_root(_ROUGH_NODES)
         # A few triangular inverses cost less than eigenvectors.
         factors = [_inverse_factor(single, shift) for shift in root.shifts]
-        roots = root.constant + root.slope * gram.diagonal()
+        roots = root.constant + root.slope * gram.diagonal().astype(np.float64)
         for factor, weight in zip(factors, root.weights, strict=True):
             roots -= weight * squared_norms(factor)
         shares = roots / roots.sum() / columns
         variance, moved = columns @ (shares - 1) ** 2, columns * shares**_POWER
         columns = moved / moved.sum()
         if is_in_range and _GAP_BEFORE * variance <= tolerance:
-            return Guess(columns, _root_matrix(gram, root, factors))
+            return Guess(columns, _root_matrix(single, root, factors))
         if not is_in_range and _GAP_AFTER * variance <= tolerance:
             break
     return Guess(columns)
@@ -89,13 +91,13 @@ def _inverse_factor(gram: Any, shift: float) -> Any:
     return strtri(factor, overwrite_c=True)[0]
 
 
-def _root_matrix(gram: Floats, root: Root, factors: list[Any]) -> Floats:
+def _root_matrix(gram: Any, root: Root, factors: list[Any]) -> Any:
     """Right in its lower triangle alone. It overwrites `gram` and the factors."""
     from scipy.linalg.lapack import slauum
 
-    gram *= root.slope
+    gram *= float(root.slope)
     gram[np.diag_indices(len(gram))] += root.constant
     for factor, weight in zip(factors, root.weights, strict=True):
         factor *= math.sqrt(weight)
-        gram -= slauum(factor, overwrite_c=True)[0].T
-    return gram
+        gram -= slauum(factor, overwrite_c=True)[0]
+    return gram.T

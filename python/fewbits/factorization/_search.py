@@ -4,13 +4,13 @@ import contextlib
 import itertools
 import math
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fewbits._typing import Floats
 from fewbits.factorization._ascent import Ascent
-from fewbits.factorization._dual import Bound, Dual, Point
+from fewbits.factorization._dual import Bound, Dual, Point, nearby_bound
 from fewbits.factorization._guess import first_guess
 from fewbits.factorization._newton import equalising_weights, interior_points, is_affordable
 from fewbits.factorization._sensitivity import squared_norms
@@ -37,30 +37,27 @@ def at_full_rank(
         return None
     rows = np.full(queries, 1 / queries)
 
-    def certified(strategy_gram: Floats, bound: Bound, iteration: int) -> Found | None:
-        decoder, strategy = _normalised(dual.workload, strategy_gram)
-        is_close = squared_norms(decoder).mean() <= bound.phi**2 * (1 + tolerance)
+    def certified(decoder: Floats, strategy: Floats, bound: Bound, iteration: int) -> Found | None:
+        is_close = np.vdot(decoder, decoder) / queries <= bound.phi**2 * (1 + tolerance)
         return Found(decoder, strategy, bound, iteration) if is_close else None
 
     with contextlib.suppress(np.linalg.LinAlgError):
         columns, guessed = first_guess(dual, rows, tolerance)
-        if (
-            guessed is not None
-            and (bound := dual.bound_definite(rows, columns))
-            and (found := certified(guessed, bound, 1))
-        ):
-            report(1)
-            return found
+        if guessed is not None:
+            factors = _normalised(dual.workload, guessed)
+            if found := certified(*factors, nearby_bound(*factors, rows, columns), 1):
+                report(1)
+                return found
         for iteration in range(1, min(limit, _MOST_NEWTON_STEPS) + 1):
             point = dual.solve_definite(rows, columns)
             if point is None:
                 break
             report(iteration)
             # Scaling the columns to norm 1 leaves a gap of about their variance.
-            if columns @ (point.column_shares - 1) ** 2 <= 2 * tolerance and (
-                found := certified(point.strategy.T @ point.strategy, point.bound, iteration)
-            ):
-                return found
+            if columns @ (point.column_shares - 1) ** 2 <= 2 * tolerance:
+                factors = _normalised(dual.workload, point.strategy.T @ point.strategy)
+                if found := certified(*factors, point.bound, iteration):
+                    return found
             columns = equalising_weights(point)
     return None
 
@@ -113,11 +110,16 @@ def _ascent_points(dual: Dual, tolerance: float) -> Iterator[Point]:
             point = dual.solve(uniform[0], *ascent.weights)
 
 
-def _normalised(workload: Floats, gram: Floats) -> tuple[Floats, Floats]:
+def _normalised(workload: Floats, gram: Any) -> tuple[Floats, Floats]:
     """R, and a lower-triangular M with columns of norm 1 at the angles of `gram`'s lower half."""
-    from scipy.linalg import cholesky, solve_triangular
+    from scipy.linalg import get_lapack_funcs
+    from scipy.linalg.blas import dtrsm
 
-    norms = np.sqrt(gram.diagonal())
     # Transposing twice suits LAPACK's order, and so spares copies across the rows.
-    lower = cholesky(gram[::-1, ::-1].T, lower=True, check_finite=False).T[::-1, ::-1] / norms
-    return solve_triangular(lower, workload.T, trans="T", lower=True, check_finite=False).T, lower
+    flipped = gram[::-1, ::-1].copy().T
+    factor, failure = get_lapack_funcs("potrf", [flipped])(flipped, lower=True, overwrite_a=True)
+    if failure:
+        raise np.linalg.LinAlgError("rounding has made the strategy's Gram matrix indefinite")
+    lower = factor.T[::-1, ::-1].astype(np.float64, order="C")
+    lower /= np.sqrt(squared_norms(lower.T))
+    return dtrsm(1, lower.T, workload.T).T, lower
