@@ -8,6 +8,7 @@ import pytest
 from scipy import signal
 
 from fewbits.factorization import (
+    Factorization,
     blt,
     optimal_prefix,
     optimize,
@@ -164,4 +165,26 @@ def test_toeplitz_release(gate, build):
         f"{build.__name__}.release, T = 1e6",
         Contender("ours", functools.partial(strategy.release, rho=0.5), [(counts,)], check),
         Target([Contender("SciPy's FFT, insecure", insecure, [(counts,)], check)], on_any_simd(1)),
+    )
+
+
+def test_dense_release(gate):
+    rng = np.random.default_rng(0)
+    (decoder, strategy), counts = rng.normal(size=(2, CELLS, CELLS)), rng.poisson(3, CELLS)
+    dense = Factorization(decoder, strategy)
+    deviation, exact = dense.sensitivity, strategy @ counts
+
+    def insecure(counts):
+        return decoder @ (strategy @ counts + deviation * rng.standard_normal(CELLS))
+
+    def check(answers):
+        assert (np.linalg.solve(decoder, answers) - exact).std() == pytest.approx(
+            deviation, rel=0.2
+        )
+
+    gate(
+        f"dense release, n = {CELLS}",
+        Contender("ours", functools.partial(dense.release, rho=0.5), [(counts,)], check),
+        Target([Contender("NumPy, insecure", insecure, [(counts,)], check)], None),
+        budget=0.2,
     )

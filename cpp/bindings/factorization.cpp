@@ -104,16 +104,16 @@ Reals pull_back_binding(const Reals& decay, const Reals& scale, const Reals& rea
   return result;
 }
 
-Reals products_binding(const Integers& matrix, const Integers& vector, size_t shift,
-                       const Integers& noise) {
+Reals products_binding(const Integers& matrix, const Integers& vector, uint64_t factor,
+                       size_t shift, const Integers& noise) {
   const size_t rows = length_of(noise);
   const size_t columns = width_of(matrix, rows);
-  require(length_of(vector) == columns && shift < 127, "the shapes or the shift are wrong");
+  require(length_of(vector) == columns && shift < 191, "the shapes or the shift are wrong");
   Reals result(noise.size());
   double* target = result.mutable_data();
   const int64_t* sources[]{matrix.data(), vector.data(), noise.data()};
   run_released(cubic_cycles(rows, columns, 1), [&] {
-    noisy_products(sources[0], rows, columns, sources[1], shift, sources[2], target);
+    noisy_products(sources[0], rows, columns, sources[1], factor, shift, sources[2], target);
   });
   return result;
 }
@@ -133,8 +133,8 @@ void bind_factorization(py::module_& module) {
              exact("readout"), exact("earlier"), exact("later"));
   module.def("pull_back", pull_back_binding, exact("decay"), exact("scale"), exact("readout"),
              exact("rows"));
-  module.def("noisy_products", products_binding, exact("matrix"), exact("vector"), py::arg("shift"),
-             exact("noise"));
+  module.def("noisy_products", products_binding, exact("matrix"), exact("vector"),
+             py::arg("factor"), py::arg("shift"), exact("noise"));
 }
 
 }  // namespace fewbits::bindings

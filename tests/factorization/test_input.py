@@ -233,8 +233,8 @@ def test_refusals(call, message):
         lambda: native.factor_gram(np.ones(65), np.ones(65), np.ones(2), np.ones(2)),
         lambda: native.buffered_variances(np.ones((2, 3)), np.ones(2), np.ones((2, 4))),
         lambda: native.pull_back(EYE, np.ones(2), EYE, np.eye(3)),
-        lambda: native.noisy_products(np.eye(2, dtype=int), np.arange(3), 0, np.arange(2)),
-        lambda: native.noisy_products(EYE, np.arange(2), 0, np.arange(2)),
+        lambda: native.noisy_products(np.eye(2, dtype=int), np.arange(3), 1, 0, np.arange(2)),
+        lambda: native.noisy_products(EYE, np.arange(2), 1, 0, np.arange(2)),
     ],
 )
 def test_the_core_checks_shapes_and_types(call):

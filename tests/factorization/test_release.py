@@ -16,7 +16,6 @@ from fewbits._core import factorization as native
 from fewbits.factorization import (
     Counter,
     Factorization,
-    _measure,
     binary_tree,
     blt,
     gaussian,
@@ -115,9 +114,9 @@ def test_the_integers_of_neighbours_use_the_budget_and_no_more(
     factorization, seen = CASES[name]()[0].with_neighbours(neighbours), []
     products = native.noisy_products
 
-    def record(matrix, vector, shift, noise):
-        seen.append(matrix.astype(object) @ vector.astype(object) >> shift)
-        return products(matrix, vector, shift, noise)
+    def record(matrix, vector, factor, shift, noise):
+        seen.append(matrix.astype(object) @ vector.astype(object) * factor >> shift)
+        return products(matrix, vector, factor, shift, noise)
 
     monkeypatch.setattr(native, "noisy_products", record)
     for record_added in [np.zeros(SIZE), *np.eye(SIZE)]:
@@ -141,8 +140,8 @@ def test_no_person_moves_the_integers_past_the_budget(seed, size, replace, recor
     factorization, seen = inner.then(np.ones((1, inner.shape[0]))), []
     rho, counts = 10 ** rng.uniform(-10, 1), rng.integers(-(2**47), 2**47, size)
 
-    def record(matrix, vector, shift, noise):
-        seen.append(matrix.astype(object) @ vector.astype(object) >> shift)
+    def record(matrix, vector, factor, shift, noise):
+        seen.append(matrix.astype(object) @ vector.astype(object) * factor >> shift)
         return np.zeros(len(noise))
 
     with mock.patch.object(native, "noisy_products", record):
@@ -202,12 +201,22 @@ def test_threads_share_a_factorization(name):
             assert_array_equal(answers, expected)
 
 
-def test_the_budget_is_checked_on_the_integers(monkeypatch):
-    dense = gaussian(prefix(SIZE))
-    monkeypatch.setitem(dense._mechanism._sensitivities, False, dense.sensitivity * (1 - 1e-6))
-    monkeypatch.setattr(_measure, "draw", None)
-    with pytest.raises(ValueError, match="would exceed the budget"):
-        dense.release(COUNTS, **BUDGET)
+def test_the_scale_comes_from_the_integers():
+    honest, misled = gaussian(prefix(SIZE)), gaussian(prefix(SIZE))
+    misled._mechanism._sensitivities[False] = honest.sensitivity / 2
+    assert_array_equal(
+        *(each.release(COUNTS, **BUDGET, insecure_rng=0) for each in (honest, misled))
+    )
+
+
+@given(st.integers(0, 2**32), st.integers(1, 2**53), st.integers(52, 190))
+def test_scaled_products_are_floored_exactly(seed, factor, shift):
+    rng = np.random.default_rng(seed)
+    matrix, vector = rng.integers(-(2**52), 2**52, (3, 2)), rng.integers(-(2**52), 2**52, 2)
+    floors = matrix.astype(object) @ vector.astype(object) * factor >> shift
+    noise = np.array([-each if abs(each) < 2**63 else 0 for each in floors])
+    found = native.noisy_products(matrix, vector, factor, shift, noise)
+    assert found.tolist() == list(map(float, floors + noise.astype(object)))
 
 
 def test_counts_of_zero_and_one_land_on_one_grid():
@@ -222,9 +231,9 @@ def test_counts_of_zero_and_one_land_on_one_grid():
 
 def test_products_are_exact_beyond_64_bits():
     matrix, vector = np.array([[2**62, 1, -(2**62)], [-3, 0, 0]]), np.array([2**52, 40, 2**52])
-    result = native.noisy_products(matrix, vector, 3, np.array([7, 3 * 2**49 - 1]))
+    result = native.noisy_products(matrix, vector, 1, 3, np.array([7, 3 * 2**49 - 1]))
     assert result.tolist() == [12, -1]
-    assert native.noisy_products(matrix[1:], np.ones(3, int), 1, np.array([0])).tolist() == [-2]
+    assert native.noisy_products(matrix[1:], np.ones(3, int), 1, 1, np.array([0])).tolist() == [-2]
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -59,11 +59,7 @@ class _BufferedToeplitz(Toeplitz):
         super().__init__(steps)
         form = buffered_toeplitz(np.exp(-rates[::2]), rates)
         self._poles, self._rates = form.poles, form.rates
-
-    def sensitivity(self, replace: bool) -> float:
-        if replace:
-            return super().sensitivity(replace)
-        return math.sqrt(_squared_sensitivity(self._rates, self.cells))
+        self._sensitivities[False] = math.sqrt(_squared_sensitivity(self._rates, steps))
 
     def unit_mean(self) -> float:
         return float(_unit_error(self._rates, self.cells, "mean"))

@@ -7,7 +7,7 @@ import numpy as np
 from fewbits._seeding import Rng
 from fewbits._typing import Floats, Integers
 from fewbits.factorization._input import MOST_DENSE_ENTRIES, check_dense
-from fewbits.factorization._measure import fixed_point, fixed_point_scale, noisy_products
+from fewbits.factorization._measure import FixedPoint
 from fewbits.factorization._mechanism import Mechanism
 from fewbits.factorization._sensitivity import column_distance, squared_norms
 
@@ -22,6 +22,7 @@ class Measured(Mechanism):
         super().__init__(len(matrix), len(matrix), matrix.shape[1])
         self._matrix = np.ascontiguousarray(matrix)
         self._sensitivities: dict[bool, float] = {}
+        self._fixed_points: dict[bool, FixedPoint] = {}
 
     def sensitivity(self, replace: bool) -> float:
         if replace not in self._sensitivities:
@@ -42,13 +43,15 @@ class Measured(Mechanism):
         return self._matrix[:, 0]
 
     def grid_scale(self, multiplier: float, replace: bool) -> float:
-        largest = max(self._matrix.max(), -self._matrix.min())
-        return fixed_point_scale(self.sensitivity(replace), largest, self.measurements, multiplier)
+        return self._fixed_point(replace).grid_scale(multiplier)
 
     def release(self, counts: Integers, multiplier: float, replace: bool, rng: Rng) -> Floats:
-        scale = self.grid_scale(multiplier, replace)
-        entries, shift = fixed_point(self._matrix, scale, multiplier, replace)
-        return noisy_products(entries, counts, shift, rng) / scale
+        return self._fixed_point(replace).measure(counts, multiplier, rng)
+
+    def _fixed_point(self, replace: bool) -> FixedPoint:
+        if replace not in self._fixed_points:
+            self._fixed_points[replace] = FixedPoint(self._matrix, replace)
+        return self._fixed_points[replace]
 
     def _unit_variances(self) -> Floats:
         return np.ones(self.queries)

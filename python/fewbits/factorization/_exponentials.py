@@ -6,6 +6,7 @@ weight below is positive and no sum cancels. The formulas take complex rates, fo
 batches of them.
 """
 
+import functools
 import math
 from typing import Any
 
@@ -68,9 +69,16 @@ def _residues(pole_rates: Any, zero_rates: Any) -> Any:
 
 def squared_terms(weights: Any, rates: Any) -> tuple[Any, Any]:
     """The terms of the square of a sum of exponentials."""
-    first, second = np.triu_indices(rates.shape[-1])
-    products = weights[..., first] * weights[..., second] * (1 + (first != second))
-    return products, rates[..., first] + rates[..., second]
+    first, second, counts = _pairs(rates.shape[-1])
+    products = weights.take(first, -1) * weights.take(second, -1) * counts
+    return products, rates.take(first, -1) + rates.take(second, -1)
+
+
+@functools.cache
+def _pairs(terms: int) -> tuple[Any, Any, Any]:
+    """The pairs of terms, and how often each occurs in a square."""
+    first, second = np.triu_indices(terms)
+    return first, second, 1.0 + (first != second)
 
 
 def geometric_sums(rates: Any, length: Any) -> Any:

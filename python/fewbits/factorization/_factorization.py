@@ -237,16 +237,15 @@ class Factorization:
         """
         multiplier = _multiplier(epsilon, delta, rho, contribution)
         counts = as_histogram(histogram, self._parts.cell_labels, self._mechanism.cells)
-        records = float(counts.sum())
         if self.sensitivity:
             answers = self._mechanism.release(counts, multiplier, self._replace, insecure_rng)
         elif self._replace:
             # All columns are equal. Summing over the cells would leak through its rounding.
-            answers = self._mechanism.first_column() * records
+            answers = self._mechanism.first_column() * float(counts.sum())
         else:
             answers = np.zeros(self._mechanism.queries)
         if self._parts.offset is not None:
-            answers += self._parts.offset * records
+            answers += self._parts.offset * float(counts.sum())
         return self._by_query(answers)
 
     def __repr__(self) -> str:

@@ -102,9 +102,9 @@ def _require_vector[Array: NDArray[Any]](array: Array, name: str) -> Array:
 
 def _by_cell(values: Any, labels: Any, cells: int) -> NDArray[Any]:
     """A label that `values` lacks has 0: to refuse it would reveal that its cell is empty."""
+    public = Labels(range(cells) if labels is None else labels, "the workload's columns")
     given, entries = (values.index, values) if is_labelled(values) else split_labels(values)
     listed = _require_vector(as_integers(entries, "histogram"), "histogram")
-    public = Labels(range(cells) if labels is None else labels, "the workload's columns")
     counts = np.zeros(cells, listed.dtype)
     counts[public.places(given, "histogram")] = listed
     return counts
@@ -116,15 +116,16 @@ def as_histogram(values: Any, labels: Any, cells: int) -> Integers:
         counts = _by_cell(values, labels, cells)
     else:
         counts = np.array(as_vector(values, "histogram", labels, cells, as_integers))
-    largest = max(int(counts.max()), -int(counts.min()))
-    if largest <= MOST_RECORDS:
-        counts = counts.astype(np.int64, copy=False)
-        # The float sum is exact until it passes the limit.
-        if np.abs(counts).sum(dtype=np.float64) < MOST_RECORDS:
-            return counts
+    # The float sum is exact until it passes the limit. Python integers may be past any float.
+    if counts.dtype.kind == "O":
+        total = sum(map(abs, counts.tolist()))
+    else:
+        total = np.add.reduce(np.abs(counts, dtype=np.float64))
+    if total < MOST_RECORDS:
+        return counts.astype(np.int64, copy=False)
     raise ValueError(
-        f"histogram must total less than 2**53 in magnitude to be held exactly, got {largest} in "
-        "one cell"
+        "histogram must total less than 2**53 in magnitude to be held exactly, got "
+        f"{max(int(counts.max()), -int(counts.min()))} in one cell"
     )
 
 

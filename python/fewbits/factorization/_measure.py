@@ -1,8 +1,6 @@
 """Exact measurement: a strategy as integers, and its products with counts under integer noise."""
 
 import math
-from fractions import Fraction
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,50 +9,47 @@ from fewbits._secure import byte_source
 from fewbits._seeding import Rng
 from fewbits._typing import Floats, Integers
 from fewbits.factorization._sensitivity import column_distance, float_error
-from fewbits.privacy._grid import allowed_sensitivity, draw, root_above, scale_for
+from fewbits.privacy._grid import draw, root_above, scale_for
 
-ENTRY_BITS = 52
-_MOST_PADDING = 1.001
-
-
-class FixedPoint(NamedTuple):
-    """The measurements are the products with these entries, over 2^shift and rounded down."""
-
-    entries: Integers
-    shift: int
+_ENTRY_BITS = 52
+_FLOAT_BITS = 53
+_MOST_ROUNDING = 0.001
 
 
-def fixed_point_scale(
-    sensitivity: float, largest_entry: float, measurements: int, multiplier: float
-) -> float:
-    """The grid steps per unit that leave room for rounding the entries and the measurements."""
-    rounding = root_above(measurements)
-    # Two entries, each within one of its last bit, meet in a difference of columns.
-    padded = sensitivity + 4 * rounding * math.ldexp(largest_entry, -ENTRY_BITS)
-    scale = scale_for(padded * float_error(measurements) ** 3, multiplier, rounding)
-    if _shift(largest_entry, scale) < 0 or padded > _MOST_PADDING * sensitivity:
+class FixedPoint:
+    """A strategy as integers over a power of two. Its sensitivity is that of the integers."""
+
+    def __init__(self, matrix: Floats, replace: bool) -> None:
+        self._largest = float(max(matrix.max(), -matrix.min()))
+        self._bits = _ENTRY_BITS - math.frexp(self._largest)[1]
+        whole = matrix * 2.0**self._bits
+        self._entries = np.rint(whole, out=whole).astype(np.int64)
+        self._distance = column_distance(whole, replace) * float_error(len(whole))
+
+    def grid_scale(self, multiplier: float) -> float:
+        """The grid steps per unit that leave room for rounding the measurements."""
+        distance, rounding = self._distance, root_above(len(self._entries))
+        sensitivity = math.ldexp(distance, -self._bits)
+        # Two entries, each rounded, meet in a difference of columns.
+        if 4 * rounding <= _MOST_ROUNDING * distance:
+            scale = scale_for(sensitivity, multiplier, rounding)
+            if self._largest * scale < 1 << _ENTRY_BITS:
+                return scale
         raise ValueError(
-            f"the strategy's entries, up to {largest_entry:.3g}, are too large beside its "
+            f"the strategy's entries, up to {self._largest:.3g}, are too large beside its "
             f"sensitivity, {sensitivity:.3g}, to be measured exactly at noise multiplier "
             f"{multiplier:.3g}"
         )
-    return scale
+
+    def measure(self, counts: Integers, multiplier: float, rng: Rng) -> Floats:
+        """The noisy products with `counts`."""
+        scale = self.grid_scale(multiplier)
+        digits, exponent = math.frexp(scale)
+        factor, shift = int(math.ldexp(digits, _FLOAT_BITS)), self._bits + _FLOAT_BITS - exponent
+        return noisy_products(self._entries, counts, factor, shift, rng) / scale
 
 
-def fixed_point(entries: Floats, scale: float, multiplier: float, replace: bool) -> FixedPoint:
-    """Rounds a strategy's `entries`, and checks the budget on the integers that result."""
-    shift = _shift(max(entries.max(), -entries.min()), scale)
-    whole = np.rint(entries * math.ldexp(scale, shift))
-    reach = Fraction(column_distance(whole, replace) * float_error(len(whole))) / (1 << shift)
-    if reach + root_above(len(whole)) > allowed_sensitivity(multiplier):
-        raise ValueError("rounded to integers, the strategy would exceed the budget")
-    return FixedPoint(whole.astype(np.int64), shift)
-
-
-def noisy_products(matrix: Integers, vector: Integers, shift: int, rng: Rng) -> Floats:
-    """floor(matrix @ vector / 2^shift) + noise: whole numbers, exact until the noise is in."""
-    return _native.noisy_products(matrix, vector, shift, draw((len(matrix),), byte_source(rng)))
-
-
-def _shift(largest_entry: float, scale: float) -> int:
-    return ENTRY_BITS - math.frexp(largest_entry * scale)[1]
+def noisy_products(matrix: Integers, vector: Integers, factor: int, shift: int, rng: Rng) -> Floats:
+    """floor(factor matrix @ vector / 2^shift) + noise, exact until the noise is in."""
+    noise = draw((len(matrix),), byte_source(rng))
+    return _native.noisy_products(matrix, vector, factor, shift, noise)

@@ -179,7 +179,9 @@ def _toeplitz_norm(poles: Floats, weights: Floats, limits: Limits) -> float:
         return float(np.sum((1 + buffers @ weights) ** 2) + after)
 
     earlier = np.arange(limits.steps, dtype=float)
-    blocks = np.array_split(earlier[:-1], limits.steps // _ROWS_AT_ONCE + 1)
+    blocks = [
+        earlier[:-1][at : at + _ROWS_AT_ONCE] for at in range(0, limits.steps - 1, _ROWS_AT_ONCE)
+    ]
     after_last = limits.horizon - 1 - (limits.steps - 1) * gap
     before_last = sum(energy(block, gap - 1) for block in blocks)
     return math.sqrt(before_last + energy(earlier[-1:], after_last))
