@@ -5,7 +5,9 @@
 
 #include <numeric>
 
+#include "bindings/direct.hpp"
 #include "tensor/finite_solver.hpp"
+#include "tensor/layout.hpp"
 #include "tensor/least_squares.hpp"
 #include "tensor/magnitudes.hpp"
 #include "tensor/predictor.hpp"
@@ -58,26 +60,13 @@ py::tuple null_residues(const Peeling& peeling, uint64_t prime, bool eliminate) 
   return py::make_tuple(to_array<uint64_t>(space.sample), to_array<bool>(space.is_free));
 }
 
-// `solve` maps a matrix of two columns to another. It must outlive the result.
-tensor::Preconditioner as_preconditioner(const std::optional<py::function>& solve) {
-  if (!solve) return {};
-  return [&solve](std::span<tensor::Pair> pairs) {
-    const py::gil_scoped_acquire acquire;
-    const Plain<double> given({pairs.size(), size_t{2}}, reinterpret_cast<double*>(pairs.data()));
-    const Plain<double> solved((*solve)(given));
-    require(solved.size() == given.size(), "the preconditioner changed the size");
-    std::memcpy(pairs.data(), solved.data(), pairs.size_bytes());
-  };
-}
-
 py::tuple solve_magnitudes(const Peeling& peeling, const Plain<double>& values, double rounding,
-                           double tolerance, size_t max_iterations,
-                           const std::optional<py::function>& precondition) {
+                           double tolerance, size_t max_iterations, bool factorise) {
   using tensor::Magnitude;
   const std::span<const double> observed = as_span(values, peeling.entries.rows);
   const tensor::Magnitudes result = run_released(cycles_for(peeling.entries), [&] {
     return tensor::solve_magnitudes(peeling, observed, {rounding, tolerance, max_iterations},
-                                    as_preconditioner(precondition));
+                                    factorise);
   });
   return py::make_tuple(to_array<double>(result.factors, &Magnitude::mantissa),
                         to_array<int64_t>(result.factors, &Magnitude::exponent),
@@ -107,11 +96,8 @@ Predictor make_predictor(const std::vector<size_t>& shape, const Plain<double>& 
                          const Plain<int64_t>& exponents, const Plain<uint64_t>& sign_words,
                          const Plain<uint64_t>& residues, uint64_t prime,
                          const Plain<double>& drifts, double largest_drift, double tolerance) {
-  const auto is_allowed = [](size_t length) { return 0 < length && length < UINT32_MAX; };
-  require(!shape.empty() && std::ranges::all_of(shape, is_allowed),
-          "the tensor is empty, or past the size limits");
   require(prime % 2 == 1, "the prime must be odd");
-  const size_t size = std::reduce(shape.begin(), shape.end());
+  const size_t size = size_of(shape);
   const auto mantissa = as_span(mantissas, size);
   const auto exponent = as_span(exponents, size);
   const auto sign_word = as_span(sign_words, size);
@@ -124,11 +110,17 @@ Predictor make_predictor(const std::vector<size_t>& shape, const Plain<double>& 
   return {shape, std::move(coordinates), prime, {largest_drift, tolerance}};
 }
 
-py::tuple predict(const Predictor& predictor, const py::array& indices) {
+// None unless `given` is a plain matrix of native integers, with one column per mode.
+py::object predict(py::handle self, py::handle given) {
+  const Predictor* predictor = held<Predictor>(self);
+  require(predictor != nullptr, "expected a Predictor");
+  if (Py_TYPE(given.ptr()) != py::detail::npy_api::get().PyArray_Type_) return py::none();
+  const auto indices = py::reinterpret_borrow<py::array>(given);
   const py::dtype dtype = indices.dtype();
-  require((dtype.kind() == 'i' || dtype.kind() == 'u') && dtype.byteorder() != '>' &&
-              indices.ndim() == 2 && indices.shape(1) == std::ssize(predictor.shape()),
-          "expected native integers, with one column per mode");
+  if ((dtype.kind() != 'i' && dtype.kind() != 'u') || dtype.byteorder() == '>' ||
+      indices.ndim() != 2 || indices.shape(1) != std::ssize(predictor->shape())) {
+    return py::none();
+  }
   const tensor::Queries queries{
       bytes_of(indices),  static_cast<size_t>(indices.shape(0)), indices.strides(0),
       indices.strides(1), static_cast<size_t>(dtype.itemsize()), dtype.kind() == 'i'};
@@ -136,7 +128,7 @@ py::tuple predict(const Predictor& predictor, const py::array& indices) {
   py::array_t<double> entries(indices.shape(0));
   const Predictor::Outcome outcome =
       run_released(4.0 * static_cast<double>(indices.size()),
-                   [&, out = entries.mutable_data()] { return predictor.predict(out, queries); });
+                   [&, out = entries.mutable_data()] { return predictor->predict(out, queries); });
   return py::make_tuple(entries, outcome.drift, outcome.are_inside);
 }
 
@@ -150,6 +142,53 @@ py::tuple dense(const Predictor& predictor) {
   return py::make_tuple(entries, drift);
 }
 
+// None if an index is out of range.
+py::object coordinates_of(const std::vector<size_t>& shape,
+                          const py::array_t<int64_t, 0>& indices) {
+  require(size_of(shape) < UINT32_MAX && has_flags(indices, aligned) && indices.ndim() == 2 &&
+              indices.shape(1) == std::ssize(shape),
+          "expected an aligned matrix, with one column per mode");
+  check_size(real(indices.size()) * sizeof(uint32_t), "the indices");
+  Plain<uint32_t> coordinates(Shape{indices.shape(0), indices.shape(1)});
+  uint32_t* next = coordinates.mutable_data();
+  const auto index = indices.unchecked<2>();
+  bool are_inside = true;
+  run_released(2 * real(indices.size()), [&] {
+    for_each_polled(static_cast<size_t>(index.shape(0)), 2 * real(shape.size()), [&](size_t row) {
+      size_t offset = 0;
+      for (size_t mode = 0; mode < shape.size(); offset += shape[mode++]) {
+        const auto position = static_cast<size_t>(index(row, mode));
+        are_inside &= position < shape[mode];
+        *next++ = static_cast<uint32_t>(offset + position);
+      }
+    });
+  });
+  return are_inside ? py::object(coordinates) : py::none();
+}
+
+double largest_sum(const std::vector<size_t>& shape, const Plain<bool>& live,
+                   const Plain<double>& terms) {
+  const size_t size = size_of(shape);
+  const bool* flags = as_span(live, size).data();
+  const double* items = as_span(terms, size).data();
+  return run_released(2 * real(size), [&] { return tensor::largest_sum(shape, flags, items); });
+}
+
+py::tuple balance(const std::vector<size_t>& shape, const Plain<bool>& live,
+                  const Plain<bool>& zero, const Plain<double>& factors,
+                  const Plain<int64_t>& powers) {
+  const size_t size = size_of(shape);
+  const bool* lives = as_span(live, size).data();
+  const bool* zeros = as_span(zero, size).data();
+  auto mantissas = to_array<double>(as_span(factors, size));
+  auto exponents = to_array<int64_t>(as_span(powers, size));
+  run_released(15 * real(size),
+               [&, first = mantissas.mutable_data(), second = exponents.mutable_data()] {
+                 tensor::balance(shape, lives, zeros, first, second);
+               });
+  return py::make_tuple(mantissas, exponents);
+}
+
 }  // namespace
 
 void bind_tensor(py::module_& module) {
@@ -161,13 +200,16 @@ void bind_tensor(py::module_& module) {
       .def("solve_signs", &solve_signs, "negative"_a.noconvert())
       .def("null_residues", &null_residues, "prime"_a, "eliminate"_a)
       .def("solve_magnitudes", &solve_magnitudes, "values"_a.noconvert(), "rounding"_a,
-           "tolerance"_a, "max_iterations"_a, "precondition"_a = py::none());
+           "tolerance"_a, "max_iterations"_a, "factorise"_a = false);
   py::class_<Predictor>(module, "Predictor", py::is_final())
       .def(py::init(&make_predictor), "shape"_a, "mantissas"_a.noconvert(),
            "exponents"_a.noconvert(), "sign_words"_a.noconvert(), "residues"_a.noconvert(),
            "prime"_a, "drifts"_a.noconvert(), "largest_drift"_a, "tolerance"_a)
-      .def("predict", &predict, "indices"_a)
       .def("dense", &dense);
+  def_direct<predict>(module.attr("Predictor"), "predict");
+  module.def("tensor_coordinates", coordinates_of, "shape"_a, "indices"_a);
+  module.def("tensor_largest_sum", largest_sum, "shape"_a, "live"_a, "terms"_a);
+  module.def("tensor_balance", balance, "shape"_a, "live"_a, "zero"_a, "factors"_a, "powers"_a);
   module.def("tensor_least_squares", &least_squares, "coordinates"_a.noconvert(), "size"_a,
              "targets"_a.noconvert(), "weights"_a.noconvert(), "reduction"_a, "max_iterations"_a);
 }

@@ -1,10 +1,20 @@
 // What the tensor bindings share.
 #pragma once
 
+#include <numeric>
+
 #include "bindings/arrays.hpp"
 #include "tensor/entries.hpp"
 
 namespace fewbits::bindings {
+
+// The number of coordinates.
+inline size_t size_of(std::span<const size_t> shape) {
+  const auto is_allowed = [](size_t length) { return 0 < length && length < UINT32_MAX; };
+  require(!shape.empty() && std::ranges::all_of(shape, is_allowed),
+          "the tensor is empty, or past the size limits");
+  return std::reduce(shape.begin(), shape.end());
+}
 
 inline tensor::Entries as_entries(const Plain<uint32_t>& coordinates, size_t size) {
   require(coordinates.ndim() == 2 && has_flags(coordinates, aligned), "expected an aligned matrix");

@@ -4,7 +4,8 @@
 
 #include "bindings/batch.hpp"
 #include "bindings/tensor.hpp"
-#include "tensor/descent.hpp"
+#include "tensor/poisson.hpp"
+#include "tensor/squared.hpp"
 #include "tensor/votes.hpp"
 #include "tensor/walk.hpp"
 
@@ -30,12 +31,46 @@ py::tuple newton_step(const Plain<uint32_t>& coordinates, const Plain<double>& c
   return py::make_tuple(step, is_convex);
 }
 
-void sweep(const Plain<uint32_t>& coordinates, const Plain<double>& values, Plain<double> factors,
-           bool positive) {
-  const tensor::Entries entries = as_entries(coordinates, static_cast<size_t>(factors.size()));
+py::tuple descend(const Plain<uint32_t>& coordinates, const std::vector<size_t>& shape,
+                  const Plain<double>& values, Plain<double> factors, bool positive,
+                  double tolerance, size_t limit) {
+  const tensor::Entries entries = as_entries(coordinates, size_of(shape));
   const double* targets = as_span(values, entries.rows).data();
-  double* out = factors.mutable_data();
-  run_released(pass_cycles(entries), [&] { tensor::sweep(entries, targets, positive, out); });
+  const std::span out(factors.mutable_data(), as_span(factors, entries.size).size());
+  const auto [iterations, success] = run_released(300 * pass_cycles(entries), [&] {
+    return tensor::descend(entries, shape, targets, positive, {tolerance, limit}, out);
+  });
+  return py::make_tuple(iterations, success);
+}
+
+py::tuple match_sums(const Plain<uint32_t>& coordinates, const Plain<double>& sums,
+                     double tolerance, size_t limit, const std::optional<py::function>& ask,
+                     double vanishing, size_t patience) {
+  const tensor::Entries entries = as_entries(coordinates, static_cast<size_t>(sums.size()));
+  const auto targets = as_span(sums, entries.size);
+  Plain<double> logs(sums.size());
+  Plain<double> means(coordinates.shape(0));
+  const std::span log_items(logs.mutable_data(), entries.size);
+  const std::span mean_items(means.mutable_data(), entries.rows);
+  tensor::Doubt doubt{{}, vanishing, patience};
+  if (ask) {
+    doubt.ask = [&ask] {
+      const py::gil_scoped_acquire acquire;
+      (*ask)();
+    };
+  }
+  const auto [iterations, success] = run_released(300 * pass_cycles(entries), [&] {
+    return tensor::match_sums(entries, targets, {tolerance, limit}, doubt, log_items, mean_items);
+  });
+  return py::make_tuple(logs, means, iterations, success);
+}
+
+bool fill_by_chain_ladder(Plain<double> totals) {
+  require(totals.ndim() == 2 && totals.size() > 0, "expected a matrix that is not empty");
+  const std::span cells(totals.mutable_data(), items_of(totals).size());
+  const auto columns = static_cast<size_t>(totals.shape(1));
+  return run_released(4 * real(cells.size()),
+                      [&] { return tensor::fill_by_chain_ladder(cells, columns); });
 }
 
 Plain<bool> vote_on_signs(const Plain<uint32_t>& coordinates, size_t size,
@@ -67,8 +102,13 @@ py::array_t<int64_t> sample_hitting_time(const std::vector<uint32_t>& shape, siz
 void bind_tensor_fit(py::module_& module) {
   module.def("tensor_newton_step", newton_step, exact("coordinates"), exact("curvatures"),
              exact("scales"), exact("descent"), py::arg("damping"), py::arg("reduction"));
-  module.def("tensor_sweep", sweep, exact("coordinates"), exact("values"), exact("factors"),
-             py::arg("positive"));
+  module.attr("TENSOR_LEAST_DAMPING") = tensor::least_damping;
+  module.def("tensor_descend", descend, exact("coordinates"), py::arg("shape"), exact("values"),
+             exact("factors"), py::arg("positive"), py::arg("tolerance"), py::arg("limit"));
+  module.def("tensor_match_sums", match_sums, exact("coordinates"), exact("sums"),
+             py::arg("tolerance"), py::arg("limit"), py::arg("ask"), py::arg("vanishing"),
+             py::arg("patience"));
+  module.def("fill_by_chain_ladder", fill_by_chain_ladder, exact("totals"));
   module.def("vote_on_signs", vote_on_signs, exact("coordinates"), py::arg("size"),
              exact("evidence"), exact("seeds"));
   module.def("sample_hitting_time", sample_hitting_time, py::arg("shape"), py::arg("core_limit"),

@@ -1,8 +1,14 @@
 #include "tensor/descent.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
+#include <numeric>
+#include <optional>
+#include <utility>
 #include <vector>
+
+#include "tensor/narrow.hpp"
 
 namespace fewbits::tensor {
 namespace {
@@ -10,6 +16,9 @@ namespace {
 // A residual this small beside the scales is rounding, much of it outside the matrix's range.
 constexpr double residual_floor = 1e-15;
 constexpr size_t most_iterations = 2000;
+// After this many iterations the system may be a chain's, which is quicker to factor.
+constexpr size_t quick_iterations = 50;
+constexpr double ridge = 1e-13;
 
 }  // namespace
 
@@ -36,10 +45,28 @@ bool newton_step(const Entries& entries, const NewtonSystem& system, double redu
   const double goal =
       std::max(reduction * reduction * norm, residual_floor * residual_floor * total_scale);
 
-  double momentum = 0;
+  std::optional<NarrowSolver> narrow;
+  std::vector<double> solved;  // The residual under the factored inverse, once there is one.
+  double slope = 0;
   for (size_t iteration = 0; iteration < most_iterations && norm > goal; ++iteration) {
+    if (iteration == quick_iterations) narrow.emplace(entries);
+    double previous = std::exchange(slope, norm);
+    if (narrow && narrow->cost() <= real(iteration)) {
+      if (solved.empty()) {
+        narrow->factor([&](size_t i) { return std::abs(system.curvatures[i]); }, ridge,
+                       [&](size_t j) { return system.damping * system.scales[j]; });
+        solved.resize(size);
+        previous = 0;
+      }
+      for (size_t j = 0; j < size; ++j) solved[j] = inverse[j] > 0 ? residual[j] : 0;
+      narrow->solve(std::span(solved));
+      for (size_t j = 0; j < size; ++j) solved[j] = inverse[j] > 0 ? solved[j] : 0;
+      slope = std::transform_reduce(solved.begin(), solved.end(), residual.begin(), 0.0);
+    }
+    const double momentum = previous > 0 ? slope / previous : 0;
     for (size_t j = 0; j < size; ++j) {
-      const double direction = inverse[j] * residual[j] + momentum * cells[j].direction;
+      const double descent = solved.empty() ? inverse[j] * residual[j] : solved[j];
+      const double direction = descent + momentum * cells[j].direction;
       cells[j] = {direction, system.damping * system.scales[j] * direction};
     }
     for_each_row(entries, cells, [=](size_t i, std::span<const uint32_t> row) {
@@ -51,43 +78,16 @@ bool newton_step(const Entries& entries, const NewtonSystem& system, double redu
     double curvature = 0;
     for (const Cell& cell : table) curvature += cell.direction * cell.image;
     if (!(curvature > 0)) return false;
-    const double length = norm / curvature;
-    double next_norm = 0;
+    const double length = slope / curvature;
+    norm = 0;
     for (size_t j = 0; j < size; ++j) {
       step[j] += length * cells[j].direction;
       residual[j] -= length * cells[j].image;
-      next_norm += inverse[j] * residual[j] * residual[j];
+      norm += inverse[j] * residual[j] * residual[j];
     }
-    momentum = next_norm / norm;
-    norm = next_norm;
     poll(10.0 * static_cast<double>(size));
   }
   return true;
-}
-
-void sweep(const Entries& entries, const double* values, bool positive, double* factors) {
-  struct Sums {
-    double products = 0;
-    double squares = 0;
-  };
-  std::vector<Sums> sums(entries.size);
-  for (size_t mode = 0; mode < entries.modes; ++mode) {
-    size_t lowest = entries.size;
-    size_t highest = 0;
-    for_each_row(entries, factors, [&](size_t i, std::span<const uint32_t> row) {
-      double others = 1;
-      for (size_t k = 0; k < row.size(); ++k) others *= k == mode ? 1 : factors[row[k]];
-      sums[row[mode]].products += others * values[i];
-      sums[row[mode]].squares += others * others;
-      lowest = smaller(lowest, row[mode]);
-      highest = std::max<size_t>(highest, row[mode]);
-    });
-    for (size_t j = lowest; j <= highest; ++j) {
-      if (sums[j].squares < std::numeric_limits<double>::min()) continue;
-      const double best = sums[j].products / sums[j].squares;
-      factors[j] = positive ? std::max(best, 0.0) : best;
-    }
-  }
 }
 
 }  // namespace fewbits::tensor

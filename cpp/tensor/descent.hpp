@@ -1,9 +1,22 @@
-// The inner loops of the squared and Poisson losses. Vectors are by row or by coordinate.
+// What the descents of the squared and Poisson losses share. Vectors are by row or by coordinate.
 #pragma once
 
 #include "tensor/entries.hpp"
 
 namespace fewbits::tensor {
+
+// Newton's equations are singular, since scale can move between the modes at no cost.
+inline constexpr double least_damping = 1e-10;
+
+struct Stop {
+  double tolerance;
+  size_t limit;  // Of iterations.
+};
+
+struct Progress {
+  size_t iterations = 0;
+  bool success = false;
+};
 
 // With A the rows' 0/1 matrix: (A' diag(curvatures) A + damping diag(scales)) step = descent.
 struct NewtonSystem {
@@ -17,8 +30,5 @@ struct NewtonSystem {
 // direction that does not curve upwards, and stopped there.
 bool newton_step(const Entries& entries, const NewtonSystem& system, double reduction,
                  double* step);
-
-// One sweep of alternating least squares. An element that no row constrains stays as it is.
-void sweep(const Entries& entries, const double* values, bool positive, double* factors);
 
 }  // namespace fewbits::tensor

@@ -6,6 +6,7 @@
 #include <numbers>
 
 #include "random/stream.hpp"
+#include "tensor/narrow.hpp"
 
 namespace fewbits::tensor {
 namespace {
@@ -16,6 +17,8 @@ using Role = Peeling::Role;
 // No value is this far from 1, in its logarithm.
 constexpr double widest_logarithm = 750;
 constexpr size_t polishing_iterations = 300;
+constexpr double most_factoring_iterations = 500;
+constexpr double ridge = 1e-9;
 
 constexpr auto unit_weight = [](size_t) { return 1.0; };
 
@@ -184,8 +187,14 @@ class Solver {
 }  // namespace
 
 Magnitudes solve_magnitudes(const Peeling& peeling, std::span<const double> values,
-                            const Accuracy& accuracy, const Preconditioner& preconditioner) {
-  return Solver(peeling, values, accuracy).run(preconditioner);
+                            const Accuracy& accuracy, bool factorise) {
+  if (factorise) {
+    if (NarrowSolver narrow(peeling.entries); narrow.cost() <= most_factoring_iterations) {
+      narrow.factor(unit_weight, ridge, [](size_t) { return 0.0; });
+      return Solver(peeling, values, accuracy).run([&](std::span<Pair> x) { narrow.solve(x); });
+    }
+  }
+  return Solver(peeling, values, accuracy).run({});
 }
 
 }  // namespace fewbits::tensor

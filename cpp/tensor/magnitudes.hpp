@@ -28,8 +28,8 @@ struct Accuracy {
   size_t max_iterations;
 };
 
-// A preconditioner, if there is one, is for all the rows, and takes the place of substitution.
+// With `factorise`, equations that fit in a narrow band are factored, in place of substitution.
 Magnitudes solve_magnitudes(const Peeling& peeling, std::span<const double> values,
-                            const Accuracy& accuracy, const Preconditioner& preconditioner);
+                            const Accuracy& accuracy, bool factorise);
 
 }  // namespace fewbits::tensor

@@ -348,17 +348,39 @@ def test_a_long_chain_without_a_maximum_is_refused_early(units, monkeypatch):
     links = np.arange(2 * 700 - 1)
     indices = np.c_[(links + 1) // 2, np.zeros((len(links), units), int), links // 2]
     values = np.where(links == 701, 0, 5 - 3 * (links % 2))
-    steps, newton_step = [], _core.tensor_newton_step
-
-    def cut_short(*system):
-        """As the inner iterations are on a chain of thousands."""
-        steps.append(step := newton_step(*system[:-1], 0.9))
-        return step
-
-    monkeypatch.setattr(_core, "tensor_newton_step", cut_short)
+    # The search for the fit must not end first, however long it may go on.
+    match_sums = _core.tensor_match_sums
+    monkeypatch.setattr(_core, "tensor_match_sums", lambda *given: pytest.fail(match_sums(*given)))
     with pytest.raises(ValueError, match=r"\(351, (0, )?350\) goes to zero"):
-        complete((700, *[1] * units, 700), indices, values, "poisson")
-    assert len(steps) <= 20
+        complete((700, *[1] * units, 700), indices, values, "poisson", max_iterations=20)
+
+
+def staircase(length, modes):
+    """Each entry twice, and a step along one mode to the next: a chain that has no cycle."""
+    steps = np.arange(modes * (length - 1) + 1).repeat(2)
+    return np.stack([(steps + mode) // modes for mode in range(modes)], axis=1)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("modes", [2, 3, 4])
+def test_a_long_chain_is_fitted_to_the_means_of_its_repeats(modes, loss):
+    rng, indices = np.random.default_rng(modes), staircase(3000, modes)
+    values = rng.uniform(0.8, 1.2, 3000)[indices].prod(axis=1) * rng.uniform(1, 1.001, len(indices))
+    fit = complete((3000,) * modes, indices, values, loss)
+    assert fit.convergence.success
+    assert fit.convergence.nit < 50
+    assert_allclose(fit.predict(indices[::2]), values.reshape(-1, 2).mean(axis=1), rtol=1e-9)
+
+
+@pytest.mark.parametrize("modes", [3, 4])
+def test_a_long_chain_of_many_modes_with_an_empty_link_has_no_maximum(modes):
+    indices = staircase(1500, modes)
+    counts = np.random.default_rng(0).integers(1, 9, len(indices))
+    counts[3000] = 0
+    assert complete((1500,) * modes, indices, counts, "poisson").convergence.success
+    counts[3001] = 0
+    with pytest.raises(ValueError, match="no maximum"):
+        complete((1500,) * modes, indices, counts, "poisson")
 
 
 def test_a_loose_tolerance_does_not_hide_that_there_is_no_maximum():

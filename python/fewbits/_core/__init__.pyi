@@ -267,7 +267,7 @@ class Peeling:
         rounding: float,
         tolerance: float,
         max_iterations: int,
-        precondition: Callable[[Floats], Floats] | None = None,
+        factorise: bool = False,
     ) -> tuple[Floats, Integers, Floats, float, int, int, bool]:
         """Mantissas, exponents, drifts, the largest misfit, its row, iterations, converged."""
 
@@ -290,8 +290,20 @@ class Predictor:
     def dense(self) -> tuple[Floats, float]:
         """All entries, and the largest drift of a determined one."""
 
-    def predict(self, indices: NDArray[Any]) -> tuple[Floats, float, bool]:
-        """The entries, their largest drift, and whether all indices were in range."""
+    def predict(self, indices: object, /) -> tuple[Floats, float, bool] | None:
+        """The entries, their largest drift, and whether all indices were in range.
+
+        None unless `indices` is a plain matrix of native integers, with one column per mode.
+        """
+
+def tensor_coordinates(shape: Sequence[int], indices: NDArray[Any]) -> NDArray[np.uint32] | None:
+    """None if an index is out of range."""
+
+def tensor_largest_sum(shape: Sequence[int], live: Flags, terms: Floats) -> float: ...
+def tensor_balance(
+    shape: Sequence[int], live: Flags, zero: Flags, factors: Floats, powers: Integers
+) -> tuple[Floats, Integers]:
+    """Mantissas and exponents of `factors * 2**powers`, with scale shared between the modes."""
 
 def tensor_least_squares(
     coordinates: NDArray[np.uint32],
@@ -314,13 +326,32 @@ def tensor_newton_step(
 ) -> tuple[Floats, bool]:
     """Solve (A' diag(curvatures) A + damping diag(scales)) x = descent; and is that convex?"""
 
-def tensor_sweep(
+TENSOR_LEAST_DAMPING: float
+
+def tensor_descend(
     coordinates: NDArray[np.uint32],
+    shape: Sequence[int],
     values: Floats,
     factors: Floats,
     positive: bool,
-) -> None:
-    """One sweep of alternating least squares, in place."""
+    tolerance: float,
+    limit: int,
+) -> tuple[int, bool]:
+    """Takes `factors` to a minimum of the squared error. The iterations, and their success."""
+
+def tensor_match_sums(
+    coordinates: NDArray[np.uint32],
+    sums: Floats,
+    tolerance: float,
+    limit: int,
+    ask: Callable[[], None] | None,
+    vanishing: float,
+    patience: int,
+) -> tuple[Floats, Floats, int, bool]:
+    """The Poisson fit's logarithms, means, iterations and success; see cpp/tensor/poisson.hpp."""
+
+def fill_by_chain_ladder(totals: Floats) -> bool:
+    """In place. False, with nothing changed, if a slice needs the general solver."""
 
 def vote_on_signs(
     coordinates: NDArray[np.uint32],

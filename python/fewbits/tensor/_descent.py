@@ -1,6 +1,7 @@
 """What the iterative losses share. Factors are one vector, by coordinate."""
 
 import dataclasses
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -12,15 +13,14 @@ from fewbits._typing import Floats, Integers
 from fewbits.tensor._design import Design
 from fewbits.tensor._exact import fit_exact
 from fewbits.tensor._fit import Completion, Convergence, Settings
-from fewbits.tensor._magnitudes import Magnitudes
-from fewbits.tensor._observations import Observations
+from fewbits.tensor._magnitudes import Magnitudes, solve_magnitudes
+from fewbits.tensor._observations import Observations, has_negative
 
 TOLERANCE = 1e-10
 MAX_ITERATIONS = 500
-# Newton's equations are singular, since scale can move between the modes at no cost.
-LEAST_DAMPING = 1e-10
 _EXACT_MISFIT = 1e-13
 _EXACT_ITERATIONS = 5000
+_QUICK_ITERATIONS = 100
 _SAMPLE_PER_COORDINATE = 3
 
 
@@ -32,18 +32,16 @@ def fit_if_exact(
     A descent would be less accurate, since it hardly weighs the smallest values.
     """
     values = observations.values
-    nonzero, zeros = observations.subset(values != 0), observations.subset(values == 0)
-    if (settings.positive and (values < 0).any()) or _has_noisy_sample(nonzero):
+    nonzero, zeros = observations.split(values != 0)
+    if (settings.positive and has_negative(values)) or _has_noisy_sample(nonzero):
         return None
     design = Design(nonzero, settings.core_limit)
-    if design.holds_slices_of(zeros).any() or len(design.signs.contradicted):
+    if design.first_held(zeros) is not None or len(design.signs.contradicted):
         return None
     # Asking the exact solver at once would have it search noisy data for a culprit.
     if not _try_magnitudes(design.peeling, nonzero).misfit <= _EXACT_MISFIT:
         return None
-    fit = fit_exact(
-        observations, dataclasses.replace(settings, tolerance=None, max_iterations=None)
-    )
+    fit = fit_exact(observations, settings._replace(tolerance=None, max_iterations=None))
     convergence = dataclasses.replace(fit.convergence, fun=loss_there())
     return dataclasses.replace(fit, loss=settings.loss, convergence=convergence)
 
@@ -59,21 +57,21 @@ def _has_noisy_sample(nonzero: Observations) -> bool:
 
 
 def _try_magnitudes(peeling: _core.Peeling, nonzero: Observations) -> Magnitudes:
-    limits = nonzero.rounding, _EXACT_MISFIT, _EXACT_ITERATIONS
-    return Magnitudes(*peeling.solve_magnitudes(nonzero.values, *limits))
+    return solve_magnitudes(peeling, nonzero, _EXACT_MISFIT, _EXACT_ITERATIONS, _QUICK_ITERATIONS)
 
 
 def rescale(observations: Observations, power: float) -> tuple[Observations, int]:
     """The values over 2**exponent, which is about the largest one to this `power`; and exponent."""
-    exponent = int(power * np.frexp(np.abs(observations.values).max(initial=0))[1])
+    exponent = int(power * math.frexp(np.abs(observations.values).max(initial=0))[1])
     values = np.ldexp(observations.values, -exponent)
-    return dataclasses.replace(observations, values=values), exponent
+    return observations._replace(values=values), exponent
 
 
 def first_mode(observations: Observations, exponent: int) -> Integers:
     """The factors' exponents that put that power of two back."""
-    layout = observations.layout
-    return np.where(np.arange(layout.size) < layout.shape[0], exponent, 0).astype(np.int64)
+    exponents = np.zeros(observations.layout.size, np.int64)
+    exponents[: observations.layout.shape[0]] = exponent
+    return exponents
 
 
 def per_entry(observations: Observations, combine: np.ufunc, vector: NDArray[Any]) -> NDArray[Any]:

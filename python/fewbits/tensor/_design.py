@@ -4,8 +4,6 @@ import functools
 import zlib
 from typing import NamedTuple
 
-import numpy as np
-
 from fewbits import _core
 from fewbits._field.primes import is_prime
 from fewbits._typing import Flags, Integers, Words
@@ -55,15 +53,18 @@ class Design:
     @functools.cached_property
     def prime(self) -> int:
         """A 61-bit prime. It varies with the design, since any fixed one divides some minor."""
-        rng = np.random.default_rng(zlib.crc32(self.observations.coordinates.ravel().data))
-        candidate = int(rng.integers(1 << 60, 3 << 59)) | 1
+        checksum = zlib.crc32(self.observations.coordinates.ravel().data)
+        candidate = 1 << 60 | checksum << 27 | 1
         while not is_prime(candidate):
             candidate += 2
         return candidate
 
-    def holds_slices_of(self, others: Observations) -> Flags:
-        """For each of `others`, whether this design has an entry in every one of its slices."""
-        return np.asarray(self.peeling.live[others.coordinates].all(axis=1))
+    def first_held(self, others: Observations | None) -> int | None:
+        """The first of `others` in every one of whose slices this design has an entry."""
+        if others is None:
+            return None
+        is_held = self.peeling.live[others.coordinates].all(axis=1)
+        return int(is_held.argmax()) if is_held.any() else None
 
     def rational_null_space(self) -> NullSpace:
         """The null space of the magnitudes, modulo `prime`."""

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fewbits import _core
 from fewbits._typing import Flags, Floats, Integers, Words
 from fewbits.tensor._design import Design
 from fewbits.tensor._observations import Coordinates, Layout, Observations
@@ -61,11 +62,7 @@ class Determinacy:
 
     def largest_sum(self, terms: Floats) -> float:
         """The largest magnitude that `terms` sum to over an entry of live coordinates."""
-        if self.anchor is None:
-            return 0.0
-        split = self.layout.split
-        used = [mode[live] for mode, live in zip(split(terms), split(self.live), strict=True)]
-        return float(max(sum(mode.max() for mode in used), -sum(mode.min() for mode in used)))
+        return _core.tensor_largest_sum(self.layout.shape, self.live, terms)
 
     def within(self, layout: Layout, used: Coordinates) -> Determinacy:
         """The same in a larger tensor, of which this one has the `used` coordinates."""
@@ -141,7 +138,7 @@ def _blame_zeros(
     live: Flags, zeros: Observations | None
 ) -> tuple[Flags, tuple[tuple[Flags, NDArray[np.void]], ...]]:
     """The coordinates that must be zero, and the sets of suspects that hold none of those."""
-    zero = np.zeros_like(live)
+    zero = np.zeros(len(live), np.bool_)
     if zeros is None or not len(zeros.values):
         return zero, ()
     coordinates = zeros.coordinates

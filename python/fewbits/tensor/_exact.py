@@ -11,27 +11,27 @@ from fewbits.tensor._determinacy import Determinacy, find_determinacy
 from fewbits.tensor._errors import AccuracyWarning, Kind, NotRankOneError
 from fewbits.tensor._fit import Completion, Convergence, Settings, make_fit
 from fewbits.tensor._magnitudes import solve_magnitudes
-from fewbits.tensor._observations import Observations
+from fewbits.tensor._observations import Observations, has_negative
 
 _SIGN_ATTEMPTS = 6
+_SINGLE_ROUNDING = float(np.finfo(np.float32).eps)
 
 
 def fit_exact(observations: Observations, settings: Settings) -> Completion:
     values = observations.values
-    if settings.positive and (values < 0).any():
+    if settings.positive and has_negative(values):
         reason = "is negative, although positive=True"
         raise _contradiction(observations, "sign", int((values < 0).argmax()), reason)
     is_nonzero = values != 0
-    nonzero, zeros = observations.subset(is_nonzero), observations.subset(~is_nonzero)
+    nonzero, zeros = observations.split(is_nonzero)
 
     def blame(kind: Kind, among: Flags, row: int, reason: str) -> NotRankOneError:
         return _contradiction(observations, kind, int(np.flatnonzero(among)[row]), reason)
 
     design = Design(nonzero, settings.core_limit)
-    unexplained = design.holds_slices_of(zeros)
-    if unexplained.any():
+    if (unexplained := design.first_held(zeros)) is not None:
         reason = "is zero, although each of its slices holds a nonzero observation"
-        raise blame("zero", ~is_nonzero, int(unexplained.argmax()), reason)
+        raise blame("zero", ~is_nonzero, unexplained, reason)
     if len(design.signs.contradicted):
         reason = "has the opposite sign to the one that other observations imply"
         raise blame("sign", is_nonzero, _likeliest_wrong_sign(design), reason)
@@ -39,7 +39,7 @@ def fit_exact(observations: Observations, settings: Settings) -> Completion:
 
     tolerance = settings.tolerance or _default_tolerance(observations.rounding)
     mantissas, exponents, drifts, misfit, worst, iterations, has_converged = solve_magnitudes(
-        design, tolerance, settings.max_iterations
+        design.peeling, nonzero, tolerance, settings.max_iterations
     )
     if misfit > tolerance:
         reason = f"is off the best fit by {misfit:.3g} in its logarithm (tolerance={tolerance:g})"
@@ -69,7 +69,7 @@ def _contradiction(
     observations: Observations, kind: Kind, row: int, reason: str
 ) -> NotRankOneError:
     value = float(observations.values[row])
-    return NotRankOneError(kind, row, observations.index(row), value, reason)
+    return NotRankOneError(kind, row, observations.index_of(row), value, reason)
 
 
 def _likeliest_wrong_sign(design: Design) -> int:
@@ -87,13 +87,13 @@ def _likeliest_wrong_sign(design: Design) -> int:
 
 
 def _default_tolerance(rounding: float) -> float:
-    if rounding < np.finfo(np.float32).eps:
+    if rounding < _SINGLE_ROUNDING:
         return 1e-9
     return max(1e-5, 10 * rounding)
 
 
 def _largest_error(determinacy: Determinacy, drifts: Floats) -> float:
-    if determinacy.free.any() or determinacy.anchor is None:
+    if np.count_nonzero(determinacy.free) or determinacy.anchor is None:
         return math.nan
     return determinacy.largest_sum(drifts)
 

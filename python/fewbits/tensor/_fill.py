@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fewbits import _core
 from fewbits._labels import is_labelled
 from fewbits._tables import coarsest_dtype, like_table, name_cell, narrowed, read_table
 from fewbits._typing import Flags
@@ -37,7 +38,14 @@ def fill(table: Any, loss: Loss = "exact", cumulative: bool = False, **settings:
     cells = read_table(table)
     if cells.ndim == 0 or cells.size == 0:
         raise ValueError(f"table must have at least one mode and one cell, got shape {cells.shape}")
-    if np.isinf(cells).any():
+    if cumulative and loss == "poisson" and not settings and cells.ndim == 2:
+        # It changes only the holes, and declines whatever is irregular.
+        totals = np.asarray(cells, np.float64, order="C")
+        if _core.fill_by_chain_ladder(totals):
+            if totals is cells:
+                return like_table(table, totals)
+            return _with_estimates(table, cells, holes := np.isnan(cells), totals[holes])
+    if np.count_nonzero(np.isinf(cells)):
         place = name_cell(table, np.argwhere(np.isinf(cells))[0])
         raise ValueError(f"table must be finite, with NaN in its holes, but cell {place} is not")
     holes = np.isnan(cells)
@@ -46,10 +54,6 @@ def fill(table: Any, loss: Loss = "exact", cumulative: bool = False, **settings:
     by_increments = cumulative and loss in ("squared", "poisson")
     if by_increments:
         _refuse_gaps(table, holes, loss)
-        if loss == "poisson" and not settings:
-            totals = _chain_ladder(cells, holes)
-            if totals is not None:
-                return _with_estimates(table, cells, holes, totals)
         data = np.diff(cells.astype(np.float64), prepend=0.0)
     else:
         data = cells.astype(coarsest_dtype(table, cells) if loss == "exact" else np.float64)
@@ -67,23 +71,7 @@ def fill(table: Any, loss: Loss = "exact", cumulative: bool = False, **settings:
 
 def _indices_of(flags: Flags) -> NDArray[np.intp]:
     """np.argwhere, in less time."""
-    return np.stack(np.unravel_index(np.flatnonzero(flags), flags.shape)).T
-
-
-def _chain_ladder(totals: NDArray[Any], holes: Flags) -> NDArray[Any] | None:
-    """The totals in the holes under the Poisson loss, if no slice needs the general solver."""
-    if totals.ndim != 2 or holes[:, 0].any():
-        return None
-    known = np.where(holes, 0, totals).astype(np.float64, copy=False)
-    lasts = np.count_nonzero(~holes, axis=1) - 1
-    latest = known[np.arange(len(known)), lasts]
-    earlier = known[:, :-1].sum(axis=0, where=~holes[:, 1:])
-    with np.errstate(all="ignore"):
-        growths = known[:, 1:].sum(axis=0) / earlier
-        pattern = np.append(1.0, growths.cumprod())
-        estimates: NDArray[Any] = np.outer(latest / pattern[lasts], pattern)[holes]
-    is_regular = (latest > 0).all() and (earlier > 0).all() and (growths >= 1).all()
-    return estimates if is_regular and ((estimates > 0) & (estimates < np.inf)).all() else None
+    return np.array(np.unravel_index(flags.ravel().nonzero()[0], flags.shape)).T
 
 
 def _with_estimates(table: Any, cells: NDArray[Any], holes: Flags, estimates: NDArray[Any]) -> Any:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,7 +11,7 @@ from fewbits import _core
 from fewbits._labels import import_pandas, is_pandas
 from fewbits._pickling import unversioned
 from fewbits._results import warn_caller
-from fewbits._typing import Flags, Floats, Integers
+from fewbits._typing import Floats, Integers
 from fewbits._validation import check_size
 from fewbits.tensor._design import CORE_LIMIT
 from fewbits.tensor._determinacy import Determinacy
@@ -21,8 +21,7 @@ from fewbits.tensor._observations import Coordinates, Layout
 _PICKLE_VERSION = 1
 
 
-@dataclasses.dataclass(frozen=True)
-class Settings:
+class Settings(NamedTuple):
     """The checked keywords of `complete`. None leaves the choice to the solver."""
 
     loss: str = "exact"
@@ -156,20 +155,23 @@ class Completion:
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         Completion.__init__(self, *unversioned(state, _PICKLE_VERSION, "Completion"))
 
-    def _evaluate(self, indices: object) -> tuple[Floats, float]:
+    def _evaluate(self, indices: Any) -> tuple[Floats, float]:
         """The entries, and the largest estimated error among the determined ones."""
         known = self._determinacy
-        rows = known.layout.as_rows(indices)
-        matrix = rows.reshape(-1, rows.shape[-1])
-        if matrix.dtype == np.object_:
-            matrix = known.layout.coordinates(matrix) - known.layout.offsets
-        entries, error, are_inside = self._predictor.predict(matrix)
+        rows = matrix = indices
+        if (found := self._predictor.predict(matrix)) is None:
+            rows = known.layout.as_rows(indices)
+            matrix = rows.reshape(-1, rows.shape[-1])
+            if matrix.dtype == np.object_:
+                matrix = known.layout.coordinates(matrix) - known.layout.offsets
+            found = self._predictor.predict(matrix)
+        entries, error, are_inside = cast("tuple[Floats, float, bool]", found)
         if not are_inside:
             known.layout.coordinates(matrix)  # It raises the error that names the index.
         if known.suspects:
             unknown = np.flatnonzero(np.isnan(entries))
             entries[unknown[known.has_zero_suspect(known.layout.coordinates(matrix[unknown]))]] = 0
-        return entries.reshape(rows.shape[:-1]), error
+        return entries if rows is matrix else entries.reshape(rows.shape[:-1]), error
 
     def _warn_of(self, error: float) -> None:
         if error > self._tolerance:
@@ -186,17 +188,13 @@ def make_fit(
     loss: str,
     convergence: Convergence,
     *,
-    exponents: Integers | None = None,
+    exponents: Integers,
     drifts: Floats | None = None,
     tolerance: float = math.inf,
 ) -> Completion:
     """The fit whose factors are `factors * 2**exponents`, by coordinate, where those are live."""
-    layout, live = determinacy.layout, determinacy.live
-    mantissas, shifts = np.frexp(np.where(live, factors, np.where(determinacy.zero, 0.0, np.nan)))
-    powers = shifts.astype(np.int64) + (0 if exponents is None else exponents)
-    if live.any():
-        _balance(layout.split(powers), layout.split(live))
-    powers[~live] = 0
+    layout, live, zero = determinacy.layout, determinacy.live, determinacy.zero
+    mantissas, powers = _core.tensor_balance(layout.shape, live, zero, factors, exponents)
     if drifts is None:
         drifts = np.zeros(layout.size)
     return Completion(loss, convergence, determinacy, mantissas, powers, drifts, tolerance)
@@ -213,16 +211,7 @@ def enlarge(fit: Completion, layout: Layout, used: Coordinates) -> Completion:
     )
 
 
-def _balance(exponents: tuple[Integers, ...], live: tuple[Flags, ...]) -> None:
-    """Move powers of two between the modes, until their ranges have about the same centre."""
-    used = [powers[flags] for powers, flags in zip(exponents, live, strict=True)]
-    centres = [int(powers.min() + powers.max()) // 2 for powers in used]
-    share, rest = divmod(sum(centres), len(centres))
-    for mode, (powers, centre) in enumerate(zip(exponents, centres, strict=True)):
-        powers += share + (mode < rest) - centre
-
-
 def _labelled(answers: NDArray[Any], indices: Any) -> Any:
-    if is_pandas(indices, "DataFrame"):
+    if type(indices) is not np.ndarray and is_pandas(indices, "DataFrame"):
         return import_pandas().Series(answers, index=indices.index)
-    return answers[()]
+    return answers if answers.ndim else answers[()]

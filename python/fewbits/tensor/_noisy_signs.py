@@ -5,8 +5,6 @@ but is cubic. Here the sparse solver takes the longest run of largest observatio
 the rest vote on what that leaves open.
 """
 
-import dataclasses
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -28,7 +26,7 @@ def merge_repeats(observations: Observations) -> Observations:
         return observations
     _, firsts, entries = np.unique(hashes, return_index=True, return_inverse=True)
     means = np.bincount(entries, observations.values) / np.bincount(entries)
-    return dataclasses.replace(observations.subset(firsts), values=means)
+    return observations.subset(firsts)._replace(values=means)
 
 
 def estimate_signs(

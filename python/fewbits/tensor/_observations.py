@@ -2,12 +2,14 @@
 
 import dataclasses
 import itertools
+import sys
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fewbits import _core
 from fewbits._labels import is_pandas, positions, rows_by_label
 from fewbits._typing import Flags, Floats
 from fewbits._validation import as_array, as_count, as_integers, as_reals, as_unsigned
@@ -76,6 +78,9 @@ class Layout:
 
     def coordinates(self, rows: NDArray[Any]) -> Coordinates:
         """The coordinates of a matrix of indices, which must lie in the tensor."""
+        is_plain = rows.dtype == np.int64 and rows.flags.aligned
+        if is_plain and (found := _core.tensor_coordinates(self.shape, rows)) is not None:
+            return found
         coordinates = np.empty(rows.shape, dtype=np.uint32)
         for mode, (length, offset) in enumerate(zip(self.shape, self.offsets, strict=True)):
             column = as_unsigned(rows[:, mode], f"indices of mode {mode}", length, np.uint32)
@@ -83,24 +88,23 @@ class Layout:
         return coordinates
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class Observations:
+class Observations(NamedTuple):
     """Finite values, each with its row of coordinates. Both arrays are C-contiguous."""
 
     layout: Layout
     coordinates: Coordinates
     values: Floats
     """It may be the caller's own array: do not write to it, or keep it."""
-    rounding: float = float(np.finfo(np.float64).eps)
+    rounding: float = sys.float_info.epsilon
     """The machine epsilon of the dtype that the values came in."""
     axes: Axes | None = None
     """For messages: what the user calls each index of each mode, if not by its position."""
 
-    def index(self, observation: int) -> tuple[int, ...]:
+    def index_of(self, observation: int) -> tuple[int, ...]:
         return tuple((self.coordinates[observation] - self.layout.offsets).tolist())
 
     def name_entry(self, observation: int) -> str:
-        return str(tuple(itertools.starmap(self._label, enumerate(self.index(observation)))))
+        return str(tuple(itertools.starmap(self._label, enumerate(self.index_of(observation)))))
 
     def name_slice(self, coordinate: int) -> str:
         offsets, names = self.layout.offsets, self.layout.names
@@ -110,25 +114,28 @@ class Observations:
 
     def subset(self, rows: Flags | NDArray[np.intp]) -> Observations:
         if rows.dtype == np.bool_:
-            if rows.all():
+            if np.count_nonzero(rows) == len(rows):
                 return self
-            rows = np.flatnonzero(rows)
-        return dataclasses.replace(
-            self, coordinates=self.coordinates.take(rows, axis=0), values=self.values.take(rows)
-        )
+            rows = rows.nonzero()[0]
+        coordinates, values = self.coordinates.take(rows, axis=0), self.values.take(rows)
+        return Observations(self.layout, coordinates, values, self.rounding, self.axes)
+
+    def split(self, flags: Flags) -> tuple[Observations, Observations | None]:
+        """Those that are flagged, and the others if there are any."""
+        chosen = self.subset(flags)
+        return chosen, None if chosen is self else self.subset(~flags)
 
     def without_unobserved_slices(self) -> tuple[Observations, Coordinates]:
         """The same data in the tensor of the observed slices, and their coordinates in this one."""
         is_used = np.zeros(self.layout.size, np.bool_)
         is_used[self.coordinates.ravel()] = True
-        used = np.flatnonzero(is_used).astype(np.uint32)
+        used = is_used.nonzero()[0].astype(np.uint32)
         if len(used) in (0, len(is_used)):
             return self, used
         kept = [np.flatnonzero(flags).tolist() for flags in self.layout.split(is_used)]
         renumbered = np.empty(len(is_used), np.uint32)
         renumbered[used] = np.arange(len(used))
-        return dataclasses.replace(
-            self,
+        return self._replace(
             layout=Layout(tuple(map(len, kept)), self.layout.names),
             coordinates=renumbered[self.coordinates],
             axes=tuple([self._label(mode, i) for i in part] for mode, part in enumerate(kept)),
@@ -138,11 +145,15 @@ class Observations:
         return index if self.axes is None else self.axes[mode][index]
 
 
+def has_negative(values: Floats) -> bool:
+    return bool(np.count_nonzero(values < 0))
+
+
 def as_shape(shape: Any) -> tuple[int, ...]:
     """`shape` as a tuple of positive integers, within the size limits."""
-    if isinstance(shape, str | bytes | set | dict) or not np.iterable(shape):
+    if isinstance(shape, (str, bytes, set, dict)) or not np.iterable(shape):
         raise TypeError(f"shape must be a sequence of mode sizes, got {shape!r}")
-    lengths = tuple(as_count(size, f"shape[{k}]", minimum=1) for k, size in enumerate(shape))
+    lengths = tuple([as_count(size, f"shape[{k}]", minimum=1) for k, size in enumerate(shape)])
     if not 1 <= len(lengths) <= MAX_MODES:
         raise ValueError(f"shape must have from 1 to {MAX_MODES} modes, got {len(lengths)}")
     if sum(lengths) > MAX_COORDINATES:
@@ -169,14 +180,14 @@ def observe(shape: object, indices: Any, values: Any, axes: Axes | None = None) 
             f"values must have shape ({len(rows)},), one for each row of indices, got {reals.shape}"
         )
     finite = np.isfinite(reals)
-    if not finite.all():
+    if np.count_nonzero(finite) < len(finite):
         first = int(finite.argmin())
         raise ValueError(
             f"values must be finite, got {reals[first]} at position {first}; leave missing "
             "entries out, or pass the whole table to fill"
         )
     is_short = given.dtype.kind == "f" and given.itemsize < reals.itemsize
-    rounding = float(np.finfo(given.dtype if is_short else reals.dtype).eps)
+    rounding = float(np.finfo(given.dtype).eps) if is_short else sys.float_info.epsilon
     return Observations(layout, layout.coordinates(rows), reals, rounding, axes)
 
 

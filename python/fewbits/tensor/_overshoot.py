@@ -5,14 +5,13 @@ little cost in the loss. The observed entries then fit well, and the rest are wr
 factors, which fit the observations almost as well, are then far nearer the truth.
 """
 
-import dataclasses
 import math
 
 import numpy as np
 
 from fewbits import _core
 from fewbits._typing import Floats
-from fewbits.tensor._descent import LEAST_DAMPING, per_entry, per_slice
+from fewbits.tensor._descent import per_entry, per_slice
 from fewbits.tensor._fit import Completion
 from fewbits.tensor._observations import Observations
 
@@ -32,9 +31,12 @@ def squared_error(observations: Observations, factors: Floats) -> float:
 
 def log_ratio(observations: Observations, factors: Floats) -> float:
     """The logarithm of the whole tensor's root mean square over that of the observations."""
+    vectors = (observations.values, *observations.layout.split(factors))
     with np.errstate(all="ignore"):
-        squares = [np.mean(factor**2) for factor in observations.layout.split(factors)]
-        return float(np.log(squares).sum() - np.log(np.mean(observations.values**2))) / 2
+        observed, *modes = np.log(
+            [each.dot(each) / np.float64(len(each)) for each in vectors]
+        ).tolist()
+    return float(sum(modes) - observed) / 2
 
 
 def shrink(observations: Observations, signs: Floats, loss: float, *, positive: bool) -> Floats:
@@ -65,9 +67,7 @@ def probe(fit: Completion, observations: Observations) -> Observations:
     """A uniform sample of the entries that `fit` determines. Its values mean nothing."""
     layout, count = observations.layout, max(len(observations.values), _LEAST_PROBES)
     indices = np.random.default_rng(0).integers(layout.shape, size=(count, len(layout.shape)))
-    return dataclasses.replace(
-        observations, coordinates=layout.coordinates(indices[fit.determined(indices)])
-    )
+    return observations._replace(coordinates=layout.coordinates(indices[fit.determined(indices)]))
 
 
 @np.errstate(over="ignore", invalid="ignore")
@@ -105,7 +105,7 @@ def loose_ratio(
         weights,
         per_slice(observations, weights),
         gradient,
-        LEAST_DAMPING,
+        _core.TENSOR_LEAST_DAMPING,
         1e-4,
     )
     variance = _noise(observations, loss) * (gradient @ response)

@@ -22,7 +22,7 @@ _ROUNDING = 1e-15
 _STILL = 1e-7
 
 
-def shares(cells: Observations, sums: Floats, table: Floats) -> Floats:
+def _shares(cells: Observations, sums: Floats, table: Floats) -> Floats:
     """Each cell of `table` over the smallest of its slice sums."""
     return np.asarray(table / per_entry(cells, np.minimum, sums))
 
@@ -85,7 +85,7 @@ def _vanishing_by_newton(cells: Observations, sums: Floats) -> int | None:
         falls = table * rises
         matched = table * (1 - falls)
         misfit = np.abs(per_slice(cells, matched)[live] / sums[live] - 1).sum()
-        if shares(cells, sums, matched).min() > _MARGIN * (misfit + _ROUNDING):
+        if _shares(cells, sums, matched).min() > _MARGIN * (misfit + _ROUNDING):
             return None
         worst = int(rises.argmax())
         cost = sums @ step / sums[cells.coordinates[worst]].min()

@@ -26,8 +26,6 @@ _MOST_SHRUNKEN_STARTS = 64
 # Two shrunken fits are one if they differ by this share of their loss.
 _SAME_FIT = 0.1
 _ITERATIONS_PER_START = 60
-_SWEEPS_TO_START = 5
-_LIGHT_DAMPING = 1e-6
 _merit = operator.attrgetter("merit")
 
 
@@ -138,12 +136,14 @@ def _best_shrunken(
 def _guess_signs(distinct: Observations, core_limit: int) -> Iterator[Floats]:
     """The factors' signs from ever new orders of trust; only once if all observations agree."""
     trust = sizes = np.abs(distinct.values)
-    rng, is_used = np.random.default_rng(0), per_slice(distinct, sizes) > 0
+    is_used = per_slice(distinct, sizes) > 0
+    rng = None
     while True:
         negative, all_agree = estimate_signs(distinct, trust, core_limit)
         yield np.where(negative, -1.0, 1.0) * is_used
         if all_agree:
             return
+        rng = rng or np.random.default_rng(0)
         trust = sizes * rng.lognormal(0, 0.3, len(sizes))
 
 
@@ -151,7 +151,7 @@ def _start(distinct: Observations, signs: Floats) -> Floats:
     """Least squares on the logarithms, whose errors are inversely proportional to the values."""
     sizes = np.abs(distinct.values)
     logs = np.log(sizes)
-    centre = logs.mean() if len(logs) else 0.0
+    centre = logs.sum() / max(len(logs), 1)
     weights = np.maximum(sizes**2, 1e-8)
     solution, _, _ = _core.tensor_least_squares(
         distinct.coordinates, len(signs), logs - centre, weights, reduction=1e-4, max_iterations=100
@@ -163,45 +163,16 @@ def _start(distinct: Observations, signs: Floats) -> Floats:
 def _descend(
     observations: Observations, factors: Floats, settings: Settings, limit: int
 ) -> _Minimum:
-    """Alternate sweeps of least squares with damped Newton steps, which change `factors`."""
-    values, layout = observations.values, observations.layout
-    tolerance = settings.tolerance or _descent.TOLERANCE
-    for _ in range(_SWEEPS_TO_START):
-        _core.tensor_sweep(observations.coordinates, values, factors, settings.positive)
-    damping, change, success, iterations = 1e-3, 1.0, False, 0
-    while iterations < limit and not success:
-        iterations += 1
-        fitted = per_entry(observations, np.multiply, factors)
-        residuals = values - fitted
-        # The step is relative: each element of the factors is multiplied by 1 + step.
-        step, is_convex = _core.tensor_newton_step(
-            observations.coordinates,
-            fitted * (fitted - residuals),
-            per_slice(observations, fitted**2),
-            per_slice(observations, fitted * residuals),
-            damping,
-            min(0.1, max(change, 1e-4)),
-        )
-        trial = factors * (np.maximum(1 + step, 0) if settings.positive else 1 + step)
-        _core.tensor_sweep(observations.coordinates, values, trial, settings.positive)
-        moves = per_entry(observations, np.multiply, trial) - fitted
-        gain = moves @ (2 * residuals - moves)
-        change = _largest_change(layout.split(factors), layout.split(trial))
-        # Under heavy damping a step is small wherever the factors are.
-        success = is_convex and change <= tolerance and damping <= _LIGHT_DAMPING
-        if change <= tolerance or gain >= -1e-15 * (np.abs(fitted) @ np.abs(residuals)):
-            factors = trial
-            damping = max(damping / 5, _descent.LEAST_DAMPING) if is_convex else damping * 2
-        else:
-            damping = max(damping * 8, _LIGHT_DAMPING)
+    """It changes `factors`."""
+    iterations, success = _core.tensor_descend(
+        observations.coordinates,
+        observations.layout.shape,
+        observations.values,
+        factors,
+        settings.positive,
+        settings.tolerance or _descent.TOLERANCE,
+        limit,
+    )
     loss = _overshoot.squared_error(observations, factors)
     overshoot = _overshoot.log_ratio(observations, factors) - math.log(_overshoot.SUSPECT_RATIO)
     return _Minimum(loss, factors, iterations, success, max(overshoot, 0))
-
-
-def _largest_change(before: tuple[Floats, ...], after: tuple[Floats, ...]) -> float:
-    """The largest move of an element, relative to the largest element of its mode."""
-    return max(
-        float(np.abs(new - old).max() / np.abs(old).max()) if old.any() else 0.0
-        for old, new in zip(before, after, strict=True)
-    )
