@@ -8,6 +8,7 @@
 
 #include "gf2/row_space.hpp"
 #include "tensor/finite_solver.hpp"
+#include "tensor/short_walks.hpp"
 
 namespace fewbits::tensor {
 namespace {
@@ -150,10 +151,31 @@ class Walk {
   size_t unseen_ = 0;
 };
 
+// Returns false if a row does not fit in a Word.
+template <class Word>
+bool walk_in_lanes(std::span<const uint32_t> shape, random::Replicates& replicates,
+                   int64_t* times) {
+  using Walks = ShortWalks<Word>;
+  const size_t size = std::accumulate(shape.begin(), shape.end(), size_t{0});
+  if (size > Walks::most_coordinates) return false;
+  const Walks walks(shape, size - shape.size() + 1);
+  replicates.for_each_piece(Walks::lanes, real(3 * size * size), [&](size_t first, size_t count) {
+    for (size_t done = 0; done < count; done += Walks::lanes) {
+      walks.run(replicates, first + done, smaller(Walks::lanes, count - done), times);
+    }
+  });
+  return true;
+}
+
 }  // namespace
 
 void sample_hitting_time(std::span<const uint32_t> shape, size_t core_limit, uint64_t null_mask,
                          random::Replicates& replicates, int64_t* times) {
+  if (walk_in_lanes<uint8_t>(shape, replicates, times) ||
+      walk_in_lanes<uint16_t>(shape, replicates, times) ||
+      walk_in_lanes<uint32_t>(shape, replicates, times)) {
+    return;
+  }
   const double longest = std::ranges::max(shape);
   const auto modes = static_cast<double>(shape.size());
   const double cycles = 40 * modes * longest * (std::log(longest) + modes);
