@@ -58,14 +58,15 @@ class Problem:
         return Contender(name, solve, inputs, lambda x: self.check(check(self.answers_of(x)), 1e-8))
 
 
-def test_small_completion(gate):
-    problem = Problem(1000, 3)
+@pytest.mark.parametrize(("length", "modes", "lead"), [(1000, 3, 20), (3, 2, 1)])
+def test_small_completion(gate, length, modes, lead):
+    problem = Problem(length, modes)
 
     def solve(*system):
         return completion.signs_by_integers(*system) * completion.magnitudes_by_lsqr(*system)
 
     peer = problem.peer("lsqr + Python integers", solve, np.asarray)
-    gate(problem.work, problem.ours(), Target([peer], on_any_simd(20)))
+    gate(problem.work, problem.ours(), Target([peer], on_any_simd(lead)))
 
 
 @pytest.mark.parametrize("length", [30, 100])
@@ -192,8 +193,22 @@ def test_to_dense(gate):
     gate("to_dense, d = 200, 3 modes", ours, Target([outer], on_any_simd(1)))
 
 
-def test_claims_triangle(gate):
-    years, rng = 300, np.random.default_rng(0)
+def test_a_few_predictions(gate):
+    problem = Problem(3, 2)
+    fit, queries = complete(problem.shape, problem.indices, problem.values), problem.queries[:5]
+
+    def check(answers):
+        np.testing.assert_allclose(answers, problem.answers[:5], rtol=1e-12)
+
+    ours = Contender("fewbits", fit.predict, [(queries,)], check)
+    inputs = [(problem.factors, queries)]
+    rival = Contender("NumPy, take", completion.gather_and_multiply, inputs, check)
+    gate("predict, 5 queries", ours, Target([rival], on_any_simd(1)), budget=0.2)
+
+
+@pytest.mark.parametrize("years", [5, 300])
+def test_claims_triangle(gate, years):
+    rng = np.random.default_rng(0)
     totals = rng.gamma(2, size=(years, years)).cumsum(axis=1)
     totals[np.add.outer(range(years), range(years)) >= years] = np.nan
     expected = fill(totals, "poisson", cumulative=True, tolerance=1e-10)

@@ -5,10 +5,10 @@ import random
 
 import numpy as np
 import pytest
-from scipy import integrate, stats
+from scipy import integrate, special, stats
 
 import urn_rivals
-from fewbits.urns import Collector, Polya
+from fewbits.urns import Birthday, Collector, Polya
 from harness import Contender, Target, on_any_simd, optional, over_peer
 from reference import urns as reference
 from two_threads import race_one_thread
@@ -183,6 +183,49 @@ def test_draws_beside_scipy(gate, name):
     problem = Problem(f"{name} urn", model(), *peer().stats())
     rival = problem.contender("SciPy", lambda rng, n: peer().rvs(n, random_state=rng))
     gate(problem.work, problem.ours(), Target([rival], on_any_simd(1)))
+
+
+def chance_of_all_faces(faces, throws):
+    missed = np.arange(faces + 1)
+    return (-1.0) ** missed * special.comb(faces, missed) @ (1 - missed / faces) ** throws
+
+
+EYE = np.eye(3, dtype=int)
+NEW_MODELS = {
+    "Collector(1000).var()": (
+        lambda: Collector(1000).var(),
+        lambda: (waits := 1000 / np.arange(1, 1001)) @ (waits - 1),
+    ),
+    "Collector(6).cdf(20)": (lambda: Collector(6).cdf(20), lambda: chance_of_all_faces(6, 20)),
+    "Birthday(365).median()": (
+        lambda: Birthday(365).median(),
+        lambda: np.searchsorted(1 - np.cumprod(1 - np.arange(366) / 365), 0.5) + 1,
+    ),
+    "a beta-binomial urn of 1e5 steps, one pmf": (
+        lambda: Polya([2, 3], EYE[:2, :2], 10**5).marginal().pmf(9002),
+        lambda: stats.betabinom.pmf(9000, 10**5, 2, 3),
+    ),
+    "a hypergeometric urn, one cdf": (
+        lambda: Polya([50, 70], -EYE[:2, :2], 20).cdf(40),
+        lambda: stats.hypergeom.cdf(40, 120, 50, 100),
+    ),
+    "a Dirichlet-multinomial urn, one pmf": (
+        lambda: Polya([1, 2, 3], EYE, 10).pmf([3, 5, 8]),
+        lambda: stats.dirichlet_multinomial.pmf([2, 3, 5], [1, 2, 3], 10),
+    ),
+}
+
+
+@pytest.mark.parametrize("work", NEW_MODELS)
+def test_one_value_of_a_new_model(gate, work):
+    model, formula = NEW_MODELS[work]
+    expected = formula()
+
+    def check(value):
+        assert value == pytest.approx(expected, rel=1e-9)
+
+    ours, rival = Contender("ours", model, [()], check), Contender("formula", formula, [()], None)
+    gate(f"from scratch: {work}", ours, Target([rival], on_any_simd(1)), budget=0.2)
 
 
 def test_collector_threads(gate):

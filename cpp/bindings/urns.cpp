@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "bindings/arrays.hpp"
-#include "random/saddle.hpp"
 #include "urns/kinds.hpp"
 #include "urns/reinforced_law.hpp"
 #include "urns/replacement_law.hpp"
@@ -180,22 +179,6 @@ Reals kind_columns(const Kinds& wanted) {
   return columns;
 }
 
-// `function` at each place of arrays of one size.
-template <auto function, class... Rest>
-py::array elementwise(const Reals& first, const Rest&... rest) {
-  require(((rest.size() == first.size()) && ...), "expected arrays of one size");
-  py::array values = new_like(first, shape_of(first));
-  auto* results = static_cast<double*>(values.mutable_data());
-  const auto size = static_cast<size_t>(first.size());
-  const auto run = [=](const auto*... arguments) {
-    run_released(60 * real(size), [=] {
-      for_each_polled(size, 60, [=](size_t i) { results[i] = function(arguments[i]...); });
-    });
-  };
-  run(items_of(first).data(), items_of(rest).data()...);
-  return values;
-}
-
 }  // namespace
 
 void bind_urns(py::module_ module) {
@@ -249,8 +232,6 @@ void bind_urns(py::module_ module) {
   module.def("final_counts", final_counts);
   module.def("balanced_pair_moments", balanced_pair_moments);
   module.def("chances", chances);
-  module.def("deviance", elementwise<random::deviance, Reals, Reals>);
-  module.def("log_binomial_peak", elementwise<random::log_binomial_peak, Reals>);
 }
 
 }  // namespace fewbits::bindings

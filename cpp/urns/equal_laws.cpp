@@ -64,7 +64,7 @@ class Counted : public Law {
 class Collector final : public Counted {
  public:
   Collector(int64_t types, int64_t distinct)
-      : types_(types), distinct_(distinct), d_(real(types)), all_(d_, 1) {}
+      : types_(types), distinct_(distinct), d_(real(types)), all_(types, 1) {}
 
   Moments moments() override { return collector_moments(types_, distinct_); }
 
@@ -162,7 +162,7 @@ class Groups final : public Law {
         distinct_(static_cast<size_t>(distinct)),
         group_(static_cast<size_t>(group)),
         is_whole_(distinct == types),
-        all_(types_, real(group)),
+        all_(types, group),
         series_(std::move(series)) {
     // From then on, each term of inclusion and exclusion is at most half the one before.
     if (distinct_ <= most_chained_types) {

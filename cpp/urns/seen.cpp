@@ -133,7 +133,7 @@ Moments seen_moments(double types, double draws) {
 }
 
 double seen_mass(double types, double draws, double seen) {
-  if (Exclusion among_seen(seen, 1); among_seen.applies(draws)) {
+  if (Exclusion among_seen(static_cast<int64_t>(seen), 1); among_seen.applies(draws)) {
     return std::exp(log_covered_mass(types, draws, seen, among_seen.any_missing(draws)));
   }
   poll(cycles_per_mass);
@@ -182,7 +182,10 @@ double log_no_repeat(double types, double draws) {
   return stirling_error(types) - stirling_error(left) - root - deviance(left, types, -draws);
 }
 
-Exclusion::Exclusion(double types, double group) : types_(types), group_(group) { add_term(); }
+Exclusion::Exclusion(int64_t types, int64_t group)
+    : types_(real(types)), group_(real(group)), spare_(real(types - group)) {
+  add_term();
+}
 
 double Exclusion::any_missing(double rounds) { return alternating_sum(rounds, false); }
 
@@ -196,7 +199,7 @@ void Exclusion::add_term() {
   const double left = types_ - real(count_);
   const Term last = count_ == 0 ? Term{} : terms_[count_ - 1];
   const double hit = group_ / left;
-  const double log_miss = hit < 0.5 ? std::log1p(-hit) : std::log((left - group_) / left);
+  const double log_miss = hit < 0.5 ? std::log1p(-hit) : std::log((spare_ - real(count_)) / left);
   terms_[count_] = {last.log_sets + std::log(left / real(count_ + 1)), last.log_avoided + log_miss,
                     last.hit + (1 - last.hit) * hit};
   ++count_;
@@ -204,7 +207,7 @@ void Exclusion::add_term() {
 
 double Exclusion::alternating_sum(double rounds, bool is_hit_next) {
   double sum = 0;
-  for (size_t i = 0; i < terms_.size() && real(i) < types_ - group_; ++i) {
+  for (size_t i = 0; i < terms_.size() && real(i) < spare_; ++i) {
     if (i == count_) add_term();
     const double term = std::exp(log_term(i, rounds)) * (is_hit_next ? terms_[i].hit : 1);
     sum += i % 2 == 0 ? term : -term;

@@ -28,7 +28,7 @@ double log_no_repeat(double types, double draws);
 // The wait for all the types, `group` different ones a round, by inclusion and exclusion.
 class Exclusion {
  public:
-  Exclusion(double types, double group);
+  Exclusion(int64_t types, int64_t group);
 
   // Whether at most one type is expected to be missing. Then the j-th term is at most 1 / j!.
   [[nodiscard]] bool applies(double rounds) const { return log_term(0, rounds) <= 0; }
@@ -57,6 +57,7 @@ class Exclusion {
 
   double types_;
   double group_;
+  double spare_;  // The types that a round does not show.
   std::array<Term, 20> terms_;
   size_t count_ = 0;
 };

@@ -59,6 +59,17 @@ def test_exact_law(shape):
     assert pvalue(control) < LEVEL
 
 
+@pytest.mark.parametrize("shape", [(4, 4), (4, 5), (8, 8), (2, 15), (16, 16), (2,) * 16, (3,) * 11])
+def test_law_on_both_sides_of_each_width_of_lane(shape):
+    source = random.Random(3)
+    expected = [reference.hitting_time(shape, source) for _ in range(1500)]
+    draws = hitting_time(shape, 20_000, rng=3)
+    assert stats.mannwhitneyu(draws, expected).pvalue > LEVEL
+    assert stats.mannwhitneyu(draws + np.ceil(draws.std() / 4), expected).pvalue < LEVEL
+    # A run does not depend on the others in its vector.
+    assert np.array_equal(hitting_time(shape, 19, rng=3), draws[:19])
+
+
 @pytest.mark.parametrize("shape", [(12,) * 7, (2,) * 40, (24,) * 10, (16, 14, 15, 13, 16, 12)])
 def test_law_where_rank_comes_after_cover(shape):
     source = random.Random(3)

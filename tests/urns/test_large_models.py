@@ -310,7 +310,7 @@ def test_the_joint_law_of_a_very_long_reinforced_run(c):
             lots = mpf(balls) / abs(c)
             return mpmath.binomial(lots + k - 1 if c > 0 else lots, k)
 
-        exact = mpmath.fprod(map(ways, start, draws)) / ways(sum(start), steps)
+        exact = mpmath.fprod(map(ways, start, draws, strict=True)) / ways(sum(start), steps)
     assert_allclose(urn.pmf(np.add(start, np.multiply(c, draws))), float(exact), rtol=1e-13)
 
 
@@ -345,3 +345,10 @@ def test_the_chain_meets_the_summed_masses():
         exact = by_exclusion(1500, draws, distinct=740, digits=900)
         assert_allclose(functions(collector, draws), floats(exact), rtol=1e-12)
         assert_allclose(Occupancy(1500, draws).cdf(739), float(exact[2]), rtol=1e-12)
+
+
+def test_groups_that_miss_one_of_very_many_types():
+    types = 2**62
+    collector = Collector(types, group=types - 1)
+    assert_allclose(functions(collector, 2), [1, 1, 1 / types], rtol=1e-13)
+    assert_allclose(collector.pmf(3), 1 / types, rtol=1e-13)

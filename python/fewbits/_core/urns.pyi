@@ -72,6 +72,3 @@ def balanced_pair_moments(
 
 def chances(weights: Floats, /) -> Floats:
     """Positive weights in ascending order, over their sum. Each stays positive."""
-
-def deviance(x: Floats, mean: Floats, excess: Floats, /) -> Floats: ...
-def log_binomial_peak(k: Floats, rest: Floats, /) -> Floats: ...
