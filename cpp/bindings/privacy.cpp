@@ -29,8 +29,9 @@ double largest_magnitude(const Reals& values) {
 
 py::tuple relative_precision(const Reals& multipliers) {
   const std::span<const double> values = items_of(multipliers);
-  const privacy::Precision precision = run_released(
-      8 * static_cast<double>(values.size()), [&] { return privacy::relative_precision(values); });
+  const privacy::Precision precision = run_released(2 * static_cast<double>(values.size()), [&] {
+    return privacy::composition_kernels().relative_precision(values.data(), values.size());
+  });
   return py::make_tuple(precision.least, precision.ties, precision.others);
 }
 

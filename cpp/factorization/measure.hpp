@@ -1,7 +1,7 @@
 // Noisy measurements in exact integers.
 #pragma once
 
-#include "runtime/basics.hpp"
+#include "runtime/tier.hpp"
 
 namespace fewbits {
 
@@ -10,5 +10,12 @@ namespace fewbits {
 // 2^190.
 void noisy_products(const int64_t* matrix, size_t rows, size_t columns, const int64_t* vector,
                     uint64_t factor, size_t shift, const int64_t* noise, double* result);
+
+struct MeasureKernels {
+  // In two's complement. The entries must be at most 2^62 in magnitude, and `is_short` says that
+  // the vector's magnitudes sum to less than 2^31.
+  uint128_t (*dot)(const int64_t* entries, const int64_t* vector, size_t count, bool is_short);
+};
+FEWBITS_KERNEL_TABLE(MeasureKernels, measure_kernels)
 
 }  // namespace fewbits

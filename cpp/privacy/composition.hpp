@@ -1,9 +1,7 @@
 // The sum of 1 / z^2 over the multipliers z of Gaussian releases, rounded up.
 #pragma once
 
-#include <span>
-
-#include "runtime/basics.hpp"
+#include "runtime/tier.hpp"
 
 namespace fewbits::privacy {
 
@@ -14,6 +12,10 @@ struct Precision {
   double others;
 };
 
-Precision relative_precision(std::span<const double> multipliers);
+// Every tier computes the same bits.
+struct CompositionKernels {
+  Precision (*relative_precision)(const double* multipliers, size_t count);
+};
+FEWBITS_KERNEL_TABLE(CompositionKernels, composition_kernels)
 
 }  // namespace fewbits::privacy

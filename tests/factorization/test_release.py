@@ -209,6 +209,19 @@ def test_the_scale_comes_from_the_integers():
     )
 
 
+@pytest.mark.parametrize("total", [2**31 - 1, 2**31, 2**33])
+@pytest.mark.parametrize("columns", [1, 7, 8, 21])
+def test_products_are_exact_either_side_of_short_counts(tier, columns, total):
+    extremes = [2**52, -(2**52), 2**31, -(2**31), 2**31 - 1, 2**52 - 2**31, -1]
+    matrix = np.array([[each] * columns for each in extremes])
+    spread = np.diff(np.arange(columns + 1) * total // columns)
+    for vector in spread, -spread, total * np.eye(columns, dtype=int)[0]:
+        exact = matrix.astype(object) @ vector.astype(object)
+        noise = np.array([-each if abs(each) < 2**63 else 0 for each in exact])
+        found = native.noisy_products(matrix, vector, 1, 0, noise)
+        assert found.tolist() == list(map(float, exact + noise.astype(object)))
+
+
 @given(st.integers(0, 2**32), st.integers(1, 2**53), st.integers(52, 190))
 def test_scaled_products_are_floored_exactly(seed, factor, shift):
     rng = np.random.default_rng(seed)

@@ -164,8 +164,8 @@ def test_composition_adds_precisions_and_rounds_down(multipliers):
 
 @pytest.mark.parametrize("form", [list, np.array, iter, lambda z: list(map(Fraction, z))])
 @pytest.mark.parametrize("unit", [5e-324 * 2**20, 1.0, 1e300])
-def test_long_compositions_round_down(form, unit):
-    multipliers = (unit * np.random.default_rng(0).integers(1, 50, 10_000)).tolist()
+def test_long_compositions_round_down(tier, form, unit):
+    multipliers = (unit * np.random.default_rng(0).integers(1, 50, 10_001)).tolist()
     precision = sum(n / Fraction(z) ** 2 for z, n in collections.Counter(multipliers).items())
     composed = privacy.compose(form(multipliers))
     assert Fraction(composed) ** 2 * precision <= 1
@@ -173,7 +173,7 @@ def test_long_compositions_round_down(form, unit):
 
 
 @pytest.mark.parametrize("bad", [0, -1.0, math.nan, math.inf, True, "1"])
-def test_each_composed_multiplier_is_checked(bad):
+def test_each_composed_multiplier_is_checked(tier, bad):
     with pytest.raises((TypeError, ValueError), match="multipliers must be"):
         privacy.compose([2.0, bad])
 

@@ -55,7 +55,7 @@ def may_lag(limits: Limits) -> bool:
 
 def shared_rows(horizon: int) -> tuple[Integers, NDArray[np.uint32]]:
     """The middle step of each stretch that shares a row, and the row of each step."""
-    odd = np.arange(1, _SHARING * horizon**0.75 + 1, 2, np.int64)
+    odd = np.arange(1, int(_SHARING * horizon**0.75) + 2, 2, dtype=np.int64)
     ends = ((odd + 2) / _SHARING) ** (4 / 3)
     half = odd.repeat(np.ceil(np.diff(ends, prepend=0) / odd).astype(np.int64))
     half = half[half.cumsum() <= horizon // 2]

@@ -143,7 +143,7 @@ def read_labelled(values: Any, axes: Sequence[Labels | str], name: str, limit: f
     ):
         return _read_numbers(filled, 1, name, limit)
     is_mapping = isinstance(values, Mapping)
-    given = [list(values)] if is_mapping else values.axes
+    given: Any = [list(values)] if is_mapping else values.axes
     if len(given) != len(axes):
         raise ValueError(
             f"{name} must have {len(axes)} labelled axes here, got a {type(values).__name__}"
