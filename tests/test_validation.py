@@ -2,6 +2,7 @@ from decimal import Decimal
 from fractions import Fraction
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -55,6 +56,16 @@ def test_any_dtype_that_holds_integers(dtype):
     assert result.tolist() == [[1], [0], [1]]
     assert result.dtype.kind in "iuO"
     assert result.dtype.isnative
+
+
+@pytest.mark.parametrize("rows", [2, 2000])
+@pytest.mark.parametrize("second", ["Int64", "Float64", "int64"])
+def test_nullable_frames_stay_exact(rows, second):
+    frame = pd.DataFrame([[2**60 + 1, 3]] * rows).astype({0: "Int64", 1: second})
+    assert as_integers(frame, "x").tolist() == [[2**60 + 1, 3]] * rows
+    frame.iloc[-1, 0] = pd.NA
+    with pytest.raises(TypeError, match="<NA>"):
+        as_integers(frame, "x")
 
 
 def test_floats_past_int64():

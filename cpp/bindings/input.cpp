@@ -149,7 +149,7 @@ PyObject* greatest_of_few(PyObject* /*module*/, PyObject* object) {
 
 bool read_number(PyObject* object, int64_t& number) {
   if (!is_integer(object)) return false;
-  auto* integer = reinterpret_cast<PyLongObject*>(object);
+  const auto* integer = reinterpret_cast<const PyLongObject*>(object);
   int overflow = 0;
   number = PyLong_CheckExact(object) && PyUnstable_Long_IsCompact(integer) != 0
                ? PyUnstable_Long_CompactValue(integer)

@@ -26,6 +26,7 @@ template <size_t Size>
 struct Text {
   char letters[Size];
 
+  // NOLINTNEXTLINE(misc-explicit-constructor): a literal is the template argument.
   constexpr Text(const char (&text)[Size]) { std::copy_n(text, Size, letters); }
 };
 

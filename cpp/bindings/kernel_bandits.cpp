@@ -167,7 +167,8 @@ py::object cross_covariances(py::handle number, py::handle pieces, py::handle le
       family == kb::Family::matern ? as_profile(pieces.cast<py::tuple>()) : kb::Profile{};
   const auto first = clean_array<double>(left);
   const auto second = clean_array<double>(right);
-  require(first && second && are_points(*first, *second), "expected two matrices of points");
+  if (!first || !second || !are_points(*first, *second))
+    throw py::value_error("expected two matrices of points");
   std::vector<double> scales(static_cast<size_t>(first->shape(1)));
   const bool is_shared = py::isinstance<py::float_>(length);
   for (size_t k = 0; k < scales.size(); ++k) {
@@ -196,8 +197,8 @@ py::object linear(py::handle /*self*/, py::handle left, py::handle right) {
   py::array result = new_like(*first, std::array{first->shape(0), second->shape(0)});
   auto* out = static_cast<double*>(result.mutable_data());
   for (size_t i = 0; i < x.size(); i += width) {
-    for (size_t j = 0; j < y.size(); j += width) {
-      *out++ = std::inner_product(&x[i], &x[i] + width, &y[j], 0.0);
+    for (size_t j = 0; j < y.size(); j += width, ++out) {
+      *out = std::inner_product(&x[i], &x[i] + width, &y[j], 0.0);
     }
   }
   return result;

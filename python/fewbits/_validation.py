@@ -24,6 +24,7 @@ PLAIN_REALS = frozenset(
 )
 
 _MASKLESS = PLAIN_REALS | {np.ndarray}
+_FEW_CELLS = 2048
 _INT64 = np.dtype(np.int64)
 _FLOAT64 = np.dtype(np.float64)
 _REAL_SCALARS = (float, np.int64, np.float32)
@@ -252,6 +253,12 @@ def _as_plain(values: Any, name: str) -> NDArray[Any]:
 
 def _from_pandas(values: Any) -> NDArray[Any]:
     """`np.asarray` would first seek its protocols' names among the labels, which is slow."""
+    if values.ndim == 2 and values.size > _FEW_CELLS:
+        # pandas would make objects of nullable numbers.
+        dtype, *others = {getattr(each, "numpy_dtype", None) for each in values.dtypes}
+        is_nullable = not others and dtype is not None and dtype.kind in "iuf"
+        if is_nullable and not values.isna().any(axis=None):
+            return np.asarray(values.to_numpy(dtype))
     try:
         with np.errstate(invalid="raise"):
             return np.asarray(values.to_numpy())
