@@ -13,10 +13,11 @@ namespace {
 constexpr int most_newton_steps = 80;
 constexpr int fraction_depth = 16;
 
-// The quotient of two chances may overflow.
+// The series is kept for where a logarithm would lose more than seven bits, and is short there.
 double deviance_of_chances(double x, double mean, double excess) {
-  const double value = random::deviance(x, mean, excess);
-  return std::isfinite(value) ? value : x * (std::log(x) - std::log(mean)) - excess;
+  if (x == 0 || 16 * std::abs(excess) < x + mean) return random::deviance(x, mean, excess);
+  const double ratio = x / mean;
+  return x * (std::isinf(ratio) ? std::log(x) - std::log(mean) : std::log(ratio)) - excess;
 }
 
 }  // namespace
