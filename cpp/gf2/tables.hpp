@@ -137,6 +137,8 @@ class Tables {
     const auto deliver = [=](size_t i, size_t j, Words sum) FEWBITS_LAMBDA {
       uint8_t* row = c.data + static_cast<ptrdiff_t>(i) * c.stride;
       if (j + 1 < Width) return update_xor(row, j * vector_size, strip_size, sum, update);
+      // The strip may lie across two lines.
+      prefetch_line<Intent::write>(row + rows_ahead * c.stride);
       prefetch_line<Intent::write>(row + rows_ahead * c.stride + size - 1);
       update_xor(row, j * vector_size, size, sum, update);
     };
