@@ -40,8 +40,9 @@ constexpr size_t sliced_stretch = 512;
 std::vector<size_t> plan_stretches(const Field& field, const View& matrix, const View& companion,
                                    const Stretch::Widths& widths, size_t threads) {
   size_t least = least_block_width(matrix);
-  if (field.is_binary() && widths.stretch >= sliced_stretch)
+  if (field.is_binary() && widths.stretch >= sliced_stretch) {
     least = std::max(least, sliced_stretch / 2);
+  }
   std::vector<size_t> starts{0};
   while (starts.back() < matrix.columns) {
     const size_t rest = matrix.columns + companion.columns - starts.back();
@@ -55,7 +56,8 @@ std::vector<size_t> plan_stretches(const Field& field, const View& matrix, const
 
 size_t bytes_of(const View& view) { return view.rows * view.row_bytes(); }
 
-// With the multipliers, this is less than another copy of any but a small matrix.
+// The work space of all threads. With the multipliers, it is less than another copy of any but a
+// small matrix.
 size_t room_for(const View& matrix, const View& companion) {
   return std::max((bytes_of(matrix) + bytes_of(companion)) / 8 * 3, size_t{3} << 20);
 }

@@ -1,4 +1,5 @@
-// Combinations of rows of residues, with no packing and one reduction for each entry.
+// Combinations of rows of residues, and thin products, with no packing and one reduction for each
+// entry.
 //
 // An entry is cut into halves of 32 bits. The low half meets the weight w and the high half meets
 // 2^32 w mod p, each in three limbs, so three sums hold the whole dot product.
@@ -17,46 +18,65 @@ constexpr size_t limb_width = 22;
 static_assert(max_combined_rows % word_lanes == 0);
 static_assert(2 * max_combined_rows <= uint64_t{1} << (word_bits - 32 - limb_width));
 
-// Each half is written into the mantissa of a power of two.
-FEWBITS_INLINE Doubles to_rounded_doubles(Words values) {
-  const Doubles high = Doubles(values >> 32 | Words(Doubles{} + 0x1p84)) - (0x1p84 + 0x1p52);
-  return high + Doubles((values & low_bits(32)) | Words(Doubles{} + 0x1p52));
-}
-
-// A number below 2^42 p, modulo p, from its low word and an estimate that is good to 50 bits.
-FEWBITS_INLINE Words reduce_wide(const FieldConstants& field, Words low, Doubles estimate) {
-  const Words prime = broadcast(field.modulus);
-  const Doubles rounder = Doubles{} + double_rounder;
-  const Doubles ratio = estimate * field.reciprocal;
-  const Doubles rounded = ratio + rounder;
-  const Words quotient = Words(rounded) - Words(rounder);
-  const Words crossed =
-      multiply_unsigned(quotient >> 32, prime) + multiply_unsigned(quotient, prime >> 32);
-  const Words rest = low - multiply_unsigned(quotient, prime) - (crossed << 32);
-  // The rest can pass 2^63 either way. Its top bit is its sign only where the estimate is unsure.
-  const Doubles fraction = ratio - (rounded - rounder);
-  const Words is_negative =
-      Words(fraction < -0.25) | (Words(fraction < 0.25) & Words(Lanes<int64_t>(rest) < 0));
-  return rest + (prime & is_negative);
-}
-
 // The three sums of each lane.
 using LimbSums = Words[limbs];
 
-FEWBITS_INLINE Words reduce_sums(const FieldConstants& field, const LimbSums& sums) {
-  constexpr auto base = static_cast<double>(uint64_t{1} << limb_width);
-  return reduce_wide(field, sums[0] + (sums[1] << limb_width) + (sums[2] << 2 * limb_width),
-                     to_rounded_doubles(sums[0]) + to_rounded_doubles(sums[1]) * base +
-                         to_rounded_doubles(sums[2]) * (base * base));
-}
+// Reduces numbers below 2^42 p. Their top bits give the quotient, and their low word the rest.
+class Reducer {
+ public:
+  FEWBITS_INLINE explicit Reducer(const FieldConstants& field)
+      : prime_(field.modulus),
+        dropped_(word_bits - 10 - smaller(__builtin_clzll(prime_), word_bits - 10)),
+        reciprocal_(field.reciprocal * real(uint64_t{1} << dropped_)) {}
+
+  // 2^32 times each residue.
+  [[nodiscard]] FEWBITS_INLINE Words raise(Words values) const {
+    return reduce(values << 32, top_bits(values, 32));
+  }
+
+  [[nodiscard]] FEWBITS_INLINE Words total(const LimbSums& sums) const {
+    return reduce(sums[0] + (sums[1] << limb_width) + (sums[2] << 2 * limb_width),
+                  (sums[0] >> broadcast(dropped_)) + top_bits(sums[1], limb_width) +
+                      top_bits(sums[2], 2 * limb_width));
+  }
+
+ private:
+  // Of the values times 2^place. They fit a mantissa, and each leaves out less than p / 512.
+  [[nodiscard]] FEWBITS_INLINE Words top_bits(Words values, uint64_t place) const {
+    const uint64_t both = smaller(place, dropped_);
+    return values << broadcast(place - both) >> broadcast(dropped_ - both);
+  }
+
+  [[nodiscard]] FEWBITS_INLINE Words reduce(Words low, Words top) const {
+    const Words prime = broadcast(prime_);
+    const Doubles rounder = Doubles{} + double_rounder;
+    const Doubles ratio = (Doubles(top | Words(Doubles{} + 0x1p52)) - 0x1p52) * reciprocal_;
+    const Doubles rounded = ratio + rounder;
+    const Words quotient = Words(rounded) - Words(rounder);
+    const Words crossed =
+        multiply_unsigned(quotient >> 32, prime) + multiply_unsigned(quotient, prime >> 32);
+    const Words rest = low - multiply_unsigned(quotient, prime) - (crossed << 32);
+    auto is_negative = Words(Lanes<int64_t>(rest) < 0);
+    if (prime_ >> 63 != 0) {
+      // The rest can pass 2^63 either way. Its top bit is its sign only where the ratio is unsure.
+      const Doubles fraction = ratio - (rounded - rounder);
+      is_negative = Words(fraction < -0.25) | (Words(fraction < 0.25) & is_negative);
+    }
+    return rest + (prime & is_negative);
+  }
+
+  uint64_t prime_;
+  uint64_t dropped_;  // So many low bits play no part in the quotient.
+  double reciprocal_;
+};
 
 // [half][limb][row]. The spare vector keeps these arrays from sharing sets of the cache.
 using SplitWeights = uint64_t[2][limbs][max_combined_rows + word_lanes];
 
 // What each half of an entry is to be multiplied by, for a vector of rows from `first` on.
-FEWBITS_INLINE void split_vector(const FieldConstants& field, SplitWeights& split, size_t first,
+FEWBITS_INLINE void split_vector(const Reducer& reducer, SplitWeights& split, size_t first,
                                  Words weights) {
-  const Words raised = reduce_wide(field, weights << 32, to_rounded_doubles(weights) * 0x1p32);
+  const Words raised = reducer.raise(weights);
   FEWBITS_UNROLL
   for (size_t limb = 0; limb < limbs; ++limb) {
     store(&split[0][limb][first], weights >> limb * limb_width & low_bits(limb_width));
@@ -65,7 +85,7 @@ FEWBITS_INLINE void split_vector(const FieldConstants& field, SplitWeights& spli
 }
 
 // Splits `count` weights that are `step` words apart. Zeros fill the last vector.
-FEWBITS_INLINE void split_weights(const FieldConstants& field, SplitWeights& split,
+FEWBITS_INLINE void split_weights(const Reducer& reducer, SplitWeights& split,
                                   const uint64_t* weights, ptrdiff_t step, size_t count) {
   const auto split_group = [&](size_t k, size_t lanes) FEWBITS_LAMBDA {
     Words group{};
@@ -73,7 +93,7 @@ FEWBITS_INLINE void split_weights(const FieldConstants& field, SplitWeights& spl
     for (size_t lane = 0; lane < word_lanes; ++lane) {
       if (lane < lanes) group[lane] = weights[static_cast<ptrdiff_t>(k + lane) * step];
     }
-    split_vector(field, split, k, group);
+    split_vector(reducer, split, k, group);
   };
   size_t k = 0;
   for (; k + word_lanes <= count; k += word_lanes) split_group(k, word_lanes);
@@ -146,8 +166,9 @@ void subtract_combination(const FieldConstants& constants, uint64_t* target, con
   const FieldConstants field = constants;  // Copies that stores to `target` cannot alias.
   const View rows = view;
   if (rows.rows == 0 || first == rows.columns) return;
+  const Reducer reducer(field);
   alignas(Words) SplitWeights split;
-  split_weights(field, split, weights, static_cast<ptrdiff_t>(step), rows.rows);
+  split_weights(reducer, split, weights, static_cast<ptrdiff_t>(step), rows.rows);
   // Reducing apart from summing lets the processor overlap the long chains of several vectors.
   constexpr size_t band = 6 * side_by_side;
   Words wanted{};
@@ -160,7 +181,7 @@ void subtract_combination(const FieldConstants& constants, uint64_t* target, con
     add_rows(sums, count, rows.data + 8 * start, rows.stride, split, 0, rows.rows);
     for (size_t j = 0; j < count; ++j, wanted = ~Words{}) {
       uint64_t* out = target + start + j * word_lanes;
-      store(out, subtract_modulo(load<Words>(out), reduce_sums(field, sums[j]) & wanted,
+      store(out, subtract_modulo(load<Words>(out), reducer.total(sums[j]) & wanted,
                                  broadcast(field.modulus)));
     }
   }
@@ -174,10 +195,11 @@ void multiply_wide(const FieldConstants& constants, const Product& product) {
   const FieldConstants field = constants;
   const View c = product.c;
   const View b = product.b;
+  const Reducer reducer(field);
   alignas(Words) SplitWeights split;
   LimbSums sums[band];
   for (size_t i = 0; i < c.rows; ++i) {
-    split_weights(field, split, product.a.words(i), 1, b.rows);
+    split_weights(reducer, split, product.a.words(i), 1, b.rows);
     for (size_t start = 0; start < c.columns; start += band * word_lanes) {
       const size_t width = smaller(band * word_lanes, c.columns - start);
       const size_t whole = width / word_lanes;
@@ -192,7 +214,7 @@ void multiply_wide(const FieldConstants& constants, const Product& product) {
       }
       for (size_t j = 0; j * word_lanes < width; ++j) {
         update_row<uint64_t>(field, c.row(i), start + j * word_lanes, c.columns,
-                             reduce_sums(field, sums[j]), product.update);
+                             reducer.total(sums[j]), product.update);
       }
     }
   }
@@ -206,10 +228,11 @@ void multiply_shallow(const FieldConstants& constants, const Product& product) {
   const FieldConstants field = constants;
   const View c = product.c;
   const View a = product.a;
+  const Reducer reducer(field);
   alignas(Words) SplitWeights split;
   for (size_t column = 0; column < c.columns; column += word_lanes) {
     for (size_t k = 0; k < a.columns; ++k) {
-      split_vector(field, split, k * word_lanes,
+      split_vector(reducer, split, k * word_lanes,
                    load_clipped(product.b.row(k), 8 * column, 8 * c.columns));
     }
     for (size_t top = 0; top < c.rows; top += tall_band) {
@@ -224,7 +247,7 @@ void multiply_shallow(const FieldConstants& constants, const Product& product) {
                                });
       });
       for (size_t i = 0; i < count; ++i) {
-        update_row<uint64_t>(field, c.row(top + i), column, c.columns, reduce_sums(field, sums[i]),
+        update_row<uint64_t>(field, c.row(top + i), column, c.columns, reducer.total(sums[i]),
                              product.update);
       }
     }
@@ -254,9 +277,10 @@ void multiply_deep(const FieldConstants& constants, const Product& product) {
   const View c = product.c;
   const View a = product.a;
   const size_t whole = a.columns / word_lanes;
+  const Reducer reducer(field);
   alignas(Words) SplitWeights split;
   for (size_t column = 0; column < c.columns; ++column) {
-    split_weights(field, split, product.b.words(0) + column, product.b.stride / 8, a.columns);
+    split_weights(reducer, split, product.b.words(0) + column, product.b.stride / 8, a.columns);
     for (size_t top = 0; top < c.rows; top += tall_band) {
       const size_t count = smaller(tall_band, c.rows - top);
       LimbSums sums[tall_band];
@@ -277,7 +301,7 @@ void multiply_deep(const FieldConstants& constants, const Product& product) {
         const size_t lanes = smaller(word_lanes, count - first);
         LimbSums totals;
         add_lanes(totals, sums + first, lanes);
-        const Words entries = reduce_sums(field, totals);
+        const Words entries = reducer.total(totals);
         for (size_t i = 0; i < lanes; ++i) {
           update_residue<uint64_t>(field, c.row(top + first + i) + 8 * column, entries[i],
                                    product.update);

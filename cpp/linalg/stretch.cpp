@@ -52,9 +52,10 @@ void Stretch::factor(const View& columns, size_t top) {
 void Stretch::apply(const View& columns) const {
   if (columns.is_empty()) return;
   const View target = columns.rows_from(top_);
+  // The processor foresees the rest of a row once its first lines are read.
   constexpr size_t rows_ahead = 8;
-  const View head =
-      target.column_range(0, smaller(target.columns, 8 * 8 * cache_line / target.bits));
+  constexpr size_t head_bits = 8 * (8 * cache_line);
+  const View head = target.column_range(0, smaller(target.columns, head_bits / target.bits));
   for (size_t row = 0; row < rank(); ++row) {
     if (row + rows_ahead < rank()) {
       prefetch<Intent::write>(head.row_range(row + rows_ahead, 1));
