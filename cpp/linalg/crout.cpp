@@ -123,8 +123,8 @@ void substitute_crout(const Field& field, const View& triangle, const View& targ
     uint64_t* const row = solution.words(known - 1);
     if (is_vector) {
       // One column would fill one lane of each vector.
-      const uint64_t sum = scalar_dot<uint64_t>(constants, weights.data, solution.row(known),
-                                                solution.stride, size - known);
+      const uint64_t sum = scalar_dot(constants, weights.words(0), solution.row(known),
+                                      solution.stride, size - known);
       *row = subtract_modulo(*row, sum, constants.modulus);
     } else {
       row_kernels().subtract_combination(constants, row, solution.rows_from(known), 0,

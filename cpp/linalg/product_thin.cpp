@@ -115,13 +115,12 @@ void multiply_transposed(const Field& field, const Product& whole) {
   });
 }
 
-template <class T>
 void multiply_scalars(const FieldConstants& field, const Product& product) {
   const auto& [c, a, b, update] = product;
   for (size_t i = 0; i < c.rows; ++i) {
-    for (size_t offset = 0; offset < c.columns * sizeof(T); offset += sizeof(T)) {
-      const uint64_t sum = scalar_dot<T>(field, a.row(i), b.data + offset, b.stride, b.rows);
-      update_residue<T>(field, c.row(i) + offset, sum, update);
+    for (size_t j = 0; j < c.columns; ++j) {
+      const uint64_t sum = scalar_dot(field, a.words(i), b.data + 8 * j, b.stride, b.rows);
+      update_residue<uint64_t>(field, c.row(i) + 8 * j, sum, update);
     }
   }
 }
@@ -134,11 +133,12 @@ void multiply_unpacked(const Field& field, const Product& whole) {
   // Cutting the smaller operand into limbs is repaid by many uses, with a vector multiplier.
   const bool has_few_uses = long_side < 8 && whole.b.rows > 16;
   auto kernel = is_tall ? row_kernels().multiply_tall : row_kernels().multiply_wide;
-  if (has_few_uses || active_tier() == Tier::portable) kernel = multiply_scalars<uint64_t>;
+  if (has_few_uses || active_tier() == Tier::portable) kernel = multiply_scalars;
   const size_t depth =
       even_part(whole.b.rows, has_few_uses ? 4096 : max_combined_rows, words_in_line);
-  const size_t piece = round_up(4 * piece_entries / depth, words_in_line);
   const double cycles = real(short_side * (whole.b.rows + 10));
+  const size_t share = ceil_div(long_side, threads_for(cycles * real(long_side)));
+  const size_t piece = round_up(smaller(4 * piece_entries / depth, share), words_in_line);
   parallel_pieces(long_side, piece, cycles, [&](size_t first, size_t count) {
     const auto& [c, a, b, update] = whole;
     const Product block =

@@ -6,14 +6,13 @@
 
 namespace fewbits {
 
-// The elements of `a` are adjacent, and those of `b` are `stride` bytes apart.
-template <class T>
-FEWBITS_INLINE uint64_t scalar_dot(const FieldConstants& field, const uint8_t* a, const uint8_t* b,
+// The words of `b` are `stride` bytes apart.
+FEWBITS_INLINE uint64_t scalar_dot(const FieldConstants& field, const uint64_t* a, const uint8_t* b,
                                    ptrdiff_t stride, size_t count) {
   uint128_t sum = 0;
   uint64_t carries = 0;
   const auto term = [&](size_t k) __attribute__((always_inline)) {
-    return uint128_t{load<T>(a + k * sizeof(T))} * load<T>(b + static_cast<ptrdiff_t>(k) * stride);
+    return uint128_t{a[k]} * load<uint64_t>(b + static_cast<ptrdiff_t>(k) * stride);
   };
   size_t k = 0;
   // A group of products must fit 128 bits together.
@@ -40,7 +39,7 @@ template <class T>
 FEWBITS_INLINE void update_residue(const FieldConstants& field, uint8_t* target, uint64_t value,
                                    Update update) {
   if (update != Update::assign) {
-    const uint64_t old = load<T>(target);
+    const auto old = uint64_t{load<T>(target)};
     value = update == Update::add ? add_modulo(old, value, field.modulus)
                                   : subtract_modulo(old, value, field.modulus);
   }
