@@ -159,6 +159,21 @@ Reals chances(const Reals& weights) {
   return shares;
 }
 
+Reals count_events(const Reals& chances) {
+  require(chances.ndim() == 2, "expected a matrix");
+  const auto given = items_of(chances);
+  const auto rows = static_cast<size_t>(chances.shape(0));
+  const auto events = static_cast<size_t>(chances.shape(1));
+  Reals laws(Shape{chances.shape(0), chances.shape(1) + 1});
+  double* first = laws.mutable_data();
+  run_released(real(given.size()) * real(events), [&] {
+    for (size_t row = 0; row < rows; ++row) {
+      urns::count_events(given.subspan(row * events, events), first + row * (events + 1));
+    }
+  });
+  return laws;
+}
+
 std::shared_ptr<Kinds> kinds(const Reals& chances, const Plain<int64_t>& needs, int64_t each,
                              int64_t goal) {
   const auto rates = items_of(chances);
@@ -232,6 +247,7 @@ void bind_urns(py::module_ module) {
   module.def("final_counts", final_counts);
   module.def("balanced_pair_moments", balanced_pair_moments);
   module.def("chances", chances);
+  module.def("count_events", count_events);
 }
 
 }  // namespace fewbits::bindings

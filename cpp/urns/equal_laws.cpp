@@ -295,7 +295,10 @@ class Birthday final : public Counted {
     Sum q;
     if (d_ < least_asymptotic_types) {
       double above = 1;
-      for (int draws = 1; above > 0x1p-60; above *= (d_ - draws++) / d_) q += above;
+      for (int draws = 1; above > 0x1p-60; ++draws) {
+        q += above;
+        above *= (d_ - draws) / d_;
+      }
     } else {
       double theta = 0;
       for (const double coefficient :

@@ -18,6 +18,20 @@ void find_chances(std::span<const double> weights, double* chances) {
   });
 }
 
+void count_events(std::span<const double> chances, double* law) {
+  // Smaller chances would lead to subnormal numbers, which are slow.
+  const auto kept = [](double chance) { return chance < 1e-100 ? 0 : chance; };
+  law[0] = 1;
+  for (size_t events = 0; events < chances.size(); ++events) {
+    const double chance = kept(chances[events]);
+    law[events + 1] = 0;
+    for (size_t k = events + 1; k > 0; --k)
+      law[k] = kept(law[k] * (1 - chance) + law[k - 1] * chance);
+    law[0] = kept(law[0] * (1 - chance));
+  }
+  poll(real(chances.size() * chances.size()));
+}
+
 Kinds::Kinds(std::span<const double> chances, std::span<const int64_t> needs, int64_t each,
              int64_t goal)
     : distinct(goal) {
@@ -40,8 +54,9 @@ Kinds::Kinds(std::span<const double> chances, std::span<const int64_t> needs, in
   useful = of_use.value();
   wasted = of_no_use.value();
   double commoner = 0;
-  for (size_t i = kinds.size(); i > 0 && commoner < real(distinct); commoner += kinds[i].count) {
+  for (size_t i = kinds.size(); i > 0 && commoner < real(distinct);) {
     wait = 1 / kinds[--i].rate;
+    commoner += kinds[i].count;
   }
 }
 

@@ -8,6 +8,9 @@ namespace fewbits::urns {
 // Positive weights in ascending order, over their sum. Each stays positive.
 void find_chances(std::span<const double> weights, double* chances);
 
+// The law of how many of these independent events occur: one more number than there are events.
+void count_events(std::span<const double> chances, double* law);
+
 // The types of which a copy is wanted, by probability and then by copies.
 struct Kinds {
   // Each entry of `chances` and `needs` stands for `each` types, of which `goal` must complete.

@@ -137,9 +137,9 @@ class Reinforced final : public Law {
   double mass_at(double position) override {
     // Past 2^53 several counts may round to one value.
     double mass = 0;
-    for (double same = position; same >= range().low && value_of(same) == value_of(position);
-         --same) {
-      mass += std::exp(lower_.log_mass(static_cast<int64_t>(same)));
+    for (auto draws = static_cast<int64_t>(position);
+         draws >= lower_.fewest() && value_of(real(draws)) == value_of(position); --draws) {
+      mass += std::exp(lower_.log_mass(draws));
     }
     return mass;
   }

@@ -16,7 +16,7 @@ using random::stirling_error;
 constexpr double cycles_per_mass = 1e4;
 
 // Stirling's numbers of the second kind: the ways to part t draws into k sets.
-const auto partitions = [] {
+auto count_partitions() {
   std::array<std::array<Precise, most_counted_draws + 1>, most_counted_draws + 1> ways{};
   ways[0][0] = {1};
   for (size_t t = 1; t < ways.size(); ++t) {
@@ -24,7 +24,7 @@ const auto partitions = [] {
       ways[t][k] = ways[t - 1][k] * Precise{real(k)} + ways[t - 1][k - 1];
   }
   return ways;
-}();
+}
 
 // The power comes in two halves, since it may underflow where the product does not.
 Precise times_power(Precise factor, Precise base, size_t exponent) {
@@ -142,6 +142,7 @@ double seen_mass(double types, double draws, double seen) {
 }
 
 Tails counted_seen_tails(Precise types, size_t draws, size_t seen) {
+  static const auto partitions = count_partitions();
   const Precise share = types.inverse();
   const auto most = static_cast<size_t>(std::min(real(draws), types.high));
   // P(K = k) is the partitions, times the chance that k draws differ, times share^(draws - k).

@@ -10,7 +10,7 @@ class Table final : public Law {
  public:
   explicit Table(std::vector<Atom> atoms) {
     if (!std::ranges::is_sorted(atoms, {}, &Atom::value)) {
-      std::ranges::stable_sort(atoms, {}, &Atom::value);
+      std::ranges::sort(atoms, {}, &Atom::value);
     }
     for (const Atom& atom : atoms) {
       if (atoms_.empty() || atoms_.back().value < atom.value) atoms_.push_back({atom.value, 0});

@@ -19,7 +19,7 @@ ERRORS = (ValueError, TypeError, ZeroDivisionError, np.linalg.LinAlgError)
 # What the core raises, and NumPy's own words for operands that do not broadcast.
 CLEAR_FROM_NATIVE_CODE = re.compile(
     r"GiB|the limit is|division by zero|estimates overflow|cannot be broadcast to a single shape"
-    r"|^(kernel|horizon|popularity|the urn|replacement|a query.*) must "
+    r"|^no exact |^(kernel|horizon|popularity|the urn|replacement|a query.*) must "
 )
 SOLVERS_WARNING = re.compile(r"max_iterations|max_sweeps|\btol\b")
 

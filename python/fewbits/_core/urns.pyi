@@ -72,3 +72,6 @@ def balanced_pair_moments(
 
 def chances(weights: Floats, /) -> Floats:
     """Positive weights in ascending order, over their sum. Each stays positive."""
+
+def count_events(chances: Floats, /) -> Floats:
+    """For each row, the law of how many of its independent events occur."""

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from fewbits._core.urns import Kinds, Law, refuse, require_at_most, weighted
+from fewbits._core.urns import Kinds, Law, count_events, refuse, require_at_most, weighted
 from fewbits._typing import Floats
 from fewbits.urns import _quadrature
 
@@ -27,6 +27,7 @@ MAX_MOMENT_WAIT, MAX_DISTRIBUTION_WAIT = 1e150, 10**15
 
 _CHUNK_CELLS = 1 << 16
 _FEW_KINDS = 16
+_DIRECT_EVENTS = 128
 _TAIL = 1e-12
 # The width in the logarithm of a rate over which a type of one copy acts as a polynomial in it.
 _SMOOTH_WIDTH = 0.2
@@ -151,9 +152,11 @@ def _chunks(count: int, cells_each: int) -> Iterator[slice]:
 def _poisson_binomial(chances: Floats) -> Floats:
     """For each row, the law of how many events occur, by multiplying their polynomials in pairs."""
     rows, events = chances.shape
-    padded = np.zeros((rows, 1 << (events - 1).bit_length()))
+    # Up to a point, taking the events one by one is quicker.
+    blocks = 1 << ((events - 1) // _DIRECT_EVENTS).bit_length()
+    padded = np.zeros((rows, events if blocks == 1 else blocks * _DIRECT_EVENTS))
     padded[:, :events] = chances
-    laws: Any = np.stack([1 - padded.ravel(), padded.ravel()], axis=1)
+    laws: Any = count_events(padded.reshape(rows * blocks, -1))
     while len(laws) > rows:
         degree = 2 * (laws.shape[1] - 1)
         spectra = np.fft.rfft(laws, degree)
