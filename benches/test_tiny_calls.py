@@ -1,5 +1,7 @@
 """Calls so small that checking the arguments is most of their time. They have no goal."""
 
+import functools
+
 import numpy as np
 import pytest
 
@@ -44,8 +46,9 @@ def by_zfec():
 
 
 def test_rank(gate):
-    a = GF(7)(ENTRIES)
-    race(gate, "GF(7) rank, 2 x 2", lambda: np.linalg.matrix_rank(a), 2, by_flint("rank"))
+    # FLINT's method is called with no Python frame around it, so ours is too.
+    run = functools.partial(np.linalg.matrix_rank, GF(7)(ENTRIES))
+    race(gate, "GF(7) rank, 2 x 2", run, 2, by_flint("rank"))
 
 
 def test_product(gate):
