@@ -59,24 +59,39 @@ class Sums {
     }
   }
 
-  // Montgomery's reduction, for wide elements: the sum over the range of T.
-  [[nodiscard]] T lowered(Sum sum) const {
-    const T multiple = static_cast<T>(sum) * montgomery_inverse_;
-    return subtract_modulo<T>(sum >> bits, Sum{multiple} * prime_ >> bits, prime_);
+  // For wide elements, by Montgomery's method: a b / R, where R is the range of T.
+  [[nodiscard]] T lowered_product(T a, T b) const { return lowered(Sum{a} * b); }
+
+  // Likewise (sum + a . b) / R^2. The elements of `b` are `stride` apart.
+  [[nodiscard]] T lowered_dot(Sum sum, const T* a, const T* b, size_t stride, size_t count) const {
+    uint128_t total = sum;
+    if constexpr (sizeof(T) == 4) {
+      for (size_t k = 0; k < count; ++k) total += Sum{a[k]} * b[k * stride];
+      return subtract_modulo<T>(total >> word_bits, montgomery_excess(constants_, total), prime_);
+    } else {
+      T carries = 0;
+#pragma GCC unroll 4
+      for (size_t k = 0; k < count; ++k) {
+        const Sum term = Sum{a[k]} * b[k * stride];
+        total += term;
+        carries += static_cast<T>(total < term);
+      }
+      return lowered((Sum{carries} << bits | total >> bits) + (prime_ - excess(total)));
+    }
   }
 
-  // row = (scale row + factor source), lowered. Both hold elements.
-  void cross_multiply(Sum* row, T scale, T factor, const Sum* source, size_t first,
-                      size_t end) const {
+  // row = (scale row + factor source) / R.
+  void cross_multiply(T* row, T scale, T factor, const T* source, size_t first, size_t end) const {
     const auto update = [&](const auto& add) {
-      for (size_t j = first; j < end; ++j) {
-        row[j] = lowered(add(Sum{static_cast<T>(row[j])} * scale, static_cast<T>(source[j])));
-      }
+      for (size_t j = first; j < end; ++j) row[j] = lowered(add(Sum{row[j]} * scale, source[j]));
     };
-    if (prime_ >> (bits - 1) == 0)
+    if (prime_ >> (bits - 1) == 0) {
       return update([&](Sum sum, T x) { return sum + Sum{factor} * x; });
+    }
     update([&](Sum sum, T x) { return plus(sum, factor, x); });
   }
+
+  [[nodiscard]] T raised(T a) const { return reduced(Sum{a} << bits); }
 
   // row += factor source. For bytes this goes by whole groups.
   void add_multiple(Sum* row, T factor, const Term* source, size_t first, size_t end) const {
@@ -95,6 +110,16 @@ class Sums {
  private:
   static constexpr size_t bits = 8 * sizeof(T);
 
+  // The high half of the multiple of the prime that has the low half of `sum`.
+  [[nodiscard]] T excess(Sum sum) const {
+    const T multiple = static_cast<T>(sum) * montgomery_inverse_;
+    return Sum{multiple} * prime_ >> bits;
+  }
+
+  [[nodiscard]] T lowered(Sum sum) const {
+    return subtract_modulo<T>(sum >> bits, excess(sum), prime_);
+  }
+
   const FieldConstants& constants_;
   T prime_;
   T montgomery_inverse_;
@@ -106,91 +131,86 @@ T* row_of(const View& view, size_t i) {
   return reinterpret_cast<T*>(view.row(i));
 }
 
-// A matrix with its right-hand sides, on the stack. Narrow elements have a table of inverses. Wide
-// ones would spend most of the time inverting, so their rows are cross-multiplied instead.
 template <class T>
-class Tableau {
+void clear(const View& view) {
+  for (size_t i = 0; i < view.rows; ++i) std::fill_n(row_of<T>(view, i), view.columns, 0);
+}
+
+// What elimination finds.
+template <class T>
+struct Pivots {
+  size_t rank = 0;
+  bool is_odd = false;  // The number of swaps.
+  std::array<size_t, max_side> columns;
+  std::array<T, max_side> values;
+
+  [[nodiscard]] size_t first_free_column() const {
+    size_t column = 0;
+    while (column < rank && columns[column] == column) ++column;
+    return column;
+  }
+};
+
+// The echelon form of a matrix with its right-hand sides, for elements that have a table of
+// inverses. Left of each pivot nothing is cleared.
+template <class T>
+class NarrowEchelon : public Pivots<T> {
  public:
-  Tableau(const Field& field, View matrix, View right = {})
-      : field_(field),
-        sums_(field),
-        rows_(matrix.rows),
-        unknowns_(matrix.columns),
-        columns_(unknowns_ + right.columns) {
+  NarrowEchelon(const Field& field, View matrix, View right = {})
+      : sums_(field), width_(matrix.columns + right.columns) {
     for (size_t i = 0; i < matrix.rows; ++i) {
       Sum* const row = order_[i] = cells_[i].data();
-      if (sizeof(T) == 1) std::fill_n(row + (columns_ - 1) / group * group, group, 0);
+      if (sizeof(T) == 1) std::fill_n(row + (width_ - 1) / group * group, group, 0);
       std::copy_n(row_of<T>(matrix, i), matrix.columns, row);
       std::copy_n(row_of<T>(right, i), right.columns, row + matrix.columns);
     }
-  }
-
-  // Brings the matrix to echelon form, and returns its rank. Left of each pivot nothing is cleared.
-  size_t eliminate() {
     const Sums<T> sums = sums_;
-    const size_t rows = rows_;
-    size_t rank = 0;
-    if (!is_wide) field_.expect_inversions(rows);
-    for (size_t column = 0; column < unknowns_ && rank < rows; ++column) {
-      size_t source = rank;
+    size_t top = 0;
+    field.expect_inversions(matrix.rows);
+    for (size_t column = 0; column < matrix.columns && top < matrix.rows; ++column) {
+      size_t source = top;
       T pivot = 0;
-      for (; source < rows; ++source) {
-        pivot = is_wide ? order_[source][column] : sums.reduced(order_[source][column]);
+      for (; source < matrix.rows; ++source) {
+        pivot = sums.reduced(order_[source][column]);
         if (pivot != 0) break;
       }
       if (pivot == 0) continue;
-      std::swap(order_[rank], order_[source]);
-      is_odd_ ^= source != rank;
-      pivots_[rank] = {column, pivot};
-      clear_below(sums, rank++);
+      std::swap(order_[top], order_[source]);
+      this->is_odd ^= source != top;
+      this->columns[top] = column;
+      this->values[top] = pivot;
+      clear_below(sums, top++, matrix.rows, static_cast<T>(field.invert(pivot)));
     }
-    return rank_ = rank;
+    this->rank = top;
   }
 
-  [[nodiscard]] std::vector<size_t> pivot_columns() const {
-    std::vector<size_t> columns(rank_);
-    for (size_t k = 0; k < rank_; ++k) columns[k] = pivots_[k].column;
-    return columns;
-  }
-
-  // After elimination at full rank.
+  // At full rank, but for the sign.
   [[nodiscard]] T determinant() const {
-    T product = is_odd_ ? sums_.negative(1) : 1;
-    for (size_t i = 0; i < rows_; ++i) product = sums_.product(product, pivots_[i].value);
-    if constexpr (is_wide) {
-      T row_scale = 1;
-      T scale = 1;
-      for (size_t i = 0; i + 1 < rows_; ++i) {
-        row_scale = sums_.lowered(Sum{row_scale} * pivots_[i].value);
-        scale = sums_.product(scale, row_scale);
-      }
-      product = sums_.product(product, field_.invert(scale));
-    }
+    T product = 1;
+    for (size_t k = 0; k < this->rank; ++k) product = sums_.product(product, this->values[k]);
     return product;
   }
 
-  // After elimination: the last columns of the reduced form.
+  // The last columns of the reduced form.
   void reduce_into(View target) {
     const Sums<T> sums = sums_;
-    const size_t columns = columns_;
-    if (is_wide) divide_by_pivots();
-    size_t first_free = 0;
-    while (first_free < rank_ && pivots_[first_free].column == first_free) ++first_free;
-    const size_t skipped = columns - target.columns;
-    for (size_t i = 0; i < target.rows; ++i) std::fill_n(row_of<T>(target, i), target.columns, 0);
-    for (size_t k = rank_; k-- > 0;) {
-      const size_t column = pivots_[k].column;
+    const size_t width = width_;
+    const size_t first_free = this->first_free_column();
+    const size_t skipped = width - target.columns;
+    clear<T>(target);
+    for (size_t k = this->rank; k-- > 0;) {
+      const size_t column = this->columns[k];
       const size_t first = std::max(first_free, column + 1);
       const Sum* const own = order_[k];
       T* const out = row_of<T>(target, k);
       Terms terms;
       pad(terms, first);
-      for (size_t j = first; j < columns; ++j) terms[j] = out[j - skipped] = sums.reduced(own[j]);
+      for (size_t j = first; j < width; ++j) terms[j] = out[j - skipped] = sums.reduced(own[j]);
       if (column >= skipped) out[column - skipped] = 1;
-      for (size_t i = 0; i < k && first_free < columns; ++i) {
+      for (size_t i = 0; i < k && first_free < width; ++i) {
         Sum* const row = order_[i];
         const T factor = sums.negative(sums.reduced(std::exchange(row[column], 0)));
-        sums.add_multiple(row, factor, terms.data(), first, columns);
+        sums.add_multiple(row, factor, terms.data(), first, width);
       }
     }
   }
@@ -198,68 +218,166 @@ class Tableau {
  private:
   using Sum = typename Sums<T>::Sum;
   using Terms = std::array<typename Sums<T>::Term, max_width + group>;
-  static constexpr bool is_wide = sizeof(T) > 2;
 
   // Zeroes the groups at both ends of the columns from `first` on.
   void pad(Terms& terms, size_t first) const {
     if (sizeof(T) > 1) return;
-    for (const size_t edge : {first, columns_}) std::fill_n(&terms[edge - edge % group], group, 0);
+    for (const size_t edge : {first, width_}) std::fill_n(&terms[edge - edge % group], group, 0);
   }
 
-  void clear_below(const Sums<T>& sums, size_t top) {
-    const auto [column, pivot] = pivots_[top];
-    const size_t rows = rows_;
+  void clear_below(const Sums<T>& sums, size_t top, size_t rows, T inverse) {
+    const size_t column = this->columns[top];
     const size_t first = column + 1;
-    const size_t end = columns_;
-    if constexpr (is_wide) {
-      for (size_t i = top + 1; i < rows; ++i) {
-        Sum* const row = order_[i];
-        sums.cross_multiply(row, pivot, sums.negative(row[column]), order_[top], first, end);
-      }
-    } else {
-      Sum* const own = order_[top];
-      const auto inverse = static_cast<T>(field_.invert(pivot));
-      Terms terms;
-      pad(terms, first);
-      for (size_t j = first; j < end; ++j) own[j] = terms[j] = sums.reduced(own[j] * inverse);
-      for (size_t i = top + 1; i < rows; ++i) {
-        Sum* const row = order_[i];
-        sums.add_multiple(row, sums.negative(sums.reduced(row[column])), terms.data(), first, end);
-      }
+    const size_t end = width_;
+    Sum* const own = order_[top];
+    Terms terms;
+    pad(terms, first);
+    for (size_t j = first; j < end; ++j) own[j] = terms[j] = sums.reduced(own[j] * inverse);
+    for (size_t i = top + 1; i < rows; ++i) {
+      Sum* const row = order_[i];
+      sums.add_multiple(row, sums.negative(sums.reduced(row[column])), terms.data(), first, end);
     }
   }
 
-  // With one inversion, of the product of them all.
-  void divide_by_pivots() {
-    std::array<T, max_side + 1> products{1};
-    for (size_t k = 0; k < rank_; ++k)
-      products[k + 1] = sums_.product(products[k], pivots_[k].value);
-    auto rest = static_cast<T>(field_.invert(products[rank_]));
-    for (size_t k = rank_; k-- > 0;) {
-      const T inverse = sums_.product(rest, products[k]);
-      rest = sums_.product(rest, pivots_[k].value);
-      for (size_t j = pivots_[k].column + 1; j < columns_; ++j) {
-        order_[k][j] = sums_.product(order_[k][j], inverse);
-      }
-    }
-  }
-
-  struct Pivot {
-    size_t column;
-    T value;
-  };
-
-  const Field& field_;
   Sums<T> sums_;
-  size_t rows_;
-  size_t unknowns_;
-  size_t columns_;
-  size_t rank_ = 0;
-  bool is_odd_ = false;  // The number of swaps.
-  std::array<Pivot, max_side> pivots_;
+  size_t width_;
   std::array<Sum*, max_side> order_;
   alignas(cache_line) std::array<std::array<Sum, max_width + group>, max_side> cells_;
 };
+
+// The same for wide elements, which would spend most of the time inverting. Nothing is divided, so
+// row k comes out times scales_[k].
+template <class T>
+class WideEchelon : public Pivots<T> {
+ public:
+  WideEchelon(const Field& field, View matrix, View right = {})
+      : field_(field), sums_(field), width_(matrix.columns + right.columns) {
+    for (size_t i = 0; i < matrix.rows; ++i) {
+      std::copy_n(row_of<T>(matrix, i), matrix.columns, row(i));
+      std::copy_n(row_of<T>(right, i), right.columns, row(i) + matrix.columns);
+    }
+    scales_[0] = 1;
+    if (std::min(matrix.rows, matrix.columns) <= max_crossed_steps) {
+      eliminate_by_rows(matrix.rows, matrix.columns);
+    } else {
+      eliminate_by_sums(matrix.rows, matrix.columns);
+    }
+  }
+
+  [[nodiscard]] T determinant() const {
+    T divisor = 1;
+    for (size_t k = 0; k < this->rank; ++k) divisor = sums_.lowered_product(divisor, scales_[k]);
+    return sums_.product(scales_[this->rank], field_.invert(divisor));
+  }
+
+  void reduce_into(View target) {
+    const Sums<T> sums = sums_;
+    const size_t rank = this->rank;
+    const size_t width = width_;
+    const size_t first_free = this->first_free_column();
+    const size_t skipped = width - target.columns;
+    clear<T>(target);
+    // The scales are running products of the pivots, so one inversion serves them all.
+    T rest = first_free == width ? 0 : sums.negative(field_.invert(scales_[rank]));
+    rest = sums.raised(sums.raised(sums.raised(rest)));
+    for (size_t k = rank; k-- > 0;) {
+      const T factor = sums.lowered_product(rest, scales_[k]);  // -R^3 over the pivot.
+      rest = sums.lowered_product(rest, this->values[k]);
+      const size_t column = this->columns[k];
+      T* const out = row_of<T>(target, k);
+      if (column >= skipped) out[column - skipped] = 1;
+      T* const own = row(k);
+      Line terms;  // The entries in the pivot columns that have been passed.
+      size_t count = 0;
+      for (size_t j = column + 1; j < width; ++j) {
+        if (k + 1 + count < rank && this->columns[k + 1 + count] == j) {
+          terms[count++] = own[j];
+          continue;
+        }
+        const T sum =
+            sums.lowered_dot(sums.negative(own[j]), terms.data(), own + stride + j, stride, count);
+        out[j - skipped] = own[j] = sums.lowered_product(sum, factor);
+      }
+    }
+  }
+
+ private:
+  using Sum = typename Sums<T>::Sum;
+  using Line = std::array<T, max_side>;
+  static constexpr size_t stride = max_width + 1;  // Odd, to spread a column over the cache.
+  static constexpr size_t max_crossed_steps = 9;
+
+  T* row(size_t i) { return &cells_[i * stride]; }
+
+  // Swaps a pivot in `column` up to the next row, and says whether there is one.
+  bool take_pivot(size_t rows, size_t column) {
+    const size_t top = this->rank;
+    size_t source = top;
+    while (source < rows && row(source)[column] == 0) ++source;
+    if (source == rows) return false;
+    if (source != top) std::swap_ranges(row(top), row(top) + width_, row(source));
+    this->is_odd ^= source != top;
+    this->columns[top] = column;
+    this->values[top] = row(top)[column];
+    scales_[top + 1] = sums_.lowered_product(scales_[top], this->values[top]);
+    ++this->rank;
+    return true;
+  }
+
+  void eliminate_by_rows(size_t rows, size_t unknowns) {
+    const Sums<T> sums = sums_;
+    const size_t width = width_;
+    for (size_t column = 0; column < unknowns && this->rank < rows; ++column) {
+      const size_t top = this->rank;
+      if (!take_pivot(rows, column)) continue;
+      for (size_t i = top + 1; i < rows; ++i) {
+        sums.cross_multiply(row(i), row(top)[column], sums.negative(row(i)[column]), row(top),
+                            column + 1, width);
+      }
+    }
+  }
+
+  // Crout's method, which reduces each entry once. Column k of L replaces column k of the matrix,
+  // and weights bring the earlier steps to the scale of the current one.
+  void eliminate_by_sums(size_t rows, size_t unknowns) {
+    const Sums<T> sums = sums_;
+    const size_t width = width_;
+    const T unit_weight = sums.raised(sums.raised(1));
+    T own_weight = unit_weight;
+    Line weights;
+    Line terms;
+    for (size_t column = 0; column < unknowns && this->rank < rows; ++column) {
+      const size_t top = this->rank;
+      const auto weigh = [&](const T* line, size_t step) {
+        for (size_t k = 0; k < top; ++k)
+          terms[k] = sums.lowered_product(weights[k], line[k * step]);
+      };
+      const auto update = [&](T& entry, const T* line, size_t step) __attribute__((always_inline)) {
+        entry = sums.lowered_dot(Sum{entry} * own_weight, terms.data(), line, step, top);
+      };
+      weigh(row(0) + column, stride);
+      for (size_t i = top; i < rows && top > 0; ++i) update(row(i)[column], row(i), 1);
+      if (!take_pivot(rows, column)) continue;
+      for (size_t i = top + 1; i < rows && top != column; ++i) row(i)[top] = row(i)[column];
+      weigh(row(top), 1);
+      for (size_t j = column + 1; j < width && top > 0; ++j)
+        update(row(top)[j], row(0) + j, stride);
+      const T pivot = row(top)[column];
+      for (size_t k = 0; k < top; ++k) weights[k] = sums.lowered_product(weights[k], pivot);
+      weights[top] = sums.negative(unit_weight);
+      own_weight = sums.lowered_product(own_weight, pivot);
+    }
+  }
+
+  const Field& field_;
+  Sums<T> sums_;
+  size_t width_;
+  std::array<T, max_side + 1> scales_;
+  std::array<T, (max_side + 1) * stride> cells_;
+};
+
+template <class T>
+using Echelon = std::conditional_t<sizeof(T) <= 2, NarrowEchelon<T>, WideEchelon<T>>;
 
 }  // namespace
 
@@ -288,38 +406,42 @@ bool suits(const Field& field, const View& matrix, size_t sides) {
     return false;
   }
   // By element size, where this stopped beating the general elimination on AVX2.
-  constexpr std::array<size_t, 4> areas{3072, 1600, 440, 290};
+  constexpr std::array<size_t, 4> areas{3072, 1600, 940, 1100};
   const size_t area = field.is_gf2() ? 440 : areas[std::countr_zero(field.element_size())];
-  return matrix.rows * (width + sides) <= area;
+  // Substituting back into a column costs more than eliminating it.
+  const size_t extra =
+      field.element_size() <= 2 ? sides : 2 * (width - std::min(width, matrix.rows));
+  return matrix.rows * (width + extra) <= area;
 }
 
 size_t rank(const Field& field, const View& matrix) {
   return with_element_type(field.element_size(),
-                           [&]<class T>(T) { return Tableau<T>(field, matrix).eliminate(); });
+                           [&]<class T>(T) { return Echelon<T>(field, matrix).rank; });
 }
 
 uint64_t determinant(const Field& field, const View& matrix) {
   return with_element_type(field.element_size(), [&]<class T>(T) -> uint64_t {
-    Tableau<T> tableau(field, matrix);
-    return tableau.eliminate() == matrix.rows ? tableau.determinant() : 0;
+    const Echelon<T> echelon(field, matrix);
+    if (echelon.rank < matrix.rows) return 0;
+    return echelon.is_odd ? field.subtract(0, echelon.determinant()) : echelon.determinant();
   });
 }
 
 void row_reduce(const Field& field, const View& reduced, const View& matrix,
                 std::vector<size_t>* pivots) {
   with_element_type(field.element_size(), [&]<class T>(T) {
-    Tableau<T> tableau(field, matrix);
-    tableau.eliminate();
-    tableau.reduce_into(reduced);
-    if (pivots != nullptr) *pivots = tableau.pivot_columns();
+    Echelon<T> echelon(field, matrix);
+    echelon.reduce_into(reduced);
+    if (pivots != nullptr)
+      pivots->assign(echelon.columns.data(), echelon.columns.data() + echelon.rank);
   });
 }
 
 bool solve(const Field& field, const View& solution, const View& matrix, const View& right) {
   return with_element_type(field.element_size(), [&]<class T>(T) {
-    Tableau<T> tableau(field, matrix, right);
-    if (tableau.eliminate() < matrix.rows) return false;
-    tableau.reduce_into(solution);
+    Echelon<T> echelon(field, matrix, right);
+    if (echelon.rank < matrix.rows) return false;
+    echelon.reduce_into(solution);
     return true;
   });
 }
