@@ -26,13 +26,19 @@ def row_reduce(domain: Domain, a: Array, ncols: int | None, eye: str) -> Any:
     return domain.core.row_reduce(a[..., ::-1, ::-1], ncols)[..., ::-1, ::-1].copy()
 
 
+def _either_way(matrices: Array) -> Array:
+    """The matrices, or their transposes if that saves the core a copy."""
+    row_step, step = matrices.strides[-2:]
+    return matrices.mT if row_step == matrices.itemsize != step else matrices
+
+
 def matrix_rank(domain: Domain, A: Array) -> Any:
-    ranks = domain.core.rank(_matrices(domain, A if A.ndim >= 2 else A.reshape(1, -1)))
+    ranks = domain.core.rank(_either_way(_matrices(domain, A if A.ndim >= 2 else A.reshape(1, -1))))
     return ranks if A.ndim > 2 else int(ranks)
 
 
 def det(domain: Domain, a: Array) -> Any:
-    return domain.core.determinant(_square_matrices(domain, a))
+    return domain.core.determinant(_either_way(_square_matrices(domain, a)))
 
 
 def inv(domain: Domain, a: Array) -> Any:
