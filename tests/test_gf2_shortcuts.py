@@ -2,7 +2,9 @@
 
 import copy
 import itertools
+import pickle
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -63,6 +65,30 @@ def test_arrays_of_objects():
 def test_a_copy_is_the_matrix_itself():
     a = BitMatrix.identity(3)
     assert copy.copy(a) is copy.deepcopy(a) is a
+
+
+class Labelled(BitMatrix):
+    pass
+
+
+def test_a_subclass_computes_plain_matrices():
+    a = Labelled([[1, 1], [0, 1]])
+    results = [a.T.T, a.inv(), a @ Labelled.identity(2), Labelled.zeros((2, 2)) + a]
+    assert {type(result) for result in results} == {BitMatrix}
+    assert all(result == a for result in results)
+    assert (a.shape, a.rank(), a[0, 1]) == ((2, 2), 2, 1)
+    assert type(pickle.loads(pickle.dumps(a))) is Labelled
+
+
+@pytest.mark.parametrize("n", [3, 40])
+def test_what_a_matrix_gave_out_outlives_it(n):
+    a = BitMatrix.identity(n)
+    rows, twin, reference = iter(a), BitMatrix(a), weakref.ref(a)
+    a.__init__([[0]])
+    assert a == BitMatrix.zeros((1, 1))
+    del a
+    assert reference() is None
+    assert twin == np.array(list(rows)) == BitMatrix.identity(n)
 
 
 def test_a_matrix_that_was_never_initialised_is_refused():

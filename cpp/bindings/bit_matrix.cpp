@@ -32,10 +32,11 @@ PyTypeObject* packed_type = nullptr;
 
 PackedBits& storage_of(py::handle matrix) { return *reinterpret_cast<PackedBits*>(matrix.ptr()); }
 
-bool is_packed_type(const PyTypeObject* type) { return type->tp_base == packed_type; }
+// `BitMatrix` itself. A result has the type of an operand, so its subclasses take no shortcuts.
+bool is_matrix_type(const PyTypeObject* type) { return type->tp_base == packed_type; }
 
 const View* view_of(py::handle matrix) {
-  if (!is_packed_type(Py_TYPE(matrix.ptr()))) return nullptr;
+  if (!is_matrix_type(Py_TYPE(matrix.ptr()))) return nullptr;
   return storage_of(matrix).view.data != nullptr ? &storage_of(matrix).view : nullptr;
 }
 
@@ -85,7 +86,7 @@ py::object filled(py::handle model, size_t rows, size_t columns, const Fill& fil
 }
 
 py::object hold(py::handle self, py::handle words, py::handle columns) {
-  require(is_packed_type(Py_TYPE(self.ptr())) && is_plain_array(words),
+  require(PyObject_TypeCheck(self.ptr(), packed_type) != 0 && is_plain_array(words),
           "expected a matrix and an array of words");
   PackedBits& bits = storage_of(self);
   bits.view = packed(as_array(words), columns.cast<size_t>());
@@ -96,9 +97,11 @@ py::object hold(py::handle self, py::handle words, py::handle columns) {
 // A getter for read(self, view).
 template <auto read>
 PyObject* get_attribute(PyObject* self, void* /*closure*/) {
-  const View* view = view_of(self);
-  if (view == nullptr) return PyErr_Format(PyExc_AttributeError, "the matrix is not initialised");
-  return translated([&] { return read(storage_of(self), *view); });
+  PackedBits& bits = storage_of(self);
+  if (bits.view.data == nullptr) {
+    return PyErr_Format(PyExc_AttributeError, "the matrix is not initialised");
+  }
+  return translated([&] { return read(bits, bits.view); });
 }
 
 py::object words_of(PackedBits& bits, const View& view) {
@@ -115,11 +118,16 @@ py::object shape_pair(PackedBits& /*bits*/, const View& view) {
   return owned(PyTuple_Pack(2, py::int_(view.rows).ptr(), py::int_(view.columns).ptr()));
 }
 
+template <class Object, PyObject* Object::* Held>
 void destroy(PyObject* self) {
   PyTypeObject* type = Py_TYPE(self);
-  Py_XDECREF(storage_of(self).array);
+  Py_XDECREF(reinterpret_cast<Object*>(self)->*Held);
   type->tp_free(self);
   Py_DECREF(type);
+}
+
+PyTypeObject* new_type(PyType_Spec spec) {
+  return reinterpret_cast<PyTypeObject*>(owned(PyType_FromSpec(&spec)).release().ptr());
 }
 
 py::object initialise(py::handle self, py::handle entries) {
@@ -143,7 +151,7 @@ py::object constant(py::handle type, py::handle rows, py::handle columns, const 
   auto* chosen = reinterpret_cast<PyTypeObject*>(type.ptr());
   const auto height = static_cast<size_t>(short_integer(rows).value_or(-1));
   const auto width = static_cast<size_t>(short_integer(columns).value_or(-1));
-  if (!PyType_Check(type.ptr()) || !is_packed_type(chosen) || !is_brief(height, width)) return {};
+  if (!PyType_Check(type.ptr()) || !is_matrix_type(chosen) || !is_brief(height, width)) return {};
   return filled(chosen, height, width, fill);
 }
 
@@ -236,18 +244,38 @@ py::object item(py::handle self, py::handle key) {
   return bytes;
 }
 
+// Yields views of the rows of a matrix of bytes, sooner than NumPy's indexing does.
+struct RowIterator {
+  PyObject head;
+  PyObject* bytes;
+  py::ssize_t next;
+};
+
+PyTypeObject* iterator_type = nullptr;
+
+PyObject* next_row(PyObject* self) {
+  auto& rows = *reinterpret_cast<RowIterator*>(self);
+  const auto& bytes = raw(rows.bytes);
+  if (bytes.nd != 2 || rows.next >= bytes.dimensions[0]) return nullptr;
+  return translated([&] {
+    return new_view(numpy().PyArray_Type_, rows.bytes, bytes.descr, 1,
+                    rows.next++ * bytes.strides[0]);
+  });
+}
+
+py::object iterate(py::handle bytes) {
+  require(is_plain_array(bytes), "expected an array");
+  py::object rows = owned(PyType_GenericAlloc(iterator_type, 0));
+  reinterpret_cast<RowIterator*>(rows.ptr())->bytes = bytes.inc_ref().ptr();
+  return rows;
+}
+
 py::object each_row(py::handle self) {
   const View* a = for_algebra(self);
   if (a == nullptr) return {};
   const py::object bytes = new_plain<uint8_t>(a->rows, a->columns);
   unpack_to(bytes, *a);
-  const py::tuple rows(a->rows);
-  for (py::ssize_t i = 0; i < extents_of(bytes)[0]; ++i) {
-    py::object row =
-        new_view(numpy().PyArray_Type_, bytes, raw(bytes).descr, 1, i * extents_of(bytes)[1]);
-    PyTuple_SET_ITEM(rows.ptr(), i, row.release().ptr());
-  }
-  return py::iter(rows);
+  return iterate(bytes);
 }
 
 }  // namespace
@@ -259,14 +287,25 @@ void bind_bit_matrix(py::module_& module) {
       {"shape", get_attribute<shape_pair>, nullptr, nullptr, nullptr},
       {}};
   PyType_Slot slots[] = {
-      {Py_tp_dealloc, reinterpret_cast<void*>(destroy)}, {Py_tp_getset, attributes}, {}};
-  PyType_Spec spec{"fewbits._core.PackedBits", sizeof(PackedBits), 0, Py_TPFLAGS_BASETYPE, slots};
-  const py::handle type = owned(PyType_FromSpec(&spec)).release();
-  packed_type = reinterpret_cast<PyTypeObject*>(type.ptr());
+      {Py_tp_dealloc, reinterpret_cast<void*>(destroy<PackedBits, &PackedBits::array>)},
+      {Py_tp_getset, attributes},
+      {}};
+  packed_type =
+      new_type({"fewbits._core.PackedBits", sizeof(PackedBits), 0, Py_TPFLAGS_BASETYPE, slots});
+  const py::handle type = reinterpret_cast<PyObject*>(packed_type);
   module.attr("PackedBits") = type;
   def_direct<hold>(type, "_hold");
 
+  PyType_Slot iterator_slots[] = {
+      {Py_tp_dealloc, reinterpret_cast<void*>(destroy<RowIterator, &RowIterator::bytes>)},
+      {Py_tp_iter, reinterpret_cast<void*>(PyObject_SelfIter)},
+      {Py_tp_iternext, reinterpret_cast<void*>(next_row)},
+      {}};
+  iterator_type = new_type({"fewbits._core.RowIterator", sizeof(RowIterator), 0,
+                            Py_TPFLAGS_DISALLOW_INSTANTIATION, iterator_slots});
+
   py::module_ shortcuts = module.def_submodule("bit_matrix");
+  def_direct<iterate>(shortcuts, "iterate");
   def_shortcut<initialise>(shortcuts, "initialise");
   def_shortcut<zeros>(shortcuts, "zeros");
   def_shortcut<identity>(shortcuts, "identity");

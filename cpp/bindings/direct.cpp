@@ -70,6 +70,7 @@ int traverse(PyObject* self, visitproc visit, void* arg) {
 
 void destroy(PyObject* object) {
   PyObject_GC_UnTrack(object);
+  PyObject_ClearWeakRefs(object);
   const Shortcut& self = as_shortcut(object);
   for (PyObject* part : {self.general, self.names, self.defaults, self.attributes}) {
     Py_XDECREF(part);
@@ -85,8 +86,12 @@ PyObject* as_method(PyObject* self, PyObject* instance, PyObject*) {
 
 PyObject* describe(PyObject* self) { return PyObject_Repr(as_shortcut(self).general); }
 
-// Pickled by name, as functions are.
-PyObject* reduce(PyObject* self, PyObject*) { return PyObject_GetAttrString(self, "__qualname__"); }
+// Pickled by name, as functions are. The name of a method written in C leads only to that method.
+PyObject* reduce(PyObject* self, PyObject*) {
+  PyObject* general = as_shortcut(self).general;
+  if (PyFunction_Check(general)) return PyObject_GetAttrString(self, "__qualname__");
+  return PyObject_CallMethod(general, "__reduce__", nullptr);
+}
 
 PyTypeObject* new_type() {
   static PyMemberDef members[] = {
@@ -107,7 +112,8 @@ PyTypeObject* new_type() {
                          {}};
   PyType_Spec spec{"fewbits._core.Shortcut", sizeof(Shortcut), 0,
                    Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_METHOD_DESCRIPTOR |
-                       Py_TPFLAGS_IMMUTABLETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+                       Py_TPFLAGS_MANAGED_WEAKREF | Py_TPFLAGS_IMMUTABLETYPE |
+                       Py_TPFLAGS_DISALLOW_INSTANTIATION,
                    slots};
   return reinterpret_cast<PyTypeObject*>(owned(PyType_FromSpec(&spec)).release().ptr());
 }

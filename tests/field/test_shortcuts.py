@@ -5,6 +5,7 @@ import itertools
 import operator
 import pickle
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -33,6 +34,18 @@ def test_small_matrices_of_every_pattern_of_pivots(order, reference_of):
 
 
 @pytest.mark.parametrize("order", PRIMES)
+def test_longer_eliminations_that_swap_rows_and_skip_columns(order, reference_of):
+    F, rng = GF(order), np.random.default_rng(order)
+    ref = reference_of(F)
+    for rows, columns in [(9, 9), (10, 10), (10, 30), (48, 11), (17, 19), (23, 23)]:
+        a = F.Random((rows, columns), seed=rng) * (rng.random((rows, columns)) < 0.4).view("i1")
+        if rows == columns:
+            assert int(np.linalg.det(a)) == linalg.determinant(ref, a.tolist())
+        a[:, 0], a[:, 4], a[5] = 0, a[:, 1] + a[:, 2], 0
+        assert a.row_reduce().tolist() == linalg.row_reduce(ref, a.tolist())
+
+
+@pytest.mark.parametrize("order", PRIMES)
 def test_each_side_with_the_largest_sums(order):
     """Elimination of L U, whose entries are all 1 and -1, adds the largest product each time."""
     F = GF(order)
@@ -47,6 +60,12 @@ def test_each_side_with_the_largest_sums(order):
         assert np.linalg.matrix_rank(a) == n - 1
         with pytest.raises(LinAlgError, match=f"its rank is {n - 1}"):
             np.linalg.inv(a)
+
+
+def test_rank_and_determinant_of_column_major_matrices(F, ref):
+    a = F.Random((2, 5, 5), seed=0).mT
+    assert np.linalg.det(a).tolist() == [linalg.determinant(ref, x) for x in a.tolist()]
+    assert np.linalg.matrix_rank(a[0, :3]) == linalg.rank(ref, a[0, :3].tolist())
 
 
 @pytest.mark.parametrize("size", [1, 33, 1024, 1025])
@@ -112,7 +131,8 @@ def test_a_shortcut_looks_like_its_function():
     a, method = GF(7)([[0, 2], [0, 4]]), FieldArray.row_reduce
     assert list(inspect.signature(a.row_reduce).parameters) == ["ncols", "eye"]
     assert method.__doc__.startswith("The reduced row echelon form")
-    assert pickle.loads(pickle.dumps(method)) is method
+    assert pickle.loads(pickle.dumps(method)) is weakref.ref(method)() is method
+    assert pickle.loads(pickle.dumps(FieldArray.__mul__))(a, a).tolist() == [[0, 4], [0, 2]]
     assert a.row_reduce(eye="left", ncols=None).tolist() == [[0, 1], [0, 0]]
     assert a.row_reduce(eye="right").tolist() == [[0, 0], [0, 1]]
     with pytest.raises(TypeError, match="multiple values"):

@@ -1,5 +1,12 @@
 """Decorators for the methods of `BitMatrix`. Each answers brief calls on clean input itself."""
 
+from collections.abc import Iterator
+
+from fewbits._typing import Bytes
+
+def iterate(matrix: Bytes, /) -> Iterator[Bytes]:
+    """No decorator: the rows of a 2-D array."""
+
 def initialise[F](general: F, /) -> F: ...
 def zeros[F](general: F, /) -> F: ...
 def identity[F](general: F, /) -> F: ...

@@ -212,7 +212,8 @@ class BitMatrix(_core.PackedBits):
     @_shortcut.rows
     def __iter__(self) -> Iterator[Bytes]:
         blocks = (self._words[block] for block in row_blocks(*self.shape))
-        return chain.from_iterable(_core.bits_unpack(words, self._columns) for words in blocks)
+        unpacked = (_core.bits_unpack(words, self._columns) for words in blocks)
+        return chain.from_iterable(map(_shortcut.iterate, unpacked))
 
     @_shortcut.item
     def __getitem__(self, key: Any) -> Any:
