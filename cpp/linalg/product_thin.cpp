@@ -125,6 +125,37 @@ void multiply_scalars(const FieldConstants& field, const Product& product) {
   }
 }
 
+// Many columns of `b` are summed side by side, a few of its rows at a time, which the processor can
+// read ahead in.
+void multiply_scalar_bands(const FieldConstants& constants, const Product& product) {
+  constexpr size_t band = 256;
+  constexpr size_t run = 16;
+  const FieldConstants field = constants;
+  const auto [c, a, b, update] = product;
+  const size_t whole = b.rows - b.rows % run;
+  WideSum sums[band];
+  for (size_t start = 0; start < c.columns; start += band) {
+    const size_t width = smaller(band, c.columns - start);
+    for (size_t i = 0; i < c.rows; ++i) {
+      std::fill_n(sums, width, WideSum());
+      const auto add_rows = [&](size_t first, size_t count) __attribute__((always_inline)) {
+        const uint64_t* weights = a.words(i) + first;
+        const uint8_t* rows = b.row(first) + 8 * start;
+        for (size_t j = 0; j < width; ++j) {
+          WideSum sum = sums[j];
+          sum.add(field, weights, rows + 8 * j, b.stride, count);
+          sums[j] = sum;
+        }
+      };
+      for (size_t first = 0; first < whole; first += run) add_rows(first, run);
+      if (whole < b.rows) add_rows(whole, b.rows - whole);
+      for (size_t j = 0; j < width; ++j) {
+        update_residue<uint64_t>(field, c.row(i) + 8 * (start + j), sums[j].reduced(field), update);
+      }
+    }
+  }
+}
+
 // Primes above 2^32: the larger operand is read where it lies.
 void multiply_unpacked(const Field& field, const Product& whole) {
   const bool is_tall = whole.c.rows >= whole.c.columns;
@@ -133,7 +164,10 @@ void multiply_unpacked(const Field& field, const Product& whole) {
   // Cutting the smaller operand into limbs is repaid by many uses, with a vector multiplier.
   const bool has_few_uses = long_side < 8 && whole.b.rows > 16;
   auto kernel = is_tall ? row_kernels().multiply_tall : row_kernels().multiply_wide;
-  if (has_few_uses || active_tier() == Tier::portable) kernel = multiply_scalars;
+  if (has_few_uses || active_tier() == Tier::portable) {
+    const bool is_b_large = whole.c.columns >= 32 && whole.b.rows > 16;
+    kernel = is_b_large ? multiply_scalar_bands : multiply_scalars;
+  }
   const size_t depth =
       even_part(whole.b.rows, has_few_uses ? 4096 : max_combined_rows, words_in_line);
   const double cycles = real(short_side * (whole.b.rows + 10));

@@ -121,7 +121,7 @@ WIDE_PRIMES = [2**32 + 15, 2**62 - 57, 2**63 - 25, 2**64 - 59]
 @pytest.mark.parametrize("order", WIDE_PRIMES)
 def test_thin_products_of_the_largest_residues(order):
     case = prime(order)
-    sides = [(1, 1), (3, 3), (1, 9), (13, 1), (13, 6)]
+    sides = [(1, 1), (3, 3), (1, 9), (13, 1), (13, 6), (2, 65)]
     for (rows, columns), depth in itertools.product(sides, (8, 128, 512, 1003, 4099)):
         a = np.full((rows, depth), order - 1, case.dtype)
         b = np.full((depth, columns), order - 1, case.dtype)
@@ -133,7 +133,7 @@ def test_each_short_side_of_wide_primes(order):
     for short, depth in itertools.product(range(1, 14), (1, 4, 9, 17, 32, 33, 129, 513)):
         shapes = [(short, depth, 7), (short, depth, 29), (29, depth, short)]
         check_shapes(prime(order), shapes)
-    check_shapes(prime(order), [(2, 515, 1601), (1601, 515, 2)])
+    check_shapes(prime(order), [(2, 515, 1601), (1601, 515, 2), (3, 17, 32), (12, 32, 257)])
 
 
 def test_every_residue_of_the_fermat_prime():
