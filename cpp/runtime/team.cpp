@@ -1,5 +1,7 @@
 #include "runtime/team.hpp"
 
+#include <system_error>
+
 namespace fewbits {
 namespace {
 
@@ -22,7 +24,11 @@ Team::~Team() {
 }
 
 void Team::offer(size_t helpers, const std::function<void()>& work) {
-  while (threads_.size() < helpers) threads_.emplace_back(&Team::serve, this);
+  try {
+    while (threads_.size() < helpers) threads_.emplace_back(&Team::serve, this);
+  } catch (const std::system_error&) {
+    helpers = threads_.size();  // The system allows no more, and any number can do the work.
+  }
   {
     const std::scoped_lock lock(mutex_);
     work_ = &work;

@@ -4,7 +4,9 @@ Small matrices are compared with the reference. Larger ones are built around a k
 the core's own product, which test_matmul.py checks.
 """
 
+import ctypes
 import itertools
+import sys
 from functools import cache
 
 import numpy as np
@@ -257,6 +259,24 @@ def test_three_threads_that_look_ahead_beside_other_columns(threads):
     partial = case.core.row_reduce(known.matrix, 1171)
     assert_same(partial[:, :1171], known.reduced[:, :1171])
     assert_same(case.core.row_reduce(partial, 1700), known.reduced)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="sets the C library's default stack size")
+def test_one_thread_finishes_when_no_other_can_start(threads):
+    case = next(case for case in BINARY_CASES if case.order == 256)
+    known = Known(case, (1160, 1200, 700), density=1)
+    libc = ctypes.CDLL(None)
+    usual, unmappable = (ctypes.c_uint64 * 16)(), (ctypes.c_uint64 * 16)()
+    libc.pthread_getattr_default_np(usual)
+    libc.pthread_attr_init(unmappable)
+    libc.pthread_attr_setstacksize(unmappable, ctypes.c_size_t(2**60))
+    threads(3)
+    assert libc.pthread_setattr_default_np(unmappable) == 0
+    try:
+        reduced = case.core.row_reduce(known.matrix, 1200)
+    finally:
+        libc.pthread_setattr_default_np(usual)
+    assert_same(reduced, known.reduced)
 
 
 def test_slices_that_must_be_cut_to_fit_the_work_space(threads):
