@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from fewbits import _core, privacy
 from fewbits.factorization import Counter, blt, normalized_root, optimal_prefix, toeplitz_root
 from fewbits.factorization._stream_feedback import FeedbackPlan
 from fewbits.factorization._stream_lagged import LaggedPlan, lagged_rounding, shared_rows
+from fewbits.factorization._stream_limits import Limits
 from fewbits.privacy._grid import allowed_sensitivity
 from reference import counter as reference
 from reference.privacy import SIGMA, round_product
@@ -123,6 +125,20 @@ def test_rounding_stays_within_its_allowance(name, size):
     allowance = lagged_rounding(plan.table, reach * size, drift, counter._limits)
     pairs = zip(feedback.draws_behind(noise), feedback.precise_product(noise), strict=True)
     assert 1 < max(abs(a - b) for a, b in pairs) <= allowance / 2 / math.sqrt(HORIZON)
+
+
+def test_the_allowance_covers_roundings_that_all_go_one_way():
+    # Each product with this decay loses a whole last place, where it should lose half of one.
+    decay, first = 1 - 2.0**-53, 2**44 + 2**30
+    table = np.array([[decay, 0, 0, 0, 1, 0, 0, 0, 1, 1, 1, 1]])
+    rows, limits = np.zeros(HORIZON, np.uint32), Limits(HORIZON, MULTIPLIER)
+    fed_back = reference.Lagged(table[rows].tolist()).draws_behind([first] + [0] * (HORIZON - 1))
+    error = abs(fed_back[-1] - first * Fraction(decay) ** (HORIZON - 6))
+    drift = _core.counter.lagged_bounds(table, rows, np.ones(HORIZON))[2]
+    without_drift, allowed = (
+        lagged_rounding(table, first, each, limits) / 2 / math.sqrt(HORIZON) for each in (0, drift)
+    )
+    assert without_drift < error <= allowed < 4 * error
 
 
 @pytest.mark.parametrize("horizon", [1024, 1025, 1901, 5000, 10**5 + 1])

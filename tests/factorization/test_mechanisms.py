@@ -199,7 +199,8 @@ def test_a_guessed_strategy_counts_only_if_proved(tol, is_guess_right, monkeypat
     best = optimize(workload, tol=tol)
     proof, (decoder, strategy) = best.certificate, best.to_dense()
     weighted = workload * np.sqrt(np.outer(proof.row_weights, proof.column_weights))
-    assert best.lower_bound <= np.linalg.norm(weighted, "nuc") ** 2 * (1 + 1e-12)
+    proved = np.linalg.norm(weighted, "nuc") ** 2
+    assert proved / (1 + tol) <= best.lower_bound <= proved * (1 + 1e-12)
     assert_allclose(decoder @ strategy, workload, atol=1e-12)
     error = np.mean(reference.variances(decoder.tolist(), strategy.tolist()))
     assert error <= best.lower_bound * (1 + tol)
