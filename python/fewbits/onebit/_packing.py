@@ -17,7 +17,7 @@ MAX_SIGNS = 144
 MAX_ENTRIES = 1 << 25
 
 _ROUNDING = 1e-9
-_BLOCK = 256
+_BLOCK = 64
 
 
 @dataclasses.dataclass(frozen=True)
