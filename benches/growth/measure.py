@@ -4,6 +4,7 @@ import ctypes
 import functools
 import gc
 import sys
+import tracemalloc
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -125,6 +126,7 @@ def _compare(small: Case, large: Case) -> Result:
     sweep = small.sweep
     # Timing comes first because it loads the code, whose pages would count as memory.
     small_seconds, (small_peak, later_seconds) = small.seconds(), _peak_and_seconds(small)
+    small_peak = max(small_peak, _traced_peak(small))
     large_peak, large_seconds = _peak_and_seconds(large)
     if large_seconds < 2 * _TRIALS_SECONDS:
         large_seconds = large.seconds()
@@ -180,6 +182,16 @@ def _peak_and_seconds(case: Case) -> tuple[int, float]:
     before = _resident("VmRSS")
     seconds = _seconds(function)
     return max(_resident("VmHWM") - before, 0), seconds
+
+
+def _traced_peak(case: Case) -> int:
+    """A few kilobytes fit in the gaps of resident pages, so only tracing sees them."""
+    function, _ = case.ready()
+    tracemalloc.start()
+    _finish(function)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return peak
 
 
 def _resident(counter: str) -> int:

@@ -168,7 +168,7 @@ SWEEPS = [
           lambda n: [*in_each_field(reductions, n, 13), *spaces(n)], "transposed"),
     Sweep("columns", 1_300, LINEAR, LINEAR,
           lambda n: in_each_field(reductions, 13, n), "transposed"),
-    Sweep("side", 23, CUBIC, SQUARE,
+    Sweep("side", 90, CUBIC, SQUARE,
           lambda n: [*in_each_field(square_work, n, n), *decompositions(n, n)], "transposed"),
     Sweep(
         "stacked matrices",

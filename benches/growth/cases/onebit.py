@@ -95,7 +95,7 @@ def packing(matrices: int) -> Call:
 SWEEPS = [
     Sweep("observations", 3_000, LINEAR, LINEAR,
           lambda n: fit(triples(130, 70, n)), f"{USUAL_FORMS} float labelled"),
-    Sweep("observations, named or sparse", 3_000, N_LOG_N, LINEAR, other_forms),
+    Sweep("observations, named or sparse", 7_000, N_LOG_N, LINEAR, other_forms),
     Sweep("side", 130, LINEAR, LINEAR, lambda n: fits(triples(n, n, 30 * n))),
     Sweep("side, mostly unseen", 7_000, LINEAR, LINEAR, lambda n: fits(triples(n, n, 700))),
     Sweep("rows", 130, LINEAR, LINEAR, lambda n: fit(table(n, 23)), TABLE_FORMS),

@@ -73,7 +73,7 @@ SWEEPS = [
           lambda n: fills(n, 23)[0], f"{USUAL_FORMS} transposed masked labelled"),
     Sweep("rows", 130, N_LOG_N, LINEAR, lambda n: fills(n, 23)[1:]),
     Sweep("columns", 130, N_LOG_N, LINEAR, lambda n: fills(23, n), "pandas"),
-    Sweep("side", 23, SQUARE, SQUARE, triangle, "pandas"),
+    Sweep("side", 70, SQUARE, SQUARE, triangle, "pandas"),
     Sweep("side", 7_000, LINEAR, LINEAR, lambda n: tensor.hard_instance((n, n, 7), rng=1)),
     Sweep("side", 7_000, CONSTANT, CONSTANT, lambda n: tensor.samples_needed((n, n, n), 0.1)),
     Sweep("side", 300, N_LOG_N, N_LOG_N, lambda n: tensor.hitting_time((n, n, n), 7, rng=1)),

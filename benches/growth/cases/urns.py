@@ -107,7 +107,7 @@ SWEEPS = [
     Sweep("mixing steps", 700, LINEAR, LINEAR,
           lambda n: [*urn_moments(m := mixing(3, n)), draws(m)]),
     Sweep("mixing steps", 300, SQUARE, LINEAR, lambda n: marginal_law(mixing(2, n), n)),
-    Sweep("three-colour steps", 9, CUBIC, SQUARE, lambda n: On(mixing(3, n)).cdf(n)),
+    Sweep("three-colour steps", 23, CUBIC, SQUARE, lambda n: On(mixing(3, n)).cdf(n)),
     Sweep("unbalanced steps", 300, SQUARE, LINEAR,
           lambda n: urn_moments(urns.Polya([2, 3], [[1, 0], [1, 3]], n))),
     Sweep("colours", 30, SQUARE, SQUARE, lambda n: polya(n, 70), USUAL_FORMS),
