@@ -7,6 +7,5 @@ import sys
 
 from growth.measure import measure
 
-for sweep in importlib.import_module(sys.argv[1]).SWEEPS:
-    for result in measure(sweep):
-        print(json.dumps(dataclasses.asdict(result)))
+for result in measure(importlib.import_module(sys.argv[1]).SWEEPS):
+    print(json.dumps(dataclasses.asdict(result)))

@@ -7,7 +7,7 @@ import sys
 import tracemalloc
 from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from time import process_time
 from typing import Any
@@ -25,7 +25,7 @@ FLOOR_BYTES = 2**20
 _MOST_TRIALS = 4
 _TRIALS_SECONDS = 0.02
 _RETRIES = 2
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _PR_SET_THP_DISABLE = -1, -4, 41
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX, _PR_SET_THP_DISABLE = -1, -3, -4, 41
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,8 @@ class Case:
 
         trial.subject = change(trial.subject)
         changes = {k: change(v) for k, v in trial.arguments.items() if k in only or not only}
+        for cache in _result_caches(len(sys.modules)):
+            cache.cache_clear()
         return trial.bound(changes), formed
 
     def run(self) -> None:
@@ -111,43 +113,55 @@ def cases_of(sweep: Sweep, call: Call) -> Iterator[Case]:
             yield case
 
 
-def measure(sweep: Sweep) -> Iterator[Result]:
+def measure(sweeps: list[Sweep]) -> Iterator[Result]:
     """Needs a process of its own, since it changes the allocator's settings for good."""
-    _steady_allocator()
-    for call, larger in zip(sweep.calls(sweep.size), sweep.calls(FACTOR * sweep.size), strict=True):
-        results = [_compare(case, Case(sweep, larger, case.form)) for case in cases_of(sweep, call)]
-        clean_seconds = results[0].seconds[1]
-        for result in results:
-            yield replace(result, by_hand_seconds=result.by_hand_seconds + clean_seconds)
-        gc.collect()
+    library = ctypes.CDLL(None)
+    library.prctl(_PR_SET_THP_DISABLE, 1, 0, 0, 0)
+    gc.disable()
+    gc.freeze()
+    # While blocks go back to the system as they are freed, the resident peak is the true one.
+    library.mallopt(_M_MMAP_THRESHOLD, 2**15)
+    peaks = iter([_peaks(*pair) for pair in _pairs(sweeps)])
+    # While they are kept, a repeated call maps no pages at either size.
+    library.mallopt(_M_MMAP_MAX, 0)
+    library.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+    for small, large in _pairs(sweeps):
+        sweep, seconds = small.sweep, _times(small, large)
+        if small.form == "array":
+            by_hand = clean = seconds[1]
+        else:
+            by_hand = clean + large.cleaning_seconds()
+        needs = sweep.time.from_size(sweep.size), sweep.memory.from_size(sweep.size)
+        yield Result(small.name, small.form, seconds, next(peaks), *needs, by_hand)
 
 
-def _compare(small: Case, large: Case) -> Result:
-    sweep = small.sweep
-    # Timing comes first because it loads the code, whose pages would count as memory.
-    small_seconds, (small_peak, later_seconds) = small.seconds(), _peak_and_seconds(small)
-    small_peak = max(small_peak, _traced_peak(small))
-    large_peak, large_seconds = _peak_and_seconds(large)
-    if large_seconds < 2 * _TRIALS_SECONDS:
-        large_seconds = large.seconds()
-    result = Result(
-        small.name,
-        small.form,
-        (min(small_seconds, later_seconds), large_seconds),
-        (small_peak, large_peak),
-        sweep.time.from_size(sweep.size),
-        sweep.memory.from_size(sweep.size),
-        large.cleaning_seconds() if large.form in FORMS else 0,
-    )
-    # Other work on the machine, or BLAS's first use of its buffers, only ever adds to a figure.
+def _pairs(sweeps: list[Sweep]) -> Iterator[tuple[Case, Case]]:
+    for sweep in sweeps:
+        calls = sweep.calls(sweep.size), sweep.calls(FACTOR * sweep.size)
+        for call, larger in zip(*calls, strict=True):
+            yield from ((case, Case(sweep, larger, case.form)) for case in cases_of(sweep, call))
+            gc.collect()
+
+
+def _peaks(small: Case, large: Case) -> tuple[int, int]:
+    small.run()  # Loads the code, whose pages would count as memory.
+    usual = max(_traced_peak(small), _resident_peak(small))
+    need = small.sweep.memory.from_size(small.sweep.size)
+    return usual, _least(lambda: _resident_peak(large), usual, need, FLOOR_BYTES)
+
+
+def _times(small: Case, large: Case) -> tuple[float, float]:
+    usual, need = small.seconds(), small.sweep.time.from_size(small.sweep.size)
+    return usual, _least(large.seconds, usual, need, FLOOR_SECONDS)
+
+
+def _least[Cost: float](cost: Callable[[], Cost], usual: float, need: float, floor: float) -> Cost:
+    """An excess is measured again, since other work or a first use of buffers can only add."""
+    least = cost()
     for _ in range(_RETRIES):
-        if not result.passes:
-            large_peak = min(large_peak, _peak_and_seconds(large)[0])
-            large.run()  # Maps again the pages that measuring the peak gave back.
-            large_seconds = min(large_seconds, large.seconds())
-            seconds = result.seconds[0], large_seconds
-            result = replace(result, seconds=seconds, peaks=(small_peak, large_peak))
-    return result
+        if _over_need(usual, least, need, floor) > ALLOWANCE:
+            least = min(least, cost())
+    return least
 
 
 def _over_need(small: float, large: float, need: float, floor: float) -> float:
@@ -160,8 +174,6 @@ def _finish(function: Callable[[], Any]) -> None:
 
 
 def _seconds(function: Callable[[], Any]) -> float:
-    for cache in _result_caches(len(sys.modules)):
-        cache.cache_clear()
     start = process_time()
     _finish(function)
     return process_time() - start
@@ -174,14 +186,14 @@ def _best_seconds(prepare: Callable[[], Callable[[], Any]]) -> float:
     return min(times)
 
 
-def _peak_and_seconds(case: Case) -> tuple[int, float]:
+def _resident_peak(case: Case) -> int:
     """The resident peak sees the core's allocations and LAPACK's, which tracemalloc does not."""
     function, _ = case.ready()
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
     before = _resident("VmRSS")
-    seconds = _seconds(function)
-    return max(_resident("VmHWM") - before, 0), seconds
+    _finish(function)
+    return max(_resident("VmHWM") - before, 0)
 
 
 def _traced_peak(case: Case) -> int:
@@ -196,17 +208,6 @@ def _traced_peak(case: Case) -> int:
 
 def _resident(counter: str) -> int:
     return 1024 * int(Path("/proc/self/status").read_text().partition(f"{counter}:")[2].split()[0])
-
-
-@functools.cache
-def _steady_allocator() -> None:
-    """Small pages, and freed ones are kept, so that a repeated call maps none at either size."""
-    library = ctypes.CDLL(None)
-    library.prctl(_PR_SET_THP_DISABLE, 1, 0, 0, 0)
-    library.mallopt(_M_MMAP_MAX, 0)
-    library.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
-    gc.disable()
-    gc.freeze()
 
 
 @functools.cache
