@@ -140,7 +140,7 @@ def _pairs(sweeps: list[Sweep]) -> Iterator[tuple[Case, Case]]:
         calls = sweep.calls(sweep.size), sweep.calls(FACTOR * sweep.size)
         for call, larger in zip(*calls, strict=True):
             yield from ((case, Case(sweep, larger, case.form)) for case in cases_of(sweep, call))
-            gc.collect()
+            gc.collect(0)
 
 
 def _peaks(small: Case, large: Case) -> tuple[int, int]:

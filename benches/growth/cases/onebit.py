@@ -112,7 +112,7 @@ SWEEPS = [
     Sweep("samples", 7_000, LINEAR, LINEAR, lambda n: bounds(300, 700, n)),
     Sweep("rows", 300, LINEAR, LINEAR, lambda n: cube_uses(n, 70)),
     Sweep("columns", 300, LINEAR, LINEAR, lambda n: cube_uses(70, n)),
-    Sweep("matrices", 130, SQUARE, LINEAR, packing),
+    Sweep("matrices", 130, SQUARE, N_LOG_N, packing),
     Sweep("matrices", 70, SQUARE, LINEAR,
           lambda n: onebit.check_packing(2.0 * integers(2, n, 7, 13) - 1, 4, 1, 1), "list strided"),
 ]  # fmt: skip
