@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from growth import table
-from growth.cases import SYSTEMS, WITHOUT_SIZE
+from growth.cases import KNOWN_WORK_SPACE, SYSTEMS, WITHOUT_SIZE
 from growth.measure import ALLOWANCE, Result, cases_of
 from stress.names import missing_from
 
@@ -44,8 +44,9 @@ def measured(system):
 
 
 def is_known(result):
-    is_product = re.fullmatch(r"GF\(.*\)\.__matmul__ by side .*", result.name)
-    return is_product and result.time_growth <= ALLOWANCE
+    """Even these fail if they get much worse."""
+    is_listed = any(re.match(pattern, result.name) for pattern in KNOWN_WORK_SPACE)
+    return is_listed and max(result.time_growth, result.memory_growth / 2) <= ALLOWANCE
 
 
 @pytest.mark.parametrize("system", SYSTEMS)
@@ -58,7 +59,7 @@ def test_growth(system, benchmark, growth_table):
     excessive = [result for result in results if not result.passes]
     assert not [table.describe(result) for result in excessive if not is_known(result)]
     if excessive:
-        pytest.xfail("a large square product takes work space, and a small one takes none")
+        pytest.xfail(f"the work space of {len(excessive)} cases grows past the allowance")
 
 
 @pytest.mark.parametrize("system", SYSTEMS)
