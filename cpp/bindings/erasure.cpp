@@ -4,45 +4,28 @@
 #include <numeric>
 #include <string_view>
 
-#include "bindings/common.hpp"
-#include "bindings/direct.hpp"
+#include "bindings/raw_arrays.hpp"
 #include "erasure/cauchy.hpp"
 
 namespace fewbits::bindings {
 namespace {
 
-using Api = py::detail::npy_api;
-
-// Subclasses may mean something else by their bytes, as masked arrays do.
-bool is_plain_array(py::handle object) {
-  static const PyTypeObject* const plain = Api::get().PyArray_Type_;
-  return Py_TYPE(object.ptr()) == plain;
-}
-
-py::handle byte_dtype() {
-  static const py::handle dtype = py::dtype::of<uint8_t>().release();
-  return dtype;
-}
-
 // The rows of an array of bytes with one or two axes, if each is contiguous.
 std::optional<View> byte_rows(py::handle object, int axes) {
-  const auto* array = py::detail::array_proxy(object.ptr());
+  const auto* array = &raw(object);
   if (array->nd != axes) return std::nullopt;
-  if (array->descr != byte_dtype().ptr() &&
-      !holds_unsigned(py::reinterpret_borrow<py::array>(object), 1)) {
+  if (array->descr != dtype_of<uint8_t>() && !holds_unsigned(as_array(object), 1)) {
     return std::nullopt;
   }
   const auto rows = static_cast<size_t>(axes == 1 ? 1 : array->dimensions[0]);
   const auto columns = static_cast<size_t>(array->dimensions[axes - 1]);
   if (array->strides[axes - 1] != 1 && columns > 1 && rows > 0) return std::nullopt;
-  return View{reinterpret_cast<uint8_t*>(array->data), array->strides[0], rows, columns, 8};
+  return View{data_of(object), array->strides[0], rows, columns, 8};
 }
 
 // An int that is below `bound`; otherwise the bound.
 size_t index_below(py::handle object, size_t bound) {
-  if (!PyLong_CheckExact(object.ptr())) return bound;
-  int overflow = 0;
-  return smaller(static_cast<size_t>(PyLong_AsLongAndOverflow(object.ptr(), &overflow)), bound);
+  return smaller(static_cast<size_t>(short_integer(object).value_or(-1)), bound);
 }
 
 uintptr_t address_of(const uint8_t* bytes) { return reinterpret_cast<uintptr_t>(bytes); }
@@ -78,11 +61,9 @@ class Job {
       for (size_t i = 0; i < count; ++i) given_.push_back({i, table->row(i), {}});
       return true;
     }
-    PyObject* const items = shards.ptr();
-    if (!PyList_CheckExact(items) && !PyTuple_CheckExact(items)) return false;
+    if (!is_list_or_tuple(shards)) return false;
     for (size_t i = 0; i < count; ++i) {
-      if (std::cmp_not_equal(PySequence_Fast_GET_SIZE(items), count)) return false;
-      if (!take_shard(i, PySequence_Fast_ITEMS(items)[i])) return false;
+      if (listed(shards).size() != count || !take_shard(i, listed(shards)[i])) return false;
     }
     return true;
   }
@@ -118,7 +99,7 @@ class Job {
     if (!py::isinstance<py::array>(out)) return false;
     const auto rows = byte_rows(out, 2);
     return rows && rows->rows == wanted_.size() && rows->columns == length_ &&
-           py::reinterpret_borrow<py::array>(out).writeable() && holds_whole_symbols();
+           as_array(out).writeable() && holds_whole_symbols();
   }
 
   // `out`, or a new array for None, with the result; or nothing if `out` needs a closer look.
@@ -151,9 +132,7 @@ class Job {
     const uint32_t bits = symbols_->field().element_bits();
     const size_t columns = bits == 8 ? length_ : length_ / 2;
     const View shards{given_[0].bytes, 0, data_, columns, bits, 0, offsets.data()};
-    const auto* array = py::detail::array_proxy(result.ptr());
-    const View out{reinterpret_cast<uint8_t*>(array->data), array->strides[0], wanted_.size(),
-                   columns, bits};
+    const View out{data_of(result), raw(result).strides[0], wanted_.size(), columns, bits};
     run_released(cubic_cycles(data_, out.rows, columns + 256) / 16,
                  [&] { rebuild_shards(*symbols_, known, shards, wanted_, out); });
   }
@@ -196,10 +175,7 @@ class Job {
 
   // Other iterables could be read only once.
   bool read_indices(py::handle items, Points& indices) const {
-    PyObject* const object = items.ptr();
-    if (!PyList_CheckExact(object) && !PyTuple_CheckExact(object) && !PyRange_Check(object)) {
-      return false;
-    }
+    if (!is_list_or_tuple(items) && !PyRange_Check(items.ptr())) return false;
     indices.reserve(data_);
     for (const py::handle item : items) {
       if (indices.emplace_back(index_below(item, total_)) == total_) return false;
@@ -213,10 +189,8 @@ class Job {
 
   [[nodiscard]] py::object new_result() const {
     check_size(real(wanted_.size()) * real(length_), "the result");
-    std::array shape{std::ssize(wanted_), static_cast<ptrdiff_t>(length_)};
-    const Api& api = Api::get();
-    return owned(api.PyArray_NewFromDescr_(api.PyArray_Type_, byte_dtype().inc_ref().ptr(), 2,
-                                           shape.data(), nullptr, nullptr, 0, nullptr));
+    const std::array shape{std::ssize(wanted_), static_cast<ptrdiff_t>(length_)};
+    return new_array(numpy().PyArray_Type_, dtype_of<uint8_t>(), shape);
   }
 
   // Whether its rows are separate, and no shard lies anywhere between the first and the last.

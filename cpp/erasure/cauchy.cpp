@@ -22,8 +22,10 @@ constexpr size_t band_entries = size_t{1} << 22;
 // No transform repays fewer known or missing shards than this.
 constexpr size_t least_transformed = 7;
 
-// Shards, and the logarithms of g at their indices.
+// Shards, and the logarithms of g at their indices. There are none where g is 1.
 struct Shards {
+  [[nodiscard]] size_t scale(size_t i) const { return scales.empty() ? 0 : scales[i]; }
+
   std::span<const size_t> indices;
   View rows;
   std::span<const size_t> scales;
@@ -40,8 +42,11 @@ void update_by_product(const ShardField& symbols, const Shards& known, const Sha
     const View coefficients{band, static_cast<ptrdiff_t>(stride), smaller(height, total - first),
                             count, known.rows.bits};
     for_rows(coefficients, [&](size_t i) {
-      symbols.write_coefficients(coefficients.row(i), missing.indices[first + i],
-                                 missing.scales[first + i], known.indices, known.scales);
+      const size_t index = missing.indices[first + i];
+      if (known.scales.empty())
+        return symbols.write_inverses(coefficients.row(i), index, known.indices);
+      symbols.write_coefficients(coefficients.row(i), index, missing.scales[first + i],
+                                 known.indices, known.scales);
     });
     multiply(symbols.field(),
              {missing.rows.row_range(first, coefficients.rows), coefficients, known.rows, update});
@@ -57,12 +62,12 @@ bool rebuild_by_transform(const ShardField& symbols, const Shards& known, const 
   if (!shape) return false;
   std::vector<Placed<Shard>> inputs(known.indices.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const uint16_t scale = symbols.power(symbols.negated(known.scales[i]));
+    const uint16_t scale = symbols.power(symbols.negated(known.scale(i)));
     inputs[i] = {known.indices[i], scale, {known.rows.row(i), size}};
   }
   std::vector<Placed<uint8_t*>> outputs(missing.indices.size());
   for (size_t i = 0; i < outputs.size(); ++i) {
-    outputs[i] = {missing.indices[i], symbols.power(missing.scales[i]), missing.rows.row(i)};
+    outputs[i] = {missing.indices[i], symbols.power(missing.scale(i)), missing.rows.row(i)};
   }
   std::ranges::sort(outputs, {}, &Placed<uint8_t*>::point);
   run_transform(symbols.field(), *shape, inputs, outputs, size);
@@ -94,8 +99,7 @@ void rebuild_shards(const ShardField& symbols, std::span<const size_t> known, co
   Arena arena;
   // Parity from the data, where g is 1.
   if (known.back() < count && std::ranges::min(wanted) >= count) {
-    const Points scales(std::max(count, wanted.size()), &arena);
-    return compute(symbols, {known, shards, scales}, {wanted, out, scales}, arena);
+    return compute(symbols, {known, shards, {}}, {wanted, out, {}}, arena);
   }
   // The known shards, and then the missing ones.
   Points points(count + wanted.size(), &arena);
@@ -130,8 +134,7 @@ void update_parity(const ShardField& symbols, size_t first_data, const View& sha
   std::iota(data.begin(), data.end(), first_data);
   Points parity(out.rows, &arena);
   std::iota(parity.begin(), parity.end(), first_parity);
-  const Points scales(std::max(data.size(), parity.size()), &arena);
-  update_by_product(symbols, {data, shards, scales}, {parity, out, scales}, update, arena);
+  update_by_product(symbols, {data, shards, {}}, {parity, out, {}}, update, arena);
 }
 
 }  // namespace fewbits

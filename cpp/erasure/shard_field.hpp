@@ -38,7 +38,9 @@ class ShardField {
   [[nodiscard]] Points scales_at(const Points& points, std::span<const size_t> zeros,
                                  std::span<const size_t> poles) const;
 
-  // Writes g(z) / (g(s) (z + s)) for each of the points s, given the logarithms of g.
+  // Writes 1 / (z + s) for each of the points s.
+  void write_inverses(uint8_t* row, size_t z, std::span<const size_t> points) const;
+  // The same times g(z) / g(s), given the logarithms of g.
   void write_coefficients(uint8_t* row, size_t z, size_t scale, std::span<const size_t> points,
                           std::span<const size_t> scales) const;
 
@@ -51,6 +53,7 @@ class ShardField {
   size_t period_;
   std::vector<uint16_t> logarithms_;  // To base x; that of 0 is 0.
   std::vector<uint16_t> powers_;      // Three more than a period.
+  std::vector<uint16_t> inverses_;
 };
 
 }  // namespace fewbits

@@ -30,9 +30,10 @@ constexpr size_t streaming_width = 1024;
 constexpr size_t most_slots_bytes = 8 << 20;
 constexpr size_t least_width = 256;
 constexpr size_t tasks_per_thread = 12;
-// What planning a step costs, and starting it on a strip.
+// What planning a step costs, starting it on a strip, and preparing a level.
 constexpr double planning_cycles = 40;
 constexpr double starting_cycles = 12;
+constexpr double level_cycles = 1500;
 
 const TransformKernel& kernel_for(const Field& field) {
   return transform_kernels().by_storage[field.element_size() - 1];
@@ -231,14 +232,14 @@ std::optional<TransformShape> choose_transform(const Field& field, std::span<con
     const size_t steps = shards + butterfly_steps + pairs + (shared << level);
     const size_t slots = (input_cosets[level] + 1) << level;
     const size_t lists_bytes = 2 * steps * sizeof(Step) + 2 * shards * sizeof(Placed<Shard>);
-    if (lists_bytes + slots * kernel.unit <= most_bytes) {
+    const double setting_up = real(steps) * planning_cycles + level_cycles * real(level + 1);
+    if (setting_up + real(steps) * starting_cycles < least &&
+        lists_bytes + slots * kernel.unit <= most_bytes) {
       const size_t room = (most_bytes - lists_bytes) / slots;
       const size_t width = even_part(size, smaller(best_width(level, slots), room), kernel.unit);
       const auto strips = static_cast<double>(ceil_div(size, width));
-      const double cycles =
-          kernel.cycles * static_cast<double>(rows * width) * strips +
-          static_cast<double>(steps) * (planning_cycles + starting_cycles * strips) +
-          1500.0 * static_cast<double>(level + 1);
+      const double cycles = setting_up + strips * (kernel.cycles * real(rows * width) +
+                                                   starting_cycles * real(steps));
       if (cycles < least) {
         least = cycles;
         best = {level, width, room / width};
