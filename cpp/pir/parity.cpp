@@ -4,6 +4,7 @@
 #include <numeric>
 #include <vector>
 
+#include "bytes/xor.hpp"
 #include "erasure/cauchy.hpp"
 #include "erasure/transform.hpp"
 #include "linalg/matrix.hpp"
@@ -27,6 +28,15 @@ void copy_padded(uint8_t* target, size_t size, Message message) {
     poll(static_cast<double>(piece) / 4);
   }
 }
+
+// Consecutive data shards of the code, which are messages, and the parity shards they add to.
+struct Block {
+  size_t first_message;
+  size_t first_data;
+  size_t depth;
+  size_t first_parity;
+  View out;
+};
 
 // Some columns of some messages as a matrix. Only those that end too soon are copied.
 class Tile {
@@ -58,14 +68,14 @@ class Tile {
 };
 
 // Tile by tile, which bounds the coefficients and the padding held at once.
-void write_by_product(const ShardField& code, const Messages& messages, size_t held, size_t first,
-                      const View& out) {
+void write_by_product(const ShardField& code, const Messages& messages, const Block& block) {
+  const View& out = block.out;
   // The coefficients, the padding and Strassen's temporaries each take at most this much.
-  const size_t tile_bytes = std::max(least_tile_bytes, held * out.columns / 4);
+  const size_t tile_bytes = std::max(least_tile_bytes, block.depth * out.columns / 4);
   const Field& field = code.field();
   const size_t symbol_size = field.element_size();
   const auto side = static_cast<size_t>(std::sqrt(tile_bytes / symbol_size));
-  const size_t depth = even_part(held, side);
+  const size_t depth = even_part(block.depth, side);
   const size_t height = even_part(out.rows, std::max(depth, size_t{256}));
   const size_t width = round_up(even_part(out.columns, tile_bytes / depth), 2 * cache_line);
   View symbols = out;
@@ -74,9 +84,10 @@ void write_by_product(const ShardField& code, const Messages& messages, size_t h
 
   Tile tile(depth, smaller(width, out.columns));
   for (size_t column = 0; column < out.columns; column += width) {
-    for (size_t shard = 0; shard < held; shard += depth) {
-      const View shards = tile.gather(messages, messages.count - held + shard,
-                                      smaller(depth, held - shard), column, width, symbol_size);
+    for (size_t shard = 0; shard < block.depth; shard += depth) {
+      const View shards =
+          tile.gather(messages, block.first_message + shard, smaller(depth, block.depth - shard),
+                      column, width, symbol_size);
       const View target = symbols.column_range(column / symbol_size, shards.columns);
       if (shard == 0) {
         const size_t end = smaller(column + width, out.columns);
@@ -84,7 +95,7 @@ void write_by_product(const ShardField& code, const Messages& messages, size_t h
         if (filled < end) clear(out.column_range(filled, end - filled));
       }
       for (size_t row = 0; row < out.rows && !shards.is_empty(); row += height) {
-        update_parity(code, shard, shards, held + first + row,
+        update_parity(code, block.first_data + shard, shards, block.first_parity + row,
                       target.row_range(row, smaller(height, out.rows - row)),
                       shard == 0 ? Update::assign : Update::add);
       }
@@ -94,23 +105,39 @@ void write_by_product(const ShardField& code, const Messages& messages, size_t h
 
 // The transform pads the messages as it goes.
 void write_by_transform(const Field& field, TransformShape shape, const Messages& messages,
-                        size_t held, size_t first, const View& out) {
-  const auto shard = [&](size_t i) { return Shard{messages[i].data(), messages[i].size()}; };
-  std::vector<Placed<Shard>> inputs(held);
-  for (size_t i = 0; i < held; ++i) inputs[i] = {i, 1, shard(messages.count - held + i)};
-  std::vector<Placed<uint8_t*>> outputs(out.rows);
-  for (size_t i = 0; i < out.rows; ++i) outputs[i] = {held + first + i, 1, out.row(i)};
-  run_transform(field, shape, inputs, outputs, out.columns);
+                        const Block& block) {
+  std::vector<Placed<Shard>> inputs(block.depth);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Message message = messages[block.first_message + i];
+    inputs[i] = {block.first_data + i, 1, {message.data(), message.size()}};
+  }
+  std::vector<Placed<uint8_t*>> outputs(block.out.rows);
+  for (size_t i = 0; i < outputs.size(); ++i)
+    outputs[i] = {block.first_parity + i, 1, block.out.row(i)};
+  run_transform(field, shape, inputs, outputs, block.out.columns);
 }
 
-std::optional<TransformShape> choose_shape(const Field& field, size_t held, size_t first,
-                                           const View& out, size_t most_bytes) {
-  if ((held + out.rows) * sizeof(Placed<Shard>) > most_bytes) return std::nullopt;
-  std::vector<size_t> inputs(held);
-  std::iota(inputs.begin(), inputs.end(), 0);
-  std::vector<size_t> outputs(out.rows);
-  std::iota(outputs.begin(), outputs.end(), held + first);
-  return choose_transform(field, inputs, outputs, out.columns, most_bytes);
+std::optional<TransformShape> choose_shape(const Field& field, const Block& block,
+                                           size_t most_bytes) {
+  std::vector<size_t> inputs(block.depth);
+  std::iota(inputs.begin(), inputs.end(), block.first_data);
+  std::vector<size_t> outputs(block.out.rows);
+  std::iota(outputs.begin(), outputs.end(), block.first_parity);
+  return choose_transform(field, inputs, outputs, block.out.columns, most_bytes);
+}
+
+void write_block(const ShardField& code, const Messages& messages, const Block& block,
+                 size_t most_bytes) {
+  const auto shape = choose_shape(code.field(), block, most_bytes);
+  if (shape) return write_by_transform(code.field(), *shape, messages, block);
+  write_by_product(code, messages, block);
+}
+
+void add_rows(const View& target, const View& source) {
+  for_rows(target, [&](size_t i) {
+    const uint8_t* row = source.row(i);
+    xor_kernels().add_bundle(target.row(i), &row, 1, target.columns);
+  });
 }
 
 }  // namespace
@@ -119,16 +146,23 @@ void write_parity(const ShardField& code, const Messages& messages, size_t held,
                   const View& out) {
   if (out.is_empty()) return;
   const size_t most_bytes = std::max(least_transform_bytes, held * out.columns);
-  // Short rows go in bands, whose lists leave half of the work space to the transform itself.
+  // Short rows go in blocks, whose lists take half of the work space. Where the held messages are
+  // split, a quarter keeps what the later ones add.
   const size_t shards = most_bytes / 2 / listed_bytes;
-  const size_t height =
-      even_part(out.rows, std::max(shards - smaller(shards, held), ceil_div(held, 4)));
+  const size_t depth = even_part(held, shards * 2 / 3);
+  const bool is_split = depth < held;
+  const size_t height = even_part(
+      out.rows, smaller(shards - depth, is_split ? most_bytes / 4 / out.columns : out.rows));
+  const Buffer later(is_split ? height * out.columns : 0);
+  const size_t room = is_split ? most_bytes - height * out.columns : most_bytes;
   for (size_t row = 0; row < out.rows; row += height) {
     const View band = out.row_range(row, smaller(height, out.rows - row));
-    if (const auto shape = choose_shape(code.field(), held, first + row, band, most_bytes)) {
-      write_by_transform(code.field(), *shape, messages, held, first + row, band);
-    } else {
-      write_by_product(code, messages, held, first + row, band);
+    const View addend{later.data(), static_cast<ptrdiff_t>(out.columns), band.rows, out.columns, 8};
+    for (size_t shard = 0; shard < held; shard += depth) {
+      const Block block{messages.count - held + shard, shard, smaller(depth, held - shard),
+                        held + first + row, shard == 0 ? band : addend};
+      write_block(code, messages, block, room);
+      if (shard != 0) add_rows(band, addend);
     }
   }
 }

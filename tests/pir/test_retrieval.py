@@ -99,6 +99,10 @@ def test_partition_answers(count, held, longest, count_of_threads, threads, tier
         (2000, 3, 7),
         (256, 255, 999),
         (3000, 700, 460),
+        (1100, 1024, 2),
+        (1100, 1025, 2),
+        (4100, 2500, 9),
+        (2500, 1500, 300),
     ],
 )
 def test_mds_answers_of_many_tiles(count, held, longest, count_of_threads, threads, tier):
@@ -189,6 +193,8 @@ def test_a_small_query_allocates_no_more_than_the_padded_database(held):
     [
         (65536, 100, 2, 1, 2**20),
         (65536, 65400, 2, 1, 2**20),
+        (65536, 32768, 2, 1, 2**20),
+        (40000, 30000, 300, 1, 0),
         (1200, 600, 4001, 1, 0),
         (32768, 16384, 2048, 8, 0),
     ],
