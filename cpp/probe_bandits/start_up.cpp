@@ -50,14 +50,27 @@ void sift(std::vector<size_t>& places, const Take& take) {
   places.resize(kept);
 }
 
+// The same, but they join another list. Both stay in order.
+template <class Take>
+void transfer(std::vector<size_t>& places, std::vector<size_t>& target, const Take& take) {
+  const auto before = std::ssize(target);
+  sift(places, [&](size_t place) {
+    if (!take(place)) return false;
+    target.push_back(place);
+    return true;
+  });
+  std::ranges::inplace_merge(target, target.begin() + before);
+}
+
 }  // namespace
 
 StartUp::StartUp(const Record& record)
     : unknown_probes_(static_cast<size_t>(std::ranges::count_if(record.freedom, is_unknown))),
+      is_loose_(record.probes()),
+      has_error_(record.actions()),
       settled_(record),
       last_cells_(record.actions()),
       estimates_(record),
-      has_error_(record.actions()),
       listed_in_(record.probes()) {}
 
 void StartUp::expect(const Record& record, Pair pair) {
@@ -104,29 +117,28 @@ std::optional<Pair> StartUp::first_look(const Record& record) {
   return Pair{spaced(looks_), least_used_probe(record)};
 }
 
-// Moves cells from blind to loose, and from loose into the sums.
+// Moves cells from blind to open, and from open to loose or into the sums.
 void StartUp::catch_up(const Record& record) {
   const auto probe_at = [&](size_t place) { return record.cells[place].pair.probe; };
   const auto is_blind = [&](size_t place) { return record.freedom[probe_at(place)] == 0; };
   do {
     if (std::exchange(is_stale_, false)) start_sums(record);
     if (std::exchange(has_new_freedom_, false)) {
-      std::vector<size_t> moved;
-      sift(blind_cells_, [&](size_t place) {
-        if (is_blind(place)) return false;
-        moved.push_back(place);
-        return true;
-      });
-      std::vector<size_t> merged(loose_cells_.size() + moved.size());
-      std::ranges::merge(loose_cells_, moved, merged.begin());
-      loose_cells_ = std::move(merged);
+      transfer(blind_cells_, open_cells_, [&](size_t place) { return !is_blind(place); });
     }
     for (; read_cells_ < record.cells.size(); ++read_cells_) {
-      (is_blind(read_cells_) ? blind_cells_ : loose_cells_).push_back(read_cells_);
+      (is_blind(read_cells_) ? blind_cells_ : open_cells_).push_back(read_cells_);
     }
-    sift(loose_cells_, [&](size_t place) {
+    sift(open_cells_, [&](size_t place) {
+      has_error_[record.cells[place].pair.action] = 1;
       if (!is_settled(record, probe_at(place))) return false;
       settle(record, place);
+      return true;
+    });
+    transfer(open_cells_, loose_cells_, [&](size_t place) {
+      const size_t probe = probe_at(place);
+      if (is_unknown(record.freedom[probe])) return false;
+      if (std::exchange(is_loose_[probe], 1) == 0) loose_probes_.push_back(probe);
       return true;
     });
   } while (is_stale_);
@@ -135,6 +147,7 @@ void StartUp::catch_up(const Record& record) {
 void StartUp::start_sums(const Record& record) {
   read_cells_ = 0;
   blind_cells_.clear();
+  open_cells_.clear();
   loose_cells_.clear();
   std::ranges::fill(last_cells_, 0);
   std::ranges::fill(settled_.totals, 0);
@@ -164,9 +177,9 @@ void StartUp::settle(const Record& record, size_t place) {
 // The pair that has had two of its three pulls, if there is just one. It needs no estimates.
 std::optional<Pair> StartUp::only_repeat(const Record& record) const {
   std::optional<Pair> found;
-  for (const size_t place : loose_cells_) {
+  for (const size_t place : open_cells_) {
     const Cell& cell = record.cells[place];
-    if (cell.count == 1 || !is_unknown(record.freedom[cell.pair.probe])) continue;
+    if (cell.count == 1) continue;
     if (found) return {};
     found = cell.pair;
   }
@@ -182,7 +195,8 @@ size_t StartUp::estimate(const Record& record, double level) {
     }
   };
   ++estimates_made_;
-  for (const size_t place : loose_cells_) list(record.cells[place].pair.probe);
+  for (const size_t probe : loose_probes_) list(probe);
+  for (const size_t place : open_cells_) list(record.cells[place].pair.probe);
   // Blind probes weigh the same, so one stands for all.
   const size_t blind = blind_cells_.empty() ? 0 : record.cells[blind_cells_.front()].pair.probe;
   if (!blind_cells_.empty()) list(blind);
@@ -194,15 +208,14 @@ size_t StartUp::estimate(const Record& record, double level) {
 
   if (quietest_ && estimates_.may_be_capped(*quietest_)) {
     estimates_.reweigh(record, level);
-    has_error_ = record.actions_with_errors();
     return best_of(record.probes(), [&](size_t probe) { return estimates_.weights[probe]; });
   }
   estimates_.start_from(settled_, quietest_ ? estimates_.weights[*quietest_] : 0);
-  std::ranges::transform(settled_.totals, has_error_.begin(), [](double sum) { return sum > 0; });
-  for (const size_t place : loose_cells_) {
-    const Cell& cell = record.cells[place];
-    estimates_.add(cell.pair, cell.count, cell.mean());
-    has_error_[cell.pair.action] = 1;
+  for (const auto* places : {&loose_cells_, &open_cells_}) {
+    for (const size_t place : *places) {
+      const Cell& cell = record.cells[place];
+      estimates_.add(cell.pair, cell.count, cell.mean());
+    }
   }
   for (const size_t place : blind_cells_) {
     const Cell& cell = record.cells[place];
@@ -220,10 +233,7 @@ size_t StartUp::next_probe(const Record& record, size_t leader) {
     const size_t place_in_line = rank + (pair.action == leader ? 0 : 1);
     least = smaller(least, place_in_line * most_pairs + inward_turn(record, pair.probe));
   };
-  for (const size_t place : loose_cells_) {
-    const Pair pair = record.cells[place].pair;
-    if (is_unknown(record.freedom[pair.probe])) consider(pair, 0);
-  }
+  for (const size_t place : open_cells_) consider(record.cells[place].pair, 0);
   for (const size_t place : blind_cells_) consider(record.cells[place].pair, 2);
   if (least != std::numeric_limits<size_t>::max()) return inward_probe(record, least % most_pairs);
   return least_used_probe(record);

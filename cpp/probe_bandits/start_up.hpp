@@ -12,9 +12,9 @@ inline constexpr double enough_freedom = 2;
 
 // Each round weighs all rewards at a new level. But probes with just enough freedom and some noise,
 // the settled ones, keep their proportions at any level, so their rewards are summed once and count
-// as one probe's. A round reads only the cells of blind probes, which have no freedom yet, and of
-// the loose rest. All sums follow the order of the record's cells, so a choice depends on the
-// record alone, to the last digit.
+// as one probe's. A round reads only the cells of blind probes, which have no freedom yet, of
+// open ones, which have too little, and of the loose rest, which can never settle. All sums follow
+// the order of the record's cells, so a choice depends on the record alone, to the last digit.
 class StartUp {
  public:
   explicit StartUp(const Record& record);
@@ -44,7 +44,12 @@ class StartUp {
   bool has_new_freedom_ = false;
   size_t read_cells_ = 0;
   std::vector<size_t> blind_cells_;
+  std::vector<size_t> open_cells_;
   std::vector<size_t> loose_cells_;
+  std::vector<size_t> loose_probes_;
+  std::vector<uint8_t> is_loose_;  // By probe.
+  // By action: whether a probe with freedom has measured it.
+  std::vector<uint8_t> has_error_;
   // Of the settled probes: the extremes, the sums with the quietest for a unit, and by action the
   // last cell in those.
   std::optional<size_t> quietest_;
@@ -52,11 +57,9 @@ class StartUp {
   Estimates settled_;
   std::vector<size_t> last_cells_;
 
-  // Of this round: the probes that have weights, and the actions that one with freedom has
-  // measured.
+  // Of this round, with the probes that have weights.
   Estimates estimates_;
   std::vector<size_t> weighed_probes_;
-  std::vector<uint8_t> has_error_;
   // By probe: the number of the last estimate that listed it.
   std::vector<size_t> listed_in_;
   size_t estimates_made_ = 0;
