@@ -1,6 +1,7 @@
 #include <pybind11/stl.h>
 
 #include <algorithm>
+#include <cmath>
 #include <tuple>
 
 #include "bindings/arrays.hpp"
@@ -81,12 +82,15 @@ py::dict save(const Policy& policy) {
   return saved;
 }
 
+bool is_finite(double value) { return std::isfinite(value); }
+
 void restore(State& state, const py::dict& saved) {
   Record& record = state.record;
   for (const auto& [action, probe, count, origin, offset, squares] :
        saved["cells"].cast<std::vector<CellRow>>()) {
     const Pair pair = pair_of(record, action, probe);
-    require(record.find(pair) == nullptr && is_count(count) && count > 0 && squares >= 0,
+    require(record.find(pair) == nullptr && is_count(count) && count > 0 && squares >= 0 &&
+                is_finite(origin + offset + squares),
             "a cell is repeated or impossible");
     record.open({pair, count, origin, offset, squares});
   }
@@ -94,6 +98,9 @@ void restore(State& state, const py::dict& saved) {
     const auto value = saved[name].cast<Field>();
     if constexpr (std::ranges::range<Field>) {
       require(value.size() == field.size(), "a list has the wrong length");
+      require(std::ranges::all_of(value, is_finite), "a number is not finite");
+    } else {
+      require(is_finite(static_cast<double>(value)), "a number is not finite");
     }
     field = value;
   });

@@ -250,6 +250,8 @@ def test_damaged_json_is_refused():
             assert "JSON" in restored if isinstance(restored, str) else restored.to_json() == text
     with pytest.raises(ValueError, match="in format 2, and this release reads 1"):
         ProbeBandit.from_json(text.replace('"version": 1', '"version": 2'))
+    with pytest.raises(ValueError, match="checksum does not match"):
+        ProbeBandit.from_json(text.removesuffix("}") + ', "exploration": 2.0}')
     with pytest.raises(TypeError, match="text must be a string"):
         ProbeBandit.from_json(json.loads(text))
 
@@ -260,6 +262,7 @@ def test_damaged_json_is_refused():
         {"cells": [[3, 0, 1, 0, 0, 0]]},
         {"cells": [[0, 0, 1, 0, 0, 0]] * 2},
         {"cells": [[0, 0, -1, 0, 0, 0]]},
+        {"cells": [[0, 0, 1, np.inf, 0, 0]]},
         {"cells": "none"},
         {"weights": [1]},
         {"batch_action": 9},
