@@ -59,7 +59,11 @@ void transfer(std::vector<size_t>& places, std::vector<size_t>& target, const Ta
     target.push_back(place);
     return true;
   });
-  std::ranges::inplace_merge(target, target.begin() + before);
+  const auto middle = target.begin() + before;
+  if (before == 0 || middle == target.end() || middle[-1] < *middle) return;
+  std::vector<size_t> merged(target.size());
+  std::merge(target.begin(), middle, middle, target.end(), merged.begin());
+  target = std::move(merged);
 }
 
 }  // namespace

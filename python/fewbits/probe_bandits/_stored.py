@@ -12,7 +12,7 @@ _ENCODER = json.JSONEncoder(sort_keys=True, allow_nan=False)
 
 def seal(fields: dict[str, Any]) -> str:
     text = _canonical({"kind": _KIND, "version": _VERSION, **fields})
-    return f'{text.removesuffix("}")}{_LAST_FIELD}{zlib.crc32(text.encode())}}}'
+    return f"{text.removesuffix('}')}{_LAST_FIELD}{zlib.crc32(text.encode())}}}"
 
 
 def unseal(text: object) -> dict[str, Any]:
