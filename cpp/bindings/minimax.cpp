@@ -28,15 +28,24 @@ py::object kl_gaussian(py::handle mean0, py::handle sd0, py::handle mean1, py::h
   return py::float_(minimax::kl_gaussian(x[0], x[1], x[2], x[3]));
 }
 
+py::object log_code_size(py::handle first, py::handle second) {
+  const double length = number_of(first);
+  const double distance = number_of(second);
+  const bool is_valid = 1 <= distance && distance <= length && length == std::floor(length) &&
+                        distance == std::floor(distance);
+  return is_valid ? py::object(py::float_(minimax::log_code_size(length, distance))) : py::object();
+}
+
 }  // namespace
 
 void bind_minimax(py::module_& module) {
   def_pointwise<minimax::kl_bernoulli>(module, "kl_bernoulli");
   def_pointwise<minimax::kl_gaussian>(module, "kl_gaussian");
   def_pointwise<minimax::sharp_fano>(module, "sharp_fano");
-  def_pointwise<minimax::log_far_tail>(module, "log_far_tail");
+  def_pointwise<minimax::log_code_size>(module, "log_code_size");
   def_shortcut<kl_bernoulli>(module, "kl_bernoulli_shortcut");
   def_shortcut<kl_gaussian>(module, "kl_gaussian_shortcut");
+  def_shortcut<log_code_size>(module, "log_code_size_shortcut");
 }
 
 }  // namespace fewbits::bindings

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numbers>
 
 #include "random/saddle.hpp"
 
@@ -12,12 +13,65 @@ namespace {
 // At a double root, each of Newton's steps gains one bit.
 constexpr int most_newton_steps = 80;
 constexpr int fraction_depth = 16;
+// In standard deviations: where that depth is enough, and where a normal tail is about to
+// underflow.
+constexpr double far_out = 12;
+constexpr double last_normal = 37;
+// The saddle-point formula's relative error falls as the square of the length.
+constexpr double long_word = 0x1p20;
 
 // The series is kept for where a logarithm would lose more than seven bits, and is short there.
 double deviance_of_chances(double x, double mean, double excess) {
   if (x == 0 || 16 * std::abs(excess) < x + mean) return random::deviance(x, mean, excess);
   const double ratio = x / mean;
   return x * (std::isinf(ratio) ? std::log(x) - std::log(mean) : std::log(ratio)) - excess;
+}
+
+// P(X = k) / P(X <= k), by the continued fraction of the incomplete beta function.
+double share_by_fraction(double n, double k) {
+  const double a = n - k;
+  const double b = k + 1;
+  double fraction = 1;
+  for (int level = fraction_depth; level > 0; --level) {
+    const double j = level;
+    const double even = j * std::max(b - j, 0.0) / (2 * (a + 2 * j - 1) * (a + 2 * j));
+    const double odd = (a + j - 1) * (a + b + j - 1) / (2 * (a + 2 * j - 2) * (a + 2 * j - 1));
+    fraction = 1 - odd / (1 + even / fraction);
+  }
+  return 2 * fraction;
+}
+
+// The same, from up to about 4 sqrt(n) masses.
+double share_by_sum(double n, double k) {
+  double sum = 0;
+  for (double mass = 1; mass > 0x1p-56 * sum; k -= 1) {
+    sum += mass;
+    mass *= k / (n - k + 1);
+  }
+  return 1 / sum;
+}
+
+// Barndorff-Nielsen's w + log(u / w) / w, where u is the standard score with a continuity
+// correction, and w the signed root of twice the deviance.
+double corrected_score(double n, double score) {
+  const double s = score * score / n;
+  // w^2 / u^2 - 1, for s below 1/700.
+  const double excess = s * (1.0 / 6 + s * (1.0 / 15 + s * (1.0 / 28 + s * (1.0 / 45 + s / 66))));
+  const double root = score * std::sqrt(1 + excess);
+  return score == 0 ? 0 : root - std::log1p(excess) / (2 * root);
+}
+
+// log P(X <= k) for X ~ Binomial(n, 1/2) and k < n / 2.
+double log_lower_tail(double n, double k) {
+  const double score = (n - 2 * k - 1) / std::sqrt(n);
+  if (n > long_word && score < last_normal) {
+    return std::log(std::erfc(corrected_score(n, score) / std::numbers::sqrt2) / 2);
+  }
+  const double half = n / 2;
+  const double log_mass = random::log_binomial_peak(k, n - k) -
+                          random::deviance(k, half, k - half) -
+                          random::deviance(n - k, half, half - k);
+  return log_mass - std::log(score > far_out ? share_by_fraction(n, k) : share_by_sum(n, k));
 }
 
 }  // namespace
@@ -56,21 +110,10 @@ double sharp_fano(double information, double log_count, double low) {
   return std::min(error, high);
 }
 
-// By the continued fraction of the incomplete beta function, which converges fast so far out.
-double log_far_tail(double n, double k) {
-  const double half = n / 2;
-  const double a = n - k;
-  const double b = k + 1;
-  const double log_mass = random::log_binomial_peak(k, a) - random::deviance(k, half, k - half) -
-                          random::deviance(a, half, half - k);
-  double fraction = 1;
-  for (int level = fraction_depth; level > 0; --level) {
-    const double j = level;
-    const double even = j * std::max(b - j, 0.0) / (2 * (a + 2 * j - 1) * (a + 2 * j));
-    const double odd = (a + j - 1) * (a + b + j - 1) / (2 * (a + 2 * j - 2) * (a + 2 * j - 1));
-    fraction = 1 - odd / (1 + even / fraction);
-  }
-  return log_mass - std::log(2 * fraction);
+double log_code_size(double length, double distance) {
+  const double k = distance - 1;
+  if (k < length - k) return -log_lower_tail(length, k);
+  return -std::log1p(-std::exp(log_lower_tail(length, length - distance)));
 }
 
 }  // namespace fewbits::minimax

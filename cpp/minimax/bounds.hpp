@@ -10,7 +10,7 @@ double kl_gaussian(double mean0, double sd0, double mean1, double sd1);
 // log N. `low` is a lower bound on it.
 double sharp_fano(double information, double log_count, double low);
 
-// log P(Binomial(n, 1/2) <= k), where that is below 1e-30.
-double log_far_tail(double n, double k);
+// -log P(Binomial(length, 1/2) < distance), for whole numbers with 1 <= distance <= length.
+double log_code_size(double length, double distance);
 
 }  // namespace fewbits::minimax

@@ -45,8 +45,6 @@ _RANGES = {
 _PROBABILITY, _NON_NEGATIVE, _FINITE, _POSITIVE = _RANGES
 # Where 2 t^2 Phi(-t) peaks: the root of t phi(t) = 2 Phi(-t).
 _ASSOUAD_STEP = 1.1906012483427704
-# Binomial tails below this come from a continued fraction, which converges fast so far out.
-_FAR_TAIL = 1e-30
 
 
 @_core.kl_bernoulli_shortcut
@@ -169,10 +167,11 @@ def gilbert_varshamov(length: int, distance: int) -> int:
     return -(-(1 << length) // volume)
 
 
+@_core.log_code_size_shortcut
 def log_gilbert_varshamov(length: int, distance: int) -> float:
     """The logarithm of `gilbert_varshamov` before it is rounded up, for a length of up to 2^53."""
     length, distance = _as_code(length, distance)
-    return float(log_code_size(np.array([length], float), np.array([distance], float))[0])
+    return float(_core.log_code_size(np.array(length, float), np.array(distance, float)))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -204,21 +203,6 @@ def gaussian_mean(dimension: int, samples: int = 1, sigma: float = 1.0) -> Gauss
         fano=exact * (1 - 1 / dimension) ** 2 * math.log(2) / 32,
         assouad_step=_ASSOUAD_STEP * error,
     )
-
-
-def log_code_size(length: Floats, distance: Floats) -> Floats:
-    """`log_gilbert_varshamov` of unchecked arrays: -log P(Binomial(length, 1/2) < distance)."""
-    from scipy.special import betainc, betaincc
-
-    a, b = length - distance + 1, distance
-    tail = betainc(a, b, 0.5)
-    size = -np.log(np.maximum(tail, _FAR_TAIL))
-    near, far = tail > 0.5, tail < _FAR_TAIL
-    if near.any():
-        size[near] = -np.log1p(-betaincc(a[near], b[near], 0.5))
-    if far.any():
-        size[far] = -_core.log_far_tail(length[far], distance[far] - 1)
-    return np.asarray(size)
 
 
 def _representable(bound: float, name: str, scales: Floats | float) -> float:

@@ -7,8 +7,9 @@ def kl_gaussian(mean0: Floats, sd0: Floats, mean1: Floats, sd1: Floats, /) -> Fl
 def sharp_fano(information: Floats, log_count: Floats, low: Floats, /) -> Floats:
     """`low` is a lower bound on the result."""
 
-def log_far_tail(n: Floats, k: Floats, /) -> Floats:
-    """log P(Binomial(n, 1/2) <= k), where that is below 1e-30."""
+def log_code_size(length: Floats, distance: Floats, /) -> Floats:
+    """-log P(Binomial(length, 1/2) < distance), for whole numbers, 1 <= distance <= length."""
 
 def kl_bernoulli_shortcut[F](general: F, /) -> F: ...
 def kl_gaussian_shortcut[F](general: F, /) -> F: ...
+def log_code_size_shortcut[F](general: F, /) -> F: ...

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fewbits._core.minimax import log_code_size
 from fewbits._typing import Floats
-from fewbits.minimax import log_code_size
 from fewbits.onebit._bounds_links import divergence, log_law
 from fewbits.onebit._links import Link
 
