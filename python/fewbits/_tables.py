@@ -14,6 +14,8 @@ from fewbits._validation import PLAIN_REALS, cell_types, is_sparse
 
 _EXACT_INTEGERS = 2**53
 _PLAIN = frozenset({float, bool, type(None)})
+# Narrow floats keep their dtype, which says how precisely the cells are known.
+_READ_AS_DOUBLES = (_PLAIN | PLAIN_REALS) - {np.float16, np.float32}
 
 
 def read_table(table: Any, name: str = "table") -> NDArray[np.floating[Any]]:
@@ -116,7 +118,7 @@ def _read_column(column: Any, name: str) -> NDArray[np.floating[Any]]:
 
 def _read_nested(items: list[Any] | tuple[Any, ...], name: str) -> NDArray[np.floating[Any]]:
     plain = plain_array(items)
-    if plain is not None or cell_types(items) <= _PLAIN | PLAIN_REALS:
+    if plain is not None or cell_types(items) <= _READ_AS_DOUBLES:
         # Ragged rows and large integers go the long way, which explains them.
         with contextlib.suppress(ValueError, OverflowError):
             cells = np.asarray(items if plain is None else plain, np.float64)

@@ -206,3 +206,11 @@ def test_decimal_cells():
 def test_a_dtype_too_narrow_for_a_filled_cell_is_widened(dtype, size, wrap):
     filled = fill(wrap(np.array([[1, size], [size, NAN]], dtype)))
     assert_allclose(filled, [[1, size], [size, size**2]], rtol=1e-12)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+def test_lists_of_narrow_floats_are_filled_as_their_array(dtype):
+    table = np.outer([0.1, 0.7, 1.3], [0.3, 1.1, 1.7]).astype(dtype)
+    table[0, 0] = NAN
+    found = fill([list(row) for row in table])
+    assert_array_equal(found, fill(table), strict=True)
