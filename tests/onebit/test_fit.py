@@ -131,6 +131,12 @@ def test_a_weak_ridge_converges(link):
     assert model.fun == pytest.approx(limit.fun, rel=2e-6)
 
 
+def test_the_first_quick_sweeps_are_not_taken_for_convergence():
+    cells = Planted((100, 100), 1, seed=1).sample(2000).cells
+    model, limit = (onebit.fit(cells, rank=4, ridge=2, tol=tol) for tol in (1e-3, 1e-10))
+    assert model.fun == pytest.approx(limit.fun, rel=1e-3)
+
+
 def test_the_start_of_momentum_is_not_taken_for_convergence():
     cells = Planted((49, 47), 2, scale=3, skew=1, seed=9).sample(1076).cells
     model, limit = (

@@ -18,6 +18,8 @@ _PLAIN_SWEEPS = 12
 # Creeping unbalances the factors only slowly.
 _SWEEPS_PER_MAP = 4
 _CREEPING_RATE = 0.99
+# While a sweep gains more than this share, the quick fall of the first gains may hide a slow tail.
+_SETTLED = 1e-4
 # The relative error of an objective summed in single precision.
 _ROUNDING = 1e-6
 
@@ -79,7 +81,8 @@ def _descend(
         if decrease > _ROUNDING**2 * objectives[1]:
             rate = max(rate, momentum.least_rate)
         # The decreases still to come are about a geometric series.
-        if decrease * max(rate, 0.01) <= tol * objectives[1] * (1 - min(rate, 0.999)):
+        ratio = max(rate, _CREEPING_RATE if decrease > _SETTLED * objectives[1] else 0.01)
+        if decrease * ratio <= tol * objectives[1] * (1 - min(ratio, 0.999)):
             return sweep, True, checkpoint
         if sweep >= _PLAIN_SWEEPS:
             relaxation = 1.0
