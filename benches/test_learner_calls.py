@@ -68,3 +68,13 @@ def test_kl_bernoulli(gate, count):
         "SciPy",
         lambda: special.rel_entr(p, q) + special.rel_entr(1 - p, 1 - q),
     )
+
+
+def test_log_gilbert_varshamov(gate):
+    race(
+        gate,
+        "log_gilbert_varshamov(96, 25)",
+        lambda: minimax.log_gilbert_varshamov(96, 25),
+        "SciPy",
+        lambda: -np.log(special.bdtr(24, 96, 0.5)),
+    )

@@ -89,6 +89,14 @@ def test_sharp_fano_is_attained_by_a_symmetric_channel(count, error):
     assert minimax.fano(reference.information(laws), count, sharp=True) == close(error, 1e-10)
 
 
+@pytest.mark.parametrize("count", [2, 3, 70])
+@pytest.mark.parametrize("information", [1e-30, 1e-20, 1e-16])
+def test_sharp_fano_with_little_information(count, information):
+    blind = 1 - 1 / count
+    expected = blind - math.sqrt(2 * information * blind / count)
+    assert minimax.fano(information, count, sharp=True) == close(expected, 1e-13)
+
+
 def test_fano_at_the_extremes():
     assert_allclose(minimax.fano([0, math.log(4), math.inf], 4, sharp=True), [0.75, 0, 0])
     assert minimax.fano(math.inf, 4) == 0
@@ -132,6 +140,21 @@ def test_long_words_lie_between_the_bounds_of_zubkov_and_serov(length, deviation
     distance = length // 2 - deviations * math.isqrt(length) // 2
     size = minimax.log_gilbert_varshamov(length, distance)
     assert normal_tail(distance) <= size <= normal_tail(distance - 1)
+
+
+@pytest.mark.parametrize("length", [5001, 2**16, 2**16 + 1, 6_000_000])
+@pytest.mark.parametrize("deviations", [-36.5, -12.5, -3.9, 0, 3.9, 4.1, 11.5, 12.5, 36.5, 37.5])
+def test_log_gilbert_varshamov_where_its_methods_meet(length, deviations):
+    distance = int(length + 1 - deviations * math.sqrt(length)) // 2
+    last = min(distance - 1, length - distance)
+    total, mass = 0, 1 << 100
+    for k in range(last, max(last - 12_000, -1), -1):
+        total, mass = total + mass, mass * k // (length - k + 1)
+    with mpmath.workdps(40):
+        tail = mpmath.ldexp(mpmath.binomial(length, last) * total, -length - 100)
+        exact = float(-mpmath.log(tail) if last == distance - 1 else -mpmath.log1p(-tail))
+    assert minimax.log_gilbert_varshamov(length, distance) == close(exact, 2e-12)
+    assert minimax.log_gilbert_varshamov(np.int32(length), distance) == close(exact, 2e-12)
 
 
 def test_gaussian_mean():
@@ -185,6 +208,8 @@ def test_arrays_broadcast_and_series_go_by_label():
         (lambda: minimax.assouad(1, [2]), ValueError, "total_variations must lie"),
         (lambda: minimax.gilbert_varshamov(8, 9), ValueError, "distance must be at most 8"),
         (lambda: minimax.gilbert_varshamov(10**6, 9), ValueError, "log_gilbert_varshamov takes"),
+        (lambda: minimax.log_gilbert_varshamov(8, 9), ValueError, "distance must be at most 8"),
+        (lambda: minimax.log_gilbert_varshamov(8, 2.5), ValueError, "distance must be a whole"),
         (lambda: minimax.gaussian_mean(0), ValueError, "dimension must be at least 1"),
         (lambda: minimax.gaussian_mean(2, sigma=[1, 2]), TypeError, "sigma must be one number"),
     ],

@@ -17,8 +17,9 @@ constexpr int fraction_depth = 16;
 // underflow.
 constexpr double far_out = 12;
 constexpr double last_normal = 37;
-// The saddle-point formula's relative error falls as the square of the length.
-constexpr double long_word = 0x1p20;
+// From this length, and up to this score over its root, the saddle-point formula is accurate.
+constexpr double long_word = 0x1p16;
+constexpr double most_skew = 0x1p-6;
 
 // The series is kept for where a logarithm would lose more than seven bits, and is short there.
 double deviance_of_chances(double x, double mean, double excess) {
@@ -52,19 +53,20 @@ double share_by_sum(double n, double k) {
 }
 
 // Barndorff-Nielsen's w + log(u / w) / w, where u is the standard score with a continuity
-// correction, and w the signed root of twice the deviance.
+// correction, and w the signed root of twice the deviance. The term in 1 / n^2 makes it agree with
+// Stirling's series for the central mass.
 double corrected_score(double n, double score) {
+  if (score == 0) return 0;
   const double s = score * score / n;
-  // w^2 / u^2 - 1, for s below 1/700.
-  const double excess = s * (1.0 / 6 + s * (1.0 / 15 + s * (1.0 / 28 + s * (1.0 / 45 + s / 66))));
+  const double excess = s * (1.0 / 6 + s * (1.0 / 15 + s * (1.0 / 28 + s / 45)));  // w^2 / u^2 - 1
   const double root = score * std::sqrt(1 + excess);
-  return score == 0 ? 0 : root - std::log1p(excess) / (2 * root);
+  return root * (1 - 19 / (160 * n * n)) - std::log1p(excess) / (2 * root);
 }
 
 // log P(X <= k) for X ~ Binomial(n, 1/2) and k < n / 2.
 double log_lower_tail(double n, double k) {
   const double score = (n - 2 * k - 1) / std::sqrt(n);
-  if (n > long_word && score < last_normal) {
+  if (n > long_word && score < std::min(last_normal, most_skew * std::sqrt(n))) {
     return std::log(std::erfc(corrected_score(n, score) / std::numbers::sqrt2) / 2);
   }
   const double half = n / 2;
@@ -101,7 +103,13 @@ double sharp_fano(double information, double log_count, double low) {
   for (int step = 0; step < most_newton_steps && error < high; ++step) {
     const double wrong = std::log(error) - log_miss;
     const double right = std::log1p(-error) + log_count;
-    const double excess = error * wrong + (1 - error) * right - information;
+    // Near the double root, the two logarithms cancel.
+    const double gap = high - error;
+    const double divergence = 16 * gap < 1 - error
+                                  ? random::deviance(error, high, -gap) +
+                                        random::deviance(1 - error, std::exp(-log_count), gap)
+                                  : error * wrong + (1 - error) * right;
+    const double excess = divergence - information;
     if (!(excess > 0 && right > wrong)) break;
     const double rise = excess / (right - wrong);
     error += rise;
