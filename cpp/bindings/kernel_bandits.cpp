@@ -1,5 +1,6 @@
 // Kernels, settings and states cross as the tuples that _core/kernel_bandits.pyi describes.
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <numeric>
 
@@ -18,6 +19,9 @@ namespace kb = kernel_bandits;
 constexpr double huge = 1e30;
 // A loop does this many multiply-adds while NumPy is starting a product.
 constexpr double most_looped_terms = 512;
+// And our vectors do this many, if the points are short enough to be packed quickly.
+constexpr double most_packed_terms = 8192;
+constexpr std::array<double, 8> unit_scales{1, 1, 1, 1, 1, 1, 1, 1};
 constexpr double most_shortcut_terms = 1e6;
 
 // Borrows from `object`, which must be a plain array already.
@@ -191,11 +195,16 @@ py::object linear(py::handle /*self*/, py::handle left, py::handle right) {
   const auto width = static_cast<size_t>(first->shape(1));
   const double terms = real(x.size() / width) * real(y.size());
   if (terms > most_shortcut_terms || !all_at_most(x, huge) || !all_at_most(y, huge)) return {};
-  if (terms > most_looped_terms) {
+  const bool is_packed = terms <= most_packed_terms && width <= unit_scales.size();
+  if (terms > most_looped_terms && !is_packed) {
     return owned(PyNumber_MatrixMultiply(first->ptr(), second->attr(interned<"T">()).ptr()));
   }
   py::array result = new_like(*first, std::array{first->shape(0), second->shape(0)});
   auto* out = static_cast<double*>(result.mutable_data());
+  if (terms > most_looped_terms) {
+    kb::cross_covariances(kb::Family::linear, {}, std::span(unit_scales).first(width), x, y, out);
+    return result;
+  }
   for (size_t i = 0; i < x.size(); i += width) {
     for (size_t j = 0; j < y.size(); j += width, ++out) {
       *out = std::inner_product(&x[i], &x[i] + width, &y[j], 0.0);

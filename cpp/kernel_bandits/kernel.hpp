@@ -71,7 +71,7 @@ class Kernel {
   double scale_ = 0;
 };
 
-// The row-major matrix of a stationary kernel between two sets of points, each of which has a
+// The row-major matrix of a built-in kernel between two sets of points, each of which has a
 // coordinate for each of `scales`, which are one over the lengths.
 void cross_covariances(Family family, const Profile& profile, std::span<const double> scales,
                        std::span<const double> left, std::span<const double> right, double* out);

@@ -174,7 +174,10 @@ def test_information_gain(horizon, ratio):
     assert information_gain(kernel, POINTS, horizon, ridge=0.3) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("shape", [(8, 8, 8), (8, 9, 8), (1, 700, 2), (700, 15, 2), (17, 33, 130)])
+@pytest.mark.parametrize(
+    "shape",
+    [(8, 8, 8), (8, 9, 8), (8, 8, 9), (1, 700, 2), (700, 3, 2), (700, 15, 2), (17, 33, 130)],
+)
 def test_kernels_across_blocks(tier, shape):
     rng = np.random.default_rng(0)
     left, right = (rng.random((count, shape[2])) for count in shape[:2])
@@ -196,6 +199,13 @@ def test_near_points_with_many_coordinates_keep_their_digits(near, offset, lengt
     found = Matern(length, 0.5)(points, points)
     assert_allclose(found, np.exp(-cdist(points, points) / 8), rtol=1e-13)
     assert (found.diagonal() == 1).all()
+    assert_array_equal(found, found.T)
+
+
+def test_distances_from_several_products(monkeypatch):
+    monkeypatch.setattr("fewbits.kernel_bandits._kernels._PRODUCT_TERMS", 1)
+    left, right = np.split(np.random.default_rng(0).normal(size=(430, 320)), [300])
+    assert_allclose(Matern(8, 0.5)(left, right), np.exp(-cdist(left, right) / 8), rtol=1e-13)
 
 
 @pytest.mark.parametrize("bad", [math.nan, -math.inf, 2e30])

@@ -25,6 +25,8 @@ _TABULATED = 1024
 _DIAGONAL_BLOCK = 64
 # From these sizes a matrix product gives the distances sooner than differences do.
 _MANY_COORDINATES, _MANY_POINTS = 320, 128
+# Ctrl-C waits for one product, of about this many terms.
+_PRODUCT_TERMS = 1 << 30
 # Points are centred if the mean of some holds more than this share of their squared lengths.
 _SAMPLED_POINTS, _MOST_OFFSET = 16, 0.85
 _SINGLE_PRECISION = 1e-6
@@ -77,7 +79,10 @@ class BuiltIn(abc.ABC):
 class Linear(BuiltIn):
     """k(x, y) = x . y, not normalised."""
 
-    __call__ = _native.linear_shortcut(BuiltIn.__call__)
+    @_native.linear_shortcut
+    def __call__(self, left: ArrayLike, right: ArrayLike) -> Floats:
+        """The matrix of inner products between the rows of `left` and the rows of `right`."""
+        return super().__call__(left, right)
 
     def _between(self, left: Floats, right: Floats) -> Floats:
         return left @ right.T
@@ -141,7 +146,10 @@ def _distances_by_product(x: Floats, y: Floats) -> Floats | None:
     if centre @ centre > _MOST_OFFSET * np.vecdot(sample, sample).mean():
         x, y = x - centre, y - centre
     sizes = np.vecdot(x, x)[:, None]
-    squares = x @ y.T
+    squares = np.empty((len(x), len(y)))
+    height = max(_PRODUCT_TERMS // y.size, _MANY_POINTS)
+    for first in range(0, len(x), height):
+        np.matmul(x[first : first + height], y.T, out=squares[first : first + height])
     squares *= -2
     squares += sizes
     squares += np.vecdot(y, y)
@@ -152,6 +160,8 @@ def _distances_by_product(x: Floats, y: Floats) -> Floats | None:
     rows, columns = np.divmod(np.flatnonzero(is_close), len(y))
     differences = x[rows] - y[columns]
     squares[rows, columns] = np.vecdot(differences, differences)
+    if np.array_equal(x[0], y[0]) and np.array_equal(x, y):
+        squares = np.minimum(squares, squares.T)  # The two halves were rounded differently.
     return np.sqrt(squares, out=squares)
 
 
