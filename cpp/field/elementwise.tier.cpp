@@ -150,11 +150,12 @@ template <class T>
 void multiply_prime(const FieldConstants& constants, uint8_t* out, const uint8_t* a,
                     const uint8_t* b, size_t count) {
   const FieldConstants field = constants;
+  constexpr Tier tier = Tier::FEWBITS_TIER;
   if constexpr (sizeof(T) <= 2) {
     for_wide_lanes<T, uint32_t>(out, a, b, count, [&](HalfWords x, HalfWords y) FEWBITS_LAMBDA {
       return multiply_short(field, x, y);
     });
-  } else if constexpr (sizeof(T) == 4 && Tier::FEWBITS_TIER == Tier::portable) {
+  } else if constexpr (sizeof(T) == 4 && tier == Tier::portable) {
     // Without a vector multiplier that widens, Barrett's reduction is faster on scalars.
     const uint64_t reciprocal = ~uint64_t{0} / field.modulus;
     for (size_t offset = 0; offset < count * sizeof(T); offset += sizeof(T)) {
