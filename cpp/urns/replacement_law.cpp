@@ -10,6 +10,10 @@ namespace {
 
 using Row = std::span<const int64_t>;
 
+// Masses are held times this, so that none that matters is dropped or subnormal on the way.
+constexpr double scale = 0x1p200;
+constexpr double negligible = 0x1p-900;
+
 // It wraps on the way to a count that fits. One that does not fit is beside a negative one.
 int64_t plus_multiple(int64_t count, int64_t times, int64_t change) {
   return static_cast<int64_t>(static_cast<uint64_t>(count) +
@@ -23,7 +27,7 @@ bool has_failed(Row counts) {
 
 // A state is the number of draws of the first colour, and those possible form a range.
 FinalCounts of_two_colours(Row start, Row replacement, int64_t steps) {
-  FinalCounts law{.counts = {}, .masses = {1}};
+  FinalCounts law{.counts = {}, .masses = {scale}};
   int64_t fewest = 0;
   const auto counts_in = [&](size_t state) {
     const int64_t firsts = fewest + static_cast<int64_t>(state);
@@ -47,7 +51,7 @@ FinalCounts of_two_colours(Row start, Row replacement, int64_t steps) {
       const double share = law.masses[state] / real(first + second);
       const double mass = arriving + share * real(second);
       // Subnormal numbers are slow.
-      next[state] = mass < std::numeric_limits<double>::min() ? 0 : mass;
+      next[state] = mass < negligible ? 0 : mass;
       arriving = share * real(first);
     }
     next[states] = arriving;
@@ -99,7 +103,7 @@ void merge_draws(const FinalCounts& before, size_t colour, Row change, const Fin
 
 FinalCounts of_any_colours(Row start, Row replacement, int64_t steps) {
   const size_t colours = start.size();
-  FinalCounts law{.counts = {start.begin(), start.end()}, .masses = {1}};
+  FinalCounts law{.counts = {start.begin(), start.end()}, .masses = {scale}};
   FinalCounts next;
   FinalCounts spare;
   const auto row = [&](size_t state) { return Row(law.counts).subspan(state * colours, colours); };
@@ -125,7 +129,9 @@ FinalCounts of_any_colours(Row start, Row replacement, int64_t steps) {
 FinalCounts final_counts(Row start, Row replacement, int64_t steps) {
   const bool is_line =
       start.size() == 2 && !std::ranges::equal(replacement.first(2), replacement.last(2));
-  return (is_line ? of_two_colours : of_any_colours)(start, replacement, steps);
+  FinalCounts law = (is_line ? of_two_colours : of_any_colours)(start, replacement, steps);
+  for (double& mass : law.masses) mass /= scale;
+  return law;
 }
 
 std::array<double, 3> balanced_pair_moments(std::span<const int64_t, 2> start,

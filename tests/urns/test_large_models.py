@@ -352,3 +352,22 @@ def test_groups_that_miss_one_of_very_many_types():
     collector = Collector(types, group=types - 1)
     assert_allclose(functions(collector, 2), [1, 1, 1 / types], rtol=1e-13)
     assert_allclose(collector.pmf(3), 1 / types, rtol=1e-13)
+
+
+@pytest.mark.parametrize(("start", "steps"), [([1, 1], 400), ([10**15, 3 * 10**15], 520)])
+def test_the_far_tails_of_a_replacement_chain(start, steps):
+    # Friedman's urn: the sequences of balls, by the number of them that have the first colour.
+    ways = np.ones(1, object)
+    for step in range(steps):
+        firsts = np.arange(step + 1).astype(object)
+        to_first, to_second = ways * (start[0] + step - firsts), ways * (start[1] + firsts)
+        ways = np.append([0], to_first) + np.append(to_second, [0])
+    exact = (ways / ways.sum()).astype(float)
+    masses = Polya(start, [[0, 1], [1, 0]], steps).marginal(1).pmf(start[1] + np.arange(steps + 1))
+    assert ((exact > 1e-307) & (exact < 1e-300)).any()
+    assert_allclose(masses, exact, rtol=1e-12, atol=1e-320)
+
+
+def test_an_urn_that_never_changes_has_a_law_at_any_size():
+    urn = Polya([3, 2], np.zeros((2, 2)), 10**18)
+    assert_array_equal(urn.pmf([[3, 2], [2, 3]]), [1, 0])

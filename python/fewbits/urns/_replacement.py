@@ -91,6 +91,8 @@ class Urn:
     @cached_property
     def law(self) -> tuple[Integers, Floats]:
         """The possible final counts, a row each, and their probabilities."""
+        if not self.steps or self.reinforcement == 0:
+            return self.start[None], np.ones(1)
         size, limit, name = self._size_of_law
         if size > limit:
             laws.refuse("distribution", f"when {name} is above {limit:,}")
