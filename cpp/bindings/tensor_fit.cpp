@@ -43,6 +43,19 @@ py::tuple descend(const Plain<uint32_t>& coordinates, const std::vector<size_t>&
   return py::make_tuple(iterations, success);
 }
 
+Plain<double> shrink(const Plain<uint32_t>& coordinates, const std::vector<size_t>& shape,
+                     const Plain<double>& values, const Plain<double>& signs, double noise,
+                     bool positive) {
+  const tensor::Entries entries = as_entries(coordinates, size_of(shape));
+  require(entries.modes == shape.size(), "expected one column per mode");
+  const double* targets = as_span(values, entries.rows).data();
+  Plain<double> means = to_array(as_span(signs, entries.size));
+  const std::span out(means.mutable_data(), entries.size);
+  run_released(100 * pass_cycles(entries),
+               [&] { tensor::shrink(entries, shape, targets, noise, positive, out); });
+  return means;
+}
+
 py::tuple match_sums(const Plain<uint32_t>& coordinates, const Plain<double>& sums,
                      double tolerance, size_t limit, const std::optional<py::function>& ask,
                      double vanishing, size_t patience) {
@@ -105,6 +118,8 @@ void bind_tensor_fit(py::module_& module) {
   module.attr("TENSOR_LEAST_DAMPING") = tensor::least_damping;
   module.def("tensor_descend", descend, exact("coordinates"), py::arg("shape"), exact("values"),
              exact("factors"), py::arg("positive"), py::arg("tolerance"), py::arg("limit"));
+  module.def("tensor_shrink", shrink, exact("coordinates"), py::arg("shape"), exact("values"),
+             exact("signs"), py::arg("noise"), py::arg("positive"));
   module.def("tensor_match_sums", match_sums, exact("coordinates"), exact("sums"),
              py::arg("tolerance"), py::arg("limit"), py::arg("ask"), py::arg("vanishing"),
              py::arg("patience"));

@@ -8,6 +8,7 @@ namespace fewbits::tensor {
 namespace {
 
 constexpr int sweeps_to_start = 5;
+constexpr int shrinking_sweeps = 40;
 constexpr double light_damping = 1e-6;
 
 // One sweep of alternating least squares. An element that no row constrains stays as it is.
@@ -113,6 +114,35 @@ Progress descend(const Entries& entries, Lengths shape, const double* values, bo
     }
   }
   return progress;
+}
+
+void shrink(const Entries& entries, Lengths shape, const double* values, double noise,
+            bool positive, std::span<double> means) {
+  std::vector<double> squares(entries.size, 1);
+  for (int round = 0; round < shrinking_sweeps; ++round) {
+    size_t first = 0;
+    for (size_t mode = 0; mode < entries.modes; first += shape[mode++]) {
+      // A mode's own elements are not read, so they gather its pulls and precisions.
+      std::fill_n(&means[first], shape[mode], 0);
+      std::fill_n(&squares[first], shape[mode], noise);
+      const auto gather = [&](size_t i, std::span<const uint32_t> row) {
+        double pull = values[i];
+        double precision = 1;
+        for (size_t k = 0; k < row.size(); ++k) {
+          if (k == mode) continue;
+          pull *= means[row[k]];
+          precision *= squares[row[k]];
+        }
+        means[row[mode]] += pull;
+        squares[row[mode]] += precision;
+      };
+      for_each_row(entries, means.data(), gather, squares.data());
+      for (size_t j = first; j < first + shape[mode]; ++j) {
+        means[j] = (positive ? std::max(means[j], 0.0) : means[j]) / squares[j];
+        squares[j] = means[j] * means[j] + noise / squares[j];
+      }
+    }
+  }
 }
 
 }  // namespace fewbits::tensor

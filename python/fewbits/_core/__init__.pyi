@@ -339,6 +339,14 @@ def tensor_descend(
 ) -> tuple[int, bool]:
     """Takes `factors` to a minimum of the squared error. The iterations, and their success."""
 
+def tensor_shrink(
+    coordinates: NDArray[np.uint32],
+    shape: Sequence[int],
+    values: Floats,
+    signs: Floats,
+    noise: float,
+    positive: bool,
+) -> Floats: ...
 def tensor_match_sums(
     coordinates: NDArray[np.uint32],
     sums: Floats,

@@ -21,7 +21,6 @@ SUSPECT_RATIO = 2.0
 COMPARED_RATIO = 1.1
 _LOOSE_ERROR = 0.25
 _LEAST_PROBES = 1 << 14
-_SHRINKING_SWEEPS = 40
 
 
 def squared_error(observations: Observations, factors: Floats) -> float:
@@ -40,33 +39,21 @@ def log_ratio(observations: Observations, factors: Floats) -> float:
 
 
 def shrink(observations: Observations, signs: Floats, loss: float, *, positive: bool) -> Floats:
-    """Factors near these `signs`, with no large element that the data do not demand.
-
-    These are mean-field sweeps under a normal prior, in which an element that is poorly known
-    carries its variance into the others' equations.
-    """
-    layout = observations.layout
-    unit = np.sqrt(np.mean(observations.values**2))
+    """Factors near these `signs`, with no large element that the data do not demand."""
+    shape, unit = observations.layout.shape, np.sqrt(np.mean(observations.values**2))
     values, noise = observations.values / unit, _noise(observations, loss) / unit**2
-    means, squares = signs.copy(), np.ones(layout.size)
-    columns = np.ascontiguousarray(observations.coordinates.T, np.intp)
-    owns = columns - layout.offsets[:, None]
-    modes = list(enumerate(zip(owns, layout.split(means), layout.split(squares), strict=True)))
-    for _ in range(_SHRINKING_SWEEPS):
-        for mode, (own, mean, square) in modes:
-            others = np.concatenate([columns[:mode], columns[mode + 1 :]])
-            pulls = np.bincount(own, values * means[others].prod(axis=0), len(mean))
-            precisions = np.bincount(own, squares[others].prod(axis=0), len(mean)) + noise
-            mean[:] = (np.maximum(pulls, 0) if positive else pulls) / precisions
-            square[:] = mean**2 + noise / precisions
-    means[: layout.shape[0]] *= unit
+    means = _core.tensor_shrink(observations.coordinates, shape, values, signs, noise, positive)
+    means[: shape[0]] *= unit
     return means
 
 
 def probe(fit: Completion, observations: Observations) -> Observations:
-    """A uniform sample of the entries that `fit` determines. Its values mean nothing."""
+    """The entries that `fit` determines, or a uniform sample of them. The values mean nothing."""
     layout, count = observations.layout, max(len(observations.values), _LEAST_PROBES)
-    indices = np.random.default_rng(0).integers(layout.shape, size=(count, len(layout.shape)))
+    if (entries := math.prod(layout.shape)) <= count:
+        indices = np.arange(entries)[:, None] // np.cumprod((1, *layout.shape[:-1])) % layout.shape
+    else:
+        indices = np.random.default_rng(0).integers(layout.shape, size=(count, len(layout.shape)))
     return observations._replace(coordinates=layout.coordinates(indices[fit.determined(indices)]))
 
 
