@@ -7,7 +7,6 @@ import contextlib
 import importlib
 import json
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -15,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from growth import table
-from growth.cases import KNOWN_WORK_SPACE, SYSTEMS, WITHOUT_SIZE
+from growth.cases import SYSTEMS, WITHOUT_SIZE
 from growth.measure import ALLOWANCE, Result, cases_of
 from stress.names import missing_from
 
@@ -43,12 +42,6 @@ def measured(system):
     return [Result(**json.loads(line)) for line in lines]
 
 
-def is_known(result):
-    """Even these fail if they get much worse."""
-    is_listed = any(re.match(pattern, result.name) for pattern in KNOWN_WORK_SPACE)
-    return is_listed and max(result.time_growth, result.memory_growth / 2) <= ALLOWANCE
-
-
 @pytest.mark.parametrize("system", SYSTEMS)
 def test_growth(system, benchmark, growth_table):
     if not benchmark.enabled:
@@ -56,10 +49,7 @@ def test_growth(system, benchmark, growth_table):
     results = measured(system)
     growth_table += ([] if growth_table else table.HEADER) + [table.row(system, results)]
     print(*map(table.describe, results), sep="\n")
-    excessive = [result for result in results if not result.passes]
-    assert not [table.describe(result) for result in excessive if not is_known(result)]
-    if excessive:
-        pytest.xfail(f"the work space of {len(excessive)} cases grows past the allowance")
+    assert not [table.describe(result) for result in results if not result.passes]
 
 
 @pytest.mark.parametrize("system", SYSTEMS)

@@ -16,9 +16,3 @@ WITHOUT_SIZE = {
     )
     for name in names.split()
 }
-
-# Memory that is past the allowance: at the usual size these take next to no work space.
-KNOWN_WORK_SPACE = [
-    r"GF\(.*\)\.(__matmul__|inv|det|solve) by side",
-    r"kernel_bandits\.simulate by actions|DPBE\.load\.tell by actions, pair rule",
-]
