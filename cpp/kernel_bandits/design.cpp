@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <sstream>
 #include <stdexcept>
 #include <string>
 
@@ -58,6 +59,21 @@ class WholeMatrix {
   std::vector<Row> rows_;
   std::vector<Row> column_;
 };
+
+// `extra` is added to the diagonal, as a share of each action's variance.
+double jittered_gain(const Kernel& kernel, const Design& design, double ridge, double extra) {
+  const Covariance exact = design.covariance(1, ridge);
+  Covariance raised = exact;
+  for (size_t i = 0; i < design.actions.size(); ++i) {
+    raised.nuggets[i] += extra * kernel.variance(design.actions[i]);
+  }
+  const Triangle factor = cholesky(kernel, design.actions, raised);
+  double gain = 0;
+  for (size_t i = 0; i < design.actions.size(); ++i) {
+    gain += std::log(factor.at(i, i) / std::sqrt(exact.nuggets[i]));
+  }
+  return gain;
+}
 
 }  // namespace
 
@@ -120,13 +136,17 @@ double information_gain(const Kernel& kernel, int64_t rounds, double ridge, doub
                             " batches with this kernel and these actions, got " +
                             std::to_string(rounds) + " rounds, which take more");
   }
-  const Covariance covariance = design.covariance(1, ridge);
-  const Triangle factor = cholesky(kernel, design.actions, covariance);
-  double gain = 0;
-  for (size_t i = 0; i < design.actions.size(); ++i) {
-    gain += std::log(factor.at(i, i) / std::sqrt(covariance.nuggets[i]));
+  const double gain = jittered_gain(kernel, design, ridge, 0);
+  if (jitter * kernel.scale() * real(rounds) < 1e-6 * ridge) return gain;
+  // A second dose of the factor's jitter shows how much the first one added.
+  const double excess = jittered_gain(kernel, design, ridge, jitter) - gain;
+  if (!(excess < 0.1)) {
+    std::ostringstream message;
+    message << "ridge must be large enough that rounding in the kernel does not decide the gain of "
+            << rounds << " rounds, got " << ridge;
+    throw std::domain_error(message.str());
   }
-  return gain;
+  return gain - excess;
 }
 
 std::vector<int64_t> all_actions(const Kernel& kernel) {

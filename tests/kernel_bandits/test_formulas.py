@@ -216,6 +216,35 @@ def test_the_linear_kernel_checks_both_sides(bad):
             Linear()(*sides)
 
 
+def greedy_gain(points, length, rounds, ridge):
+    with mpmath.workdps(60):
+        line = [mpmath.mpf(point) / length for point in points]
+        posterior = np.array([[mpmath.exp(-((a - b) ** 2) / 2) for b in line] for a in line])
+        gain = 0
+        for _ in range(rounds):
+            best = posterior.diagonal().argmax()
+            column = posterior[best]
+            gain += mpmath.log1p(column[best] / ridge) / 2
+            posterior = posterior - np.outer(column, column) / (column[best] + ridge)
+        return float(gain)
+
+
+@pytest.mark.parametrize(
+    ("length", "ridge", "error"), [(0.3, 1e-8, 1e-6), (0.3, 1e-10, 1e-3), (0.02, 1e-20, 1e-6)]
+)
+def test_information_gain_at_a_small_ridge(length, ridge, error):
+    points = np.linspace(0, 1, 16) ** 1.3
+    rounds = 30 if length > 0.1 else 16
+    gain = information_gain(SquaredExponential(length), points, rounds, ridge=ridge)
+    assert gain == pytest.approx(greedy_gain(points, length, rounds, ridge), abs=error)
+
+
+@pytest.mark.parametrize("ridge", [1e-12, 1e-16, 1e-30])
+def test_information_gain_refuses_a_ridge_lost_in_rounding(ridge):
+    with pytest.raises(ValueError, match=f"^ridge must be large enough .* got {ridge}"):
+        information_gain(SquaredExponential(0.3), np.linspace(0, 1, 24), 60, ridge=ridge)
+
+
 def test_information_gain_of_independent_actions():
     assert information_gain(np.eye(4), range(4), 12, ridge=1) == pytest.approx(2 * math.log(4))
 
