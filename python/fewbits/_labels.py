@@ -23,6 +23,12 @@ def is_labelled(value: object) -> bool:
     return pandas is not None and isinstance(value, (pandas.Series, pandas.DataFrame))
 
 
+def has_row_numbers(value: Any) -> bool:
+    """Whether `value` has pandas' default index, whose labels are its positions."""
+    is_range = is_labelled(value) and is_pandas(value.index, "RangeIndex")
+    return is_range and (value.index.start, value.index.step) == (0, 1)
+
+
 def split_labels(values: Any) -> tuple[list[Hashable] | None, Any]:
     """The labels of a mapping or of a pandas object's rows, else None; and the values."""
     if isinstance(values, Mapping):

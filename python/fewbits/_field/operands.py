@@ -7,7 +7,7 @@ import numpy as np
 
 from fewbits._field import polynomials
 from fewbits._field.domain import Array, Domain, ElementArray
-from fewbits._validation import as_integers, as_unsigned, require_unmasked
+from fewbits._validation import PLAIN_REALS, as_integers, as_unsigned, require_unmasked
 
 _NUMBERS = frozenset(
     {int, bool, float, *(np.dtype(code).type for code in np.typecodes["AllInteger"])}
@@ -29,7 +29,7 @@ def plain(value: Any) -> Any:
 
 def selector(value: Any) -> Any:
     """Indices, a condition or an option, for a call that would ignore a mask."""
-    if type(value) in _INERT:
+    if type(value) in _INERT or (type(value) is list and PLAIN_REALS.issuperset(map(type, value))):
         return value
     require_unmasked(value, "indices and conditions")
     return plain(value)

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 from fewbits._core import kernel_bandits as _native
-from fewbits._labels import is_labelled, positions, require_unique, split_labels
+from fewbits._labels import has_row_numbers, is_labelled, positions, require_unique, split_labels
 from fewbits._results import frozen
 from fewbits._typing import Floats
 from fewbits._validation import as_finite
@@ -33,7 +33,7 @@ def as_points(values: object, name: str) -> Floats:
 
 def as_actions(actions: object) -> tuple[Floats, Labels]:
     """The points, and the labels of a mapping or a pandas object."""
-    labels, values = split_labels(actions)
+    labels, values = (None, actions) if has_row_numbers(actions) else split_labels(actions)
     points = frozen(as_points(values, "actions").copy())
     if len(points) > MOST_ACTIONS:
         raise ValueError(f"actions must number at most {MOST_ACTIONS}, got {len(points)}")

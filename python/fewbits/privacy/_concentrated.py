@@ -10,7 +10,7 @@ import numpy as np
 from fewbits._core import privacy as _native
 from fewbits._labels import is_pandas
 from fewbits._typing import Floats
-from fewbits._validation import as_positive, as_reals
+from fewbits._validation import PLAIN_REALS, as_positive, as_reals
 from fewbits.privacy._input import as_delta, as_epsilon
 from fewbits.privacy._rounding import (
     float_above,
@@ -21,6 +21,8 @@ from fewbits.privacy._rounding import (
 )
 
 _ROUNDING = 2.0**-49
+
+_PLAIN_NUMBERS = PLAIN_REALS - {bool, np.bool_}
 
 
 def rho_of(multiplier: float) -> float:
@@ -53,7 +55,7 @@ def _as_multipliers(multipliers: Any) -> Floats:
     if not np.iterable(values):
         raise TypeError(f"multipliers must be a sequence of numbers, got {values!r}")
     listed = list(values)
-    if not {float, int}.issuperset(map(type, listed)):
+    if not _PLAIN_NUMBERS.issuperset(map(type, listed)):
         listed = [as_positive(value, "multipliers") for value in listed]
     return as_reals(listed, "multipliers")
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fewbits import _core
-from fewbits._labels import require_unique, split_labels
+from fewbits._labels import has_row_numbers, require_unique, split_labels
 from fewbits._typing import Floats
 from fewbits._validation import as_between, as_choice, as_finite, as_reals, require_vector
 
@@ -57,7 +57,7 @@ def as_instance(means: Values, variances: Values) -> Instance:
 
 def _labelled_vector(values: Any, name: str) -> tuple[Floats, Sequence[Hashable]]:
     labels = None
-    if type(values) is not np.ndarray:
+    if type(values) is not np.ndarray and not has_row_numbers(values):
         labels, values = split_labels(values)
         require_unique(labels or (), name)
     vector = as_reals(values, name).copy()
