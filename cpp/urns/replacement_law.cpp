@@ -1,6 +1,7 @@
 #include "urns/replacement_law.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 #include "runtime/parallel.hpp"
@@ -70,7 +71,10 @@ FinalCounts of_two_colours(Row start, Row replacement, int64_t steps) {
 void merge_draws(const FinalCounts& before, size_t colour, Row change, const FinalCounts& others,
                  FinalCounts& merged) {
   const size_t colours = change.size();
-  merged.counts.resize(before.counts.size() + others.counts.size());
+  const size_t most = before.counts.size() + others.counts.size();
+  // An exact fit would be outgrown, and leave a hole in the heap, at every step.
+  merged.counts.reserve(std::bit_ceil(most));
+  merged.counts.resize(most);
   merged.masses.clear();
   int64_t* next = merged.counts.data();
   std::vector<int64_t> drawn(colours);

@@ -255,9 +255,8 @@ def _from_pandas(values: Any) -> NDArray[Any]:
     """`np.asarray` would first seek its protocols' names among the labels, which is slow."""
     if values.ndim == 2 and values.size > _FEW_CELLS:
         # pandas would make objects of nullable numbers.
-        dtypes = values.dtypes.to_numpy()
-        plain = getattr(dtypes[0], "numpy_dtype", None)
-        is_nullable = plain is not None and plain.kind in "iuf" and len(set(dtypes)) == 1
+        plain = getattr(values.iloc[:, 0].dtype, "numpy_dtype", None)
+        is_nullable = plain is not None and plain.kind in "iuf" and values.dtypes.nunique() == 1
         if is_nullable and not values.isna().any(axis=None):
             return np.asarray(values.to_numpy(plain))
     try:
