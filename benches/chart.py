@@ -50,7 +50,7 @@ def draw(page: str) -> Figure:
         span = " to ".join(dict.fromkeys(map(times, (min(leads), max(leads)))))
         ax.text(1.2 * max(leads), label, span, va="center", fontsize="small")
     ax.axvline(1, color="black", linewidth=0.8)
-    ax.set(xscale="log", xlim=(0.8, 2e4), xlabel="times as fast as the peer; a dot for each gate")
+    ax.set(xscale="log", xlim=(0.5, 2e4), xlabel="times as fast as the peer; a dot for each gate")
     ax.xaxis.set_major_formatter("{x:,.0f}")
     ax.invert_yaxis()
     ax.spines[["top", "right"]].set_visible(False)
