@@ -89,9 +89,11 @@ SharedLaw collector(int64_t types, int64_t distinct) {
 SharedLaw groups(int64_t types, int64_t distinct, int64_t group, const py::function& series) {
   require(1 < group && group < distinct && distinct <= types,
           "expected 1 < group < distinct <= types");
+  // Moving the closures copies this, which must not throw.
+  const auto shared = std::make_shared<py::function>(series);
   const auto chances = [=](double rounds) {
     const py::gil_scoped_acquire acquire;
-    const py::tuple row = series(types, distinct, group, py::int_(py::float_(rounds)));
+    const py::tuple row = (*shared)(types, distinct, group, py::int_(py::float_(rounds)));
     return urns::Chances{row[0].cast<double>(), {row[1].cast<double>(), row[2].cast<double>()}};
   };
   return {[=] { return urns::group_law(types, distinct, group, chances); }};
