@@ -131,7 +131,10 @@ void multiply_scalar_bands(const FieldConstants& constants, const Product& produ
   constexpr size_t band = 256;
   constexpr size_t run = 16;
   const FieldConstants field = constants;
-  const auto [c, a, b, update] = product;
+  const View c = product.c;
+  const View a = product.a;
+  const View b = product.b;
+  const Update update = product.update;
   const size_t whole = b.rows - b.rows % run;
   WideSum sums[band];
   for (size_t start = 0; start < c.columns; start += band) {
