@@ -6,6 +6,7 @@
 #include <bit>
 #include <cstring>
 
+#include "bindings/input.hpp"
 #include "bindings/raw_arrays.hpp"
 
 namespace fewbits::bindings {
@@ -283,15 +284,12 @@ py::object array_function(py::handle self, py::handle function, py::handle /*typ
 }  // namespace
 
 void bind_field_array(py::module_& module) {
-  const auto name = [](const char* text) {
-    return owned(PyUnicode_InternFromString(text)).release();
-  };
   const auto member = [](const char* parent, const char* child) {
     return py::object(py::module_::import(parent).attr(child)).release();
   };
-  known = {.core = name("_core"),
-           .base = name("base"),
-           .implementation = name("__wrapped__"),
+  known = {.core = interned<"_core">(),
+           .base = interned<"base">(),
+           .implementation = interned<"__wrapped__">(),
            .matrix_rank = member("numpy.linalg", "matrix_rank"),
            .det = member("numpy.linalg", "det"),
            .inv = member("numpy.linalg", "inv"),

@@ -5,10 +5,11 @@
 #include <bit>
 #include <cmath>
 
+#include "bindings/raw_arrays.hpp"
+
 namespace fewbits::bindings {
 namespace {
 
-using Api = py::detail::npy_api;
 using Extents = std::span<const py::ssize_t>;
 
 constexpr double largest_exact = 0x1p53 - 1;
@@ -32,14 +33,10 @@ PyTypeObject* scalar_type() {
       py::object(py::dtype::of<T>().attr("type")).release().ptr());
 }
 
-bool is_nest(PyObject* object) { return PyList_CheckExact(object) || PyTuple_CheckExact(object); }
-
 // The object, if it is a contiguous array of no subclass.
 std::optional<py::array> as_contiguous(PyObject* object) {
-  if (Py_TYPE(object) != Api::get().PyArray_Type_) return {};
-  auto array = py::reinterpret_borrow<py::array>(object);
-  if (!has_flags(array, contiguous)) return {};
-  return array;
+  if (!is_plain_array(object) || !is_contiguous(object)) return {};
+  return as_array(object);
 }
 
 template <class T>
@@ -51,7 +48,7 @@ bool holds(const py::array& array) {
 template <class T>
 bool read_nest(PyObject* object, Extents shape, T*& out) {
   if (shape.empty()) return read_number(object, *out++);
-  if (!is_nest(object)) {
+  if (!is_list_or_tuple(object)) {
     const auto array = as_contiguous(object);
     if (!array || !holds<T>(*array) || !std::ranges::equal(shape_of(*array), shape)) return false;
     const std::span values(static_cast<const T*>(array->data()),
@@ -60,8 +57,8 @@ bool read_nest(PyObject* object, Extents shape, T*& out) {
     if constexpr (std::is_floating_point_v<T>) return all_at_most(values, largest_exact);
     return true;
   }
-  if (PySequence_Fast_GET_SIZE(object) != shape[0]) return false;
-  const std::span items(PySequence_Fast_ITEMS(object), static_cast<size_t>(shape[0]));
+  const Arguments items = listed(object);
+  if (std::ssize(items) != shape[0]) return false;
   if (shape.size() == 1) {
     return std::ranges::all_of(items, [&](PyObject* item) { return read_number(item, *out++); });
   }
@@ -72,8 +69,8 @@ bool read_nest(PyObject* object, Extents shape, T*& out) {
 // A new array, None if the nest is not one of such numbers, or null with an error set.
 template <class T>
 PyObject* converted(PyObject* nest, Extents shape) {
-  const auto array = py::reinterpret_steal<py::array>(Api::get().PyArray_NewFromDescr_(
-      Api::get().PyArray_Type_, py::dtype::of<T>().release().ptr(), static_cast<int>(shape.size()),
+  const auto array = py::reinterpret_steal<py::array>(numpy().PyArray_NewFromDescr_(
+      numpy().PyArray_Type_, py::dtype::of<T>().release().ptr(), static_cast<int>(shape.size()),
       const_cast<py::ssize_t*>(shape.data()), nullptr, nullptr, 0, nullptr));
   if (!array) return nullptr;
   auto* out = reinterpret_cast<T*>(bytes_of(array));
@@ -84,7 +81,8 @@ PyObject* plain_array(PyObject* /*module*/, PyObject* nest) {
   std::array<py::ssize_t, 8> extents{};
   size_t axes = 0;
   PyObject* first = nest;
-  for (; is_nest(first) && axes < extents.size(); first = PySequence_Fast_ITEMS(first)[0]) {
+  for (; is_list_or_tuple(first) && axes < extents.size();
+       first = PySequence_Fast_ITEMS(first)[0]) {
     extents[axes] = PySequence_Fast_GET_SIZE(first);
     if (extents[axes++] == 0) Py_RETURN_NONE;
   }
@@ -166,7 +164,7 @@ bool read_number(PyObject* object, double& number) {
 
 template <class T>
 std::optional<py::array> clean_array(py::handle object) {
-  const auto array = is_nest(object.ptr())
+  const auto array = is_list_or_tuple(object.ptr())
                          ? as_contiguous(owned(plain_array(nullptr, object.ptr())).ptr())
                          : as_contiguous(object.ptr());
   return array && holds<T>(*array) ? array : std::nullopt;
