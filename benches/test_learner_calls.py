@@ -33,6 +33,19 @@ def test_squared_exponential(gate, count, width):
     )
 
 
+@pytest.mark.parametrize("shape", [(20000, 1, 3), (20000, 1, 30), (30, 30, 30), (300, 300, 30)])
+def test_linear(gate, shape):
+    rng = np.random.default_rng(0)
+    left, right = (rng.random((count, shape[2])) for count in shape[:2])
+    race(
+        gate,
+        "Linear kernel, {} x {} points with {} coordinates".format(*shape),
+        functools.partial(kernel_bandits.Linear(), left, right),
+        "NumPy",
+        lambda: left @ right.T,
+    )
+
+
 def test_two_symbols(gate):
     counts, q, rng = np.array([5100, 4900]), np.full(2, 0.5), np.random.default_rng(0)
     race(

@@ -2,11 +2,11 @@
 #include <algorithm>
 #include <array>
 #include <limits>
-#include <numeric>
 
 #include "bindings/arrays.hpp"
 #include "bindings/batch.hpp"
 #include "bindings/input.hpp"
+#include "kernel_bandits/inner_products.hpp"
 #include "kernel_bandits/quantiles.hpp"
 #include "kernel_bandits/simulation.hpp"
 
@@ -17,12 +17,12 @@ namespace kb = kernel_bandits;
 
 // Products of a few such numbers do not overflow.
 constexpr double huge = 1e30;
-// A loop does this many multiply-adds while NumPy is starting a product.
-constexpr double most_looped_terms = 512;
-// And our vectors do this many, if the points are short enough to be packed quickly.
-constexpr double most_packed_terms = 8192;
-constexpr std::array<double, 8> unit_scales{1, 1, 1, 1, 1, 1, 1, 1};
-constexpr double most_shortcut_terms = 1e6;
+// Our loop beats a matrix product if one side has few points, or there are few terms and results.
+constexpr size_t most_looped_points = 4;
+constexpr double most_looped_terms = 32768;
+constexpr size_t most_looped_results = 2048;
+// Larger calls have their size checked.
+constexpr double most_shortcut_terms = 1e8;
 
 // Borrows from `object`, which must be a plain array already.
 template <class T>
@@ -193,24 +193,21 @@ py::object linear(py::handle /*self*/, py::handle left, py::handle right) {
   const std::span<const double> x = reals_of(*first);
   const std::span<const double> y = reals_of(*second);
   const auto width = static_cast<size_t>(first->shape(1));
-  const double terms = real(x.size() / width) * real(y.size());
-  if (terms > most_shortcut_terms || !all_at_most(x, huge) || !all_at_most(y, huge)) return {};
-  const bool is_packed = terms <= most_packed_terms && width <= unit_scales.size();
-  if (terms > most_looped_terms && !is_packed) {
+  kb::Points many{x.data(), x.size() / width, y.size() / width};
+  kb::Points few{y.data(), y.size() / width, 1};
+  const double terms = real(many.count) * real(y.size());
+  if (terms > most_shortcut_terms) return {};
+  if (many.count <= few.count) std::swap(many, few);
+  const bool is_small = terms <= most_looped_terms && many.count * few.count <= most_looped_results;
+  if (!is_small && few.count > most_looped_points) {
+    if (!all_at_most(x, huge) || !all_at_most(y, huge)) return {};
     return owned(PyNumber_MatrixMultiply(first->ptr(), second->attr(interned<"T">()).ptr()));
   }
   py::array result = new_like(*first, std::array{first->shape(0), second->shape(0)});
   auto* out = static_cast<double*>(result.mutable_data());
-  if (terms > most_looped_terms) {
-    kb::cross_covariances(kb::Family::linear, {}, std::span(unit_scales).first(width), x, y, out);
-    return result;
-  }
-  for (size_t i = 0; i < x.size(); i += width) {
-    for (size_t j = 0; j < y.size(); j += width, ++out) {
-      *out = std::inner_product(&x[i], &x[i] + width, &y[j], 0.0);
-    }
-  }
-  return result;
+  const bool is_done = run_released(
+      terms, [&] { return inner_product_kernels().checked(many, few, width, huge, out); });
+  return is_done ? py::object(result) : py::object();
 }
 
 double information_gain(const py::tuple& description, int64_t rounds, double ridge, double growth) {

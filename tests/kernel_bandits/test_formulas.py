@@ -1,6 +1,7 @@
 """Kernels, designs and rules against the reference, one phase at a time."""
 
 import functools
+import itertools
 import math
 
 import mpmath
@@ -208,12 +209,29 @@ def test_distances_from_several_products(monkeypatch):
     assert_allclose(Matern(8, 0.5)(left, right), np.exp(-cdist(left, right) / 8), rtol=1e-13)
 
 
-@pytest.mark.parametrize("bad", [math.nan, -math.inf, 2e30])
-def test_the_linear_kernel_checks_both_sides(bad):
-    good, wrong = np.ones((2, 2)), np.array([[1, 1], [1, bad]])
-    for name, sides in {"left": (wrong, good), "right": (good, wrong)}.items():
-        with pytest.raises(ValueError, match=f"^{name} must be"):
-            Linear()(*sides)
+@pytest.mark.parametrize("width", [1, 2, 3, 4, 5, 8, 9, 17, 5000])
+def test_the_linear_kernel_is_exact_on_integers(tier, width):
+    rng = np.random.default_rng(width)
+    counts = [1, 2, 4, 5, 8, 17, 45, 3001 if width < 100 else 33]
+    for sizes in itertools.product(counts, counts[:-1]):
+        left, right = (rng.integers(-9, 10, (count, width)) for count in sizes)
+        x, y = left.astype(float), right.astype(float)
+        assert_array_equal(Linear()(x, y), left @ right.T)
+        assert_array_equal(Linear()(y, x), right @ left.T)
+
+
+@pytest.mark.parametrize("bad", [math.nan, -math.inf, np.nextafter(1e30, 2e30)])
+@pytest.mark.parametrize("shape", [(2, 2, 2), (1, 19, 3), (3, 19, 9), (50, 50, 2)])
+def test_the_linear_kernel_checks_every_coordinate(tier, bad, shape):
+    for count, other in (shape[:2], shape[1::-1]):
+        good, wrong = np.zeros((other, shape[2])), np.ones((count, shape[2]))
+        for cell in np.ndindex(wrong.shape):
+            wrong[cell] = bad
+            for name, sides in {"left": (wrong, good), "right": (good, wrong)}.items():
+                with pytest.raises(ValueError, match=f"^{name} must be"):
+                    Linear()(*sides)
+            wrong[cell] = 1
+        assert_allclose(Linear()(wrong * 1e30, wrong), 1e30 * shape[2])
 
 
 def greedy_gain(points, length, rounds, ridge):
