@@ -118,18 +118,6 @@ py::object shape_pair(PackedBits& /*bits*/, const View& view) {
   return owned(PyTuple_Pack(2, py::int_(view.rows).ptr(), py::int_(view.columns).ptr()));
 }
 
-template <class Object, PyObject* Object::* Held>
-void destroy(PyObject* self) {
-  PyTypeObject* type = Py_TYPE(self);
-  Py_XDECREF(reinterpret_cast<Object*>(self)->*Held);
-  type->tp_free(self);
-  Py_DECREF(type);
-}
-
-PyTypeObject* new_type(PyType_Spec spec) {
-  return reinterpret_cast<PyTypeObject*>(owned(PyType_FromSpec(&spec)).release().ptr());
-}
-
 py::object initialise(py::handle self, py::handle entries) {
   py::object words = py::none();
   size_t columns = 0;
@@ -286,10 +274,9 @@ void bind_bit_matrix(py::module_& module) {
       {"_columns", get_attribute<columns_of>, nullptr, nullptr, nullptr},
       {"shape", get_attribute<shape_pair>, nullptr, nullptr, nullptr},
       {}};
-  PyType_Slot slots[] = {
-      {Py_tp_dealloc, reinterpret_cast<void*>(destroy<PackedBits, &PackedBits::array>)},
-      {Py_tp_getset, attributes},
-      {}};
+  PyType_Slot slots[] = {type_slot(Py_tp_dealloc, deallocate<PackedBits, &PackedBits::array>),
+                         {Py_tp_getset, attributes},
+                         {}};
   packed_type =
       new_type({"fewbits._core.PackedBits", sizeof(PackedBits), 0, Py_TPFLAGS_BASETYPE, slots});
   const py::handle type = reinterpret_cast<PyObject*>(packed_type);
@@ -297,9 +284,9 @@ void bind_bit_matrix(py::module_& module) {
   def_direct<hold>(type, "_hold");
 
   PyType_Slot iterator_slots[] = {
-      {Py_tp_dealloc, reinterpret_cast<void*>(destroy<RowIterator, &RowIterator::bytes>)},
-      {Py_tp_iter, reinterpret_cast<void*>(PyObject_SelfIter)},
-      {Py_tp_iternext, reinterpret_cast<void*>(next_row)},
+      type_slot(Py_tp_dealloc, deallocate<RowIterator, &RowIterator::bytes>),
+      type_slot(Py_tp_iter, PyObject_SelfIter),
+      type_slot(Py_tp_iternext, next_row),
       {}};
   iterator_type = new_type({"fewbits._core.RowIterator", sizeof(RowIterator), 0,
                             Py_TPFLAGS_DISALLOW_INSTANTIATION, iterator_slots});

@@ -71,13 +71,8 @@ int traverse(PyObject* self, visitproc visit, void* arg) {
 void destroy(PyObject* object) {
   PyObject_GC_UnTrack(object);
   PyObject_ClearWeakRefs(object);
-  const Shortcut& self = as_shortcut(object);
-  for (PyObject* part : {self.general, self.names, self.defaults, self.attributes}) {
-    Py_XDECREF(part);
-  }
-  PyTypeObject* type = Py_TYPE(object);
-  type->tp_free(object);
-  Py_DECREF(type);
+  deallocate<Shortcut, &Shortcut::general, &Shortcut::names, &Shortcut::defaults,
+             &Shortcut::attributes>(object);
 }
 
 PyObject* as_method(PyObject* self, PyObject* instance, PyObject*) {
@@ -93,7 +88,7 @@ PyObject* reduce(PyObject* self, PyObject*) {
   return PyObject_CallMethod(general, "__reduce__", nullptr);
 }
 
-PyTypeObject* new_type() {
+PyTypeObject* new_shortcut_type() {
   static PyMemberDef members[] = {
       {"__vectorcalloffset__", Py_T_PYSSIZET, offsetof(Shortcut, call), Py_READONLY, nullptr},
       {"__dictoffset__", Py_T_PYSSIZET, offsetof(Shortcut, attributes), Py_READONLY, nullptr},
@@ -101,21 +96,20 @@ PyTypeObject* new_type() {
   static PyGetSetDef properties[] = {
       {"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict, nullptr, nullptr}, {}};
   static PyMethodDef methods[] = {{"__reduce__", reduce, METH_NOARGS, nullptr}, {}};
-  PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(PyVectorcall_Call)},
-                         {Py_tp_descr_get, reinterpret_cast<void*>(as_method)},
-                         {Py_tp_repr, reinterpret_cast<void*>(describe)},
-                         {Py_tp_traverse, reinterpret_cast<void*>(traverse)},
-                         {Py_tp_dealloc, reinterpret_cast<void*>(destroy)},
+  PyType_Slot slots[] = {type_slot(Py_tp_call, PyVectorcall_Call),
+                         type_slot(Py_tp_descr_get, as_method),
+                         type_slot(Py_tp_repr, describe),
+                         type_slot(Py_tp_traverse, traverse),
+                         type_slot(Py_tp_dealloc, destroy),
                          {Py_tp_members, members},
                          {Py_tp_getset, properties},
                          {Py_tp_methods, methods},
                          {}};
-  PyType_Spec spec{"fewbits._core.Shortcut", sizeof(Shortcut), 0,
+  return new_type({"fewbits._core.Shortcut", sizeof(Shortcut), 0,
                    Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_METHOD_DESCRIPTOR |
                        Py_TPFLAGS_MANAGED_WEAKREF | Py_TPFLAGS_IMMUTABLETYPE |
                        Py_TPFLAGS_DISALLOW_INSTANTIATION,
-                   slots};
-  return reinterpret_cast<PyTypeObject*>(owned(PyType_FromSpec(&spec)).release().ptr());
+                   slots});
 }
 
 void read_parameters(Shortcut& self) {
@@ -144,7 +138,7 @@ void read_parameters(Shortcut& self) {
 }  // namespace
 
 py::object new_shortcut(Body body, py::handle general) {
-  static PyTypeObject* const type = new_type();
+  static PyTypeObject* const type = new_shortcut_type();
   py::object result = owned(PyType_GenericAlloc(type, 0));
   Shortcut& self = as_shortcut(result.ptr());
   self.call = call;

@@ -35,6 +35,25 @@ inline py::object owned(PyObject* result) {
   return py::reinterpret_steal<py::object>(result);
 }
 
+// A type that is never freed.
+inline PyTypeObject* new_type(PyType_Spec spec) {
+  return reinterpret_cast<PyTypeObject*>(owned(PyType_FromSpec(&spec)).release().ptr());
+}
+
+template <class Function>
+PyType_Slot type_slot(int number, Function* function) {
+  return {number, reinterpret_cast<void*>(function)};
+}
+
+// The deallocator of an `Object` that owns the given references, which may be null.
+template <class Object, PyObject* Object::*... Owned>
+void deallocate(PyObject* self) {
+  PyTypeObject* type = Py_TYPE(self);
+  (Py_DecRef(reinterpret_cast<Object*>(self)->*Owned), ...);
+  type->tp_free(self);
+  Py_DECREF(type);
+}
+
 // The T in an initialised instance of py::class_<T> or of a Python subclass; otherwise null.
 template <class T>
 T* held(py::handle object) {

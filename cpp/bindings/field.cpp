@@ -5,6 +5,7 @@
 #include "bindings/arrays.hpp"
 #include "bindings/elements.hpp"
 #include "bindings/field_array.hpp"
+#include "bindings/raw_arrays.hpp"
 #include "field/broadcast.hpp"
 
 namespace fewbits::bindings {
@@ -39,16 +40,6 @@ bool broadcast(std::span<const py::array> arrays, std::span<Source> sources, Str
     }
   }
   return true;
-}
-
-// As `new_like`, for a shape whose size has been checked.
-py::array new_with_strides(const py::array& model, Extents shape, const Strides& strides) {
-  PyObject* array = py::detail::npy_api::get().PyArray_NewFromDescr_(
-      Py_TYPE(model.ptr()), model.dtype().release().ptr(), static_cast<int>(shape.size()),
-      const_cast<py::ssize_t*>(shape.data()), const_cast<py::ssize_t*>(strides.data()), nullptr, 0,
-      nullptr);
-  if (array == nullptr) throw py::error_already_set();
-  return py::reinterpret_steal<py::array>(array);
 }
 
 struct Job {
@@ -87,13 +78,15 @@ py::object produce(const std::array<py::array, Count>& arrays, py::handle out, J
   // divisors are tested piece by piece, while they are in the cache.
   const bool in_place =
       is_dense && plan.is_safe_target(bytes_of(*target)) && (!job.divides || plan.is_flat());
-  py::array result = in_place ? *target : new_with_strides(model, shape, plan.result_strides());
+  py::array result = in_place ? *target
+                              : as_array(new_array(Py_TYPE(model.ptr()), raw(model).descr, shape,
+                                                   plan.result_strides().data()));
   const double cycles = job.cycles * static_cast<double>(model.itemsize());
   run_released((cycles + 1) * static_cast<double>(plan.count()), [&, data = bytes_of(result)] {
     plan.run(data, job.divides && !in_place, cycles, work);
   });
   if (in_place || !target) return result;
-  if (py::detail::npy_api::get().PyArray_CopyInto_(target->ptr(), result.ptr()) != 0) {
+  if (numpy().PyArray_CopyInto_(target->ptr(), result.ptr()) != 0) {
     throw py::error_already_set();
   }
   return *target;

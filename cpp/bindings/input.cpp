@@ -66,44 +66,45 @@ bool read_nest(PyObject* object, Extents shape, T*& out) {
       items, [&](PyObject* item) { return read_nest(item, shape.subspan(1), out); });
 }
 
-// A new array, None if the nest is not one of such numbers, or null with an error set.
+// None if the nest is not one of such numbers.
 template <class T>
-PyObject* converted(PyObject* nest, Extents shape) {
-  const auto array = py::reinterpret_steal<py::array>(numpy().PyArray_NewFromDescr_(
-      numpy().PyArray_Type_, py::dtype::of<T>().release().ptr(), static_cast<int>(shape.size()),
-      const_cast<py::ssize_t*>(shape.data()), nullptr, nullptr, 0, nullptr));
-  if (!array) return nullptr;
-  auto* out = reinterpret_cast<T*>(bytes_of(array));
-  return Py_NewRef(read_nest(nest, shape, out) ? array.ptr() : Py_None);
+py::object converted(PyObject* nest, Extents shape) {
+  py::object array = new_array(numpy().PyArray_Type_, dtype_of<T>(), shape);
+  auto* out = reinterpret_cast<T*>(data_of(array));
+  if (read_nest(nest, shape, out)) return array;
+  return py::none();
 }
 
-PyObject* plain_array(PyObject* /*module*/, PyObject* nest) {
+py::object from_nest(PyObject* nest) {
   std::array<py::ssize_t, 8> extents{};
   size_t axes = 0;
   PyObject* first = nest;
   for (; is_list_or_tuple(first) && axes < extents.size();
        first = PySequence_Fast_ITEMS(first)[0]) {
     extents[axes] = PySequence_Fast_GET_SIZE(first);
-    if (extents[axes++] == 0) Py_RETURN_NONE;
+    if (extents[axes++] == 0) return py::none();
   }
   bool may_be_integers = is_integer(first);
   if (!may_be_integers && !is_float(first)) {
     const auto row = as_contiguous(first);
-    if (!row || axes + static_cast<size_t>(row->ndim()) > extents.size()) Py_RETURN_NONE;
+    if (!row || axes + static_cast<size_t>(row->ndim()) > extents.size()) return py::none();
     for (const py::ssize_t extent : shape_of(*row)) extents[axes++] = extent;
     may_be_integers = holds<int64_t>(*row);
-    if (!may_be_integers && !holds<double>(*row)) Py_RETURN_NONE;
+    if (!may_be_integers && !holds<double>(*row)) return py::none();
   }
   const Extents shape(extents.data(), axes);
   double entries = 1;
   for (const py::ssize_t extent : shape) entries *= static_cast<double>(extent);
-  if (entries == 0 || entries > most_entries) Py_RETURN_NONE;
+  if (entries == 0 || entries > most_entries) return py::none();
   if (may_be_integers) {
-    PyObject* integers = converted<int64_t>(nest, shape);
-    if (integers != Py_None) return integers;
-    Py_DECREF(integers);
+    py::object integers = converted<int64_t>(nest, shape);
+    if (!integers.is_none()) return integers;
   }
   return converted<double>(nest, shape);
+}
+
+PyObject* plain_array(PyObject* /*module*/, PyObject* nest) {
+  return translated([nest] { return from_nest(nest); });
 }
 
 PyObject* reals_within(PyObject* /*module*/, PyObject* const* arguments, py::ssize_t count) {
@@ -164,9 +165,8 @@ bool read_number(PyObject* object, double& number) {
 
 template <class T>
 std::optional<py::array> clean_array(py::handle object) {
-  const auto array = is_list_or_tuple(object.ptr())
-                         ? as_contiguous(owned(plain_array(nullptr, object.ptr())).ptr())
-                         : as_contiguous(object.ptr());
+  const auto array = is_list_or_tuple(object.ptr()) ? as_contiguous(from_nest(object.ptr()).ptr())
+                                                    : as_contiguous(object.ptr());
   return array && holds<T>(*array) ? array : std::nullopt;
 }
 

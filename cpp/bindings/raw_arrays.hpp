@@ -38,11 +38,11 @@ PyObject* dtype_of() {
   return dtype;
 }
 
-// An uninitialised array, of a size that needs no check.
-inline py::object new_array(PyTypeObject* type, PyObject* dtype,
-                            std::span<const py::ssize_t> shape) {
+// An uninitialised array, of a size that needs no check. Any `strides` leave no gaps.
+inline py::object new_array(PyTypeObject* type, PyObject* dtype, std::span<const py::ssize_t> shape,
+                            const py::ssize_t* strides = nullptr) {
   return owned(numpy().PyArray_NewFromDescr_(type, Py_NewRef(dtype), static_cast<int>(shape.size()),
-                                             shape.data(), nullptr, nullptr, 0, nullptr));
+                                             shape.data(), strides, nullptr, 0, nullptr));
 }
 
 // A view of `array` without its first `skipped` axes, from `offset` bytes on. `dtype` is no wider.
