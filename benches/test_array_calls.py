@@ -1,5 +1,7 @@
 """Calls on field arrays in which handling the arguments can outweigh the arithmetic."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -47,6 +49,8 @@ CALLS = {
     "multiply.reduceat": (P31, 4, lambda a: lambda: np.multiply.reduceat(a, [0, 2])),
     "np.where": (prime(251), 4, lambda a: lambda: np.where(DIAGONAL, a, a.T)),
     "equality": (prime(251), 4, lambda a: lambda: a == a.T),
+    "np.array_equal": (prime(7), 2, lambda a: partial(np.array_equal, a, a.copy())),
+    "one row": (prime(251), 4, lambda a: lambda: a[1]),
     "np.reshape": (binary(8), 4, lambda a: lambda: np.reshape(a, -1)),
 }
 

@@ -35,6 +35,13 @@ def by_bitgauss(bits):
 
 
 @optional
+def rows_by_bitgauss(bits):
+    # Its matrices are not iterable.
+    matrix = package("bitgauss").BitMatrix.from_int_list(bits.tolist())
+    return [Contender("bitgauss", type(matrix).to_list, [(matrix,)], None)]
+
+
+@optional
 def rank_by_flint(a):
     nmod_mat = package("python-flint").nmod_mat
     return [Contender("FLINT", nmod_mat.rank, [(nmod_mat(a.tolist(), P61.order),)], None)]
@@ -44,6 +51,11 @@ def test_from_lists(gate):
     bits = random_bits(SQUARE)
     rows = bits.tolist()
     race(gate, "BitMatrix from lists, n = 1000", BitMatrix, rows, bits, by_bitgauss(rows))
+
+
+def test_rows(gate):
+    bits = random_bits((1000, 8))
+    race(gate, "BitMatrix rows, 1000 x 8", list, BitMatrix(bits), bits, rows_by_bitgauss(bits))
 
 
 def test_from_a_sparse_matrix(gate):

@@ -5,6 +5,7 @@ import itertools
 import pickle
 import sys
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -89,6 +90,21 @@ def test_what_a_matrix_gave_out_outlives_it(n):
     del a
     assert reference() is None
     assert twin == np.array(list(rows)) == BitMatrix.identity(n)
+
+
+@pytest.mark.parametrize("shape", [(0, 3), (70_000, 0), (257, 1), (2100, 65), (3, 70_000)])
+def test_rows_come_from_one_block_after_another(shape):
+    bits = np.random.default_rng(0).integers(2, size=shape, dtype=np.uint8)
+    rows = iter(BitMatrix(bits))
+    assert [row.tolist() for row in rows] == bits.tolist()
+    assert next(rows, None) is None
+
+
+def test_threads_that_share_an_iterator_get_each_row_once():
+    rows = iter(BitMatrix(np.eye(24, 1 << 20, dtype=np.uint8)))
+    with ThreadPoolExecutor(3) as pool:
+        shares = pool.map(lambda _: [row[:24].argmax() for row in rows], range(3))
+    assert sorted(itertools.chain(*shares)) == list(range(24))
 
 
 def test_a_matrix_that_was_never_initialised_is_refused():

@@ -19,6 +19,7 @@ using Purpose = small::BitEchelon::Purpose;
 
 constexpr size_t max_brief_side = 256;      // For products and elimination.
 constexpr size_t max_brief_bits = 1 << 21;  // For one pass.
+constexpr size_t block_entries = 1 << 16;   // Unpacked at once, by iteration.
 
 // A few words are kept here, because making an array would take longer than computing them.
 struct PackedBits {
@@ -232,38 +233,55 @@ py::object item(py::handle self, py::handle key) {
   return bytes;
 }
 
-// Yields views of the rows of a matrix of bytes, sooner than NumPy's indexing does.
+// Unpacks a block of rows at a time, and yields views of it.
 struct RowIterator {
   PyObject head;
-  PyObject* bytes;
-  py::ssize_t next;
+  View matrix;
+  PyObject* words;  // The array that `matrix` views.
+  PyObject* block;
+  size_t block_start, next;
 };
 
 PyTypeObject* iterator_type = nullptr;
 
+RowIterator& rows_of(py::handle iterator) {
+  return *reinterpret_cast<RowIterator*>(iterator.ptr());
+}
+
+void unpack_block(RowIterator& rows) {
+  const size_t start = rows.next;
+  const size_t columns = rows.matrix.columns;
+  const size_t count = std::min(rows.matrix.rows - start, block_entries / (columns + 1) + 1);
+  check_size(static_cast<double>(columns), "the result");
+  py::object block = new_plain<uint8_t>(count, columns);
+  run_released(static_cast<double>(count * columns) / 32,
+               [&] { unpack_to(block, rows.matrix.row_range(start, count)); });
+  rows.block_start = start;
+  Py_XSETREF(rows.block, block.release().ptr());
+}
+
 PyObject* next_row(PyObject* self) {
-  auto& rows = *reinterpret_cast<RowIterator*>(self);
-  const auto& bytes = raw(rows.bytes);
-  if (bytes.nd != 2 || rows.next >= bytes.dimensions[0]) return nullptr;
-  return translated([&] {
-    return new_view(numpy().PyArray_Type_, rows.bytes, bytes.descr, 1,
-                    rows.next++ * bytes.strides[0]);
+  return translated([&rows = rows_of(self)] {
+    // Another thread may take rows while a block is unpacked.
+    for (; rows.next < rows.matrix.rows; unpack_block(rows)) {
+      const auto row = static_cast<py::ssize_t>(rows.next - rows.block_start);
+      if (rows.block == nullptr) continue;
+      const auto& block = raw(rows.block);
+      if (block.nd != 2 || row >= block.dimensions[0]) continue;
+      ++rows.next;
+      return new_view(numpy().PyArray_Type_, rows.block, block.descr, 1, row * block.strides[0]);
+    }
+    return py::object();
   });
 }
 
-py::object iterate(py::handle bytes) {
-  require(is_plain_array(bytes), "expected an array");
-  py::object rows = owned(PyType_GenericAlloc(iterator_type, 0));
-  reinterpret_cast<RowIterator*>(rows.ptr())->bytes = bytes.inc_ref().ptr();
-  return rows;
-}
-
-py::object each_row(py::handle self) {
-  const View* a = for_algebra(self);
-  if (a == nullptr) return {};
-  const py::object bytes = new_plain<uint8_t>(a->rows, a->columns);
-  unpack_to(bytes, *a);
-  return iterate(bytes);
+py::object iterate(PackedBits& bits, const View& view) {
+  py::object iterator = owned(PyType_GenericAlloc(iterator_type, 0));
+  RowIterator& rows = rows_of(iterator);
+  rows.words = words_of(bits, view).release().ptr();
+  rows.matrix = view;
+  rows.matrix.data = data_of(rows.words);
+  return iterator;
 }
 
 }  // namespace
@@ -274,9 +292,12 @@ void bind_bit_matrix(py::module_& module) {
       {"_columns", get_attribute<columns_of>, nullptr, nullptr, nullptr},
       {"shape", get_attribute<shape_pair>, nullptr, nullptr, nullptr},
       {}};
-  PyType_Slot slots[] = {type_slot(Py_tp_dealloc, deallocate<PackedBits, &PackedBits::array>),
-                         {Py_tp_getset, attributes},
-                         {}};
+  PyType_Slot slots[] = {
+      type_slot(Py_tp_dealloc, deallocate<PackedBits, &PackedBits::array>),
+      {Py_tp_getset, attributes},
+      type_slot(
+          Py_tp_iter, +[](PyObject* self) { return get_attribute<iterate>(self, nullptr); }),
+      {}};
   packed_type =
       new_type({"fewbits._core.PackedBits", sizeof(PackedBits), 0, Py_TPFLAGS_BASETYPE, slots});
   const py::handle type = reinterpret_cast<PyObject*>(packed_type);
@@ -284,7 +305,7 @@ void bind_bit_matrix(py::module_& module) {
   def_direct<hold>(type, "_hold");
 
   PyType_Slot iterator_slots[] = {
-      type_slot(Py_tp_dealloc, deallocate<RowIterator, &RowIterator::bytes>),
+      type_slot(Py_tp_dealloc, deallocate<RowIterator, &RowIterator::words, &RowIterator::block>),
       type_slot(Py_tp_iter, PyObject_SelfIter),
       type_slot(Py_tp_iternext, next_row),
       {}};
@@ -292,7 +313,6 @@ void bind_bit_matrix(py::module_& module) {
                             Py_TPFLAGS_DISALLOW_INSTANTIATION, iterator_slots});
 
   py::module_ shortcuts = module.def_submodule("bit_matrix");
-  def_direct<iterate>(shortcuts, "iterate");
   def_shortcut<initialise>(shortcuts, "initialise");
   def_shortcut<zeros>(shortcuts, "zeros");
   def_shortcut<identity>(shortcuts, "identity");
@@ -305,7 +325,6 @@ void bind_bit_matrix(py::module_& module) {
   def_shortcut<eliminated<Purpose::invert>>(shortcuts, "inverse");
   def_shortcut<eliminated<Purpose::null_space>>(shortcuts, "null_space");
   def_shortcut<item>(shortcuts, "item");
-  def_shortcut<each_row>(shortcuts, "rows");
 }
 
 }  // namespace fewbits::bindings

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstddef>
 #include <cstring>
 
 #include "bindings/input.hpp"
@@ -14,9 +15,12 @@ namespace {
 
 // Set once, when the module is imported.
 struct {
-  py::handle core, base, implementation;
-  py::handle matrix_rank, det, inv, solve, where, concatenate;
+  py::handle core, implementation, false_scalar, true_scalar;
+  py::handle matrix_rank, det, inv, solve, where, concatenate, array_equal;
 } known;
+
+// A class with the layout of the types that `GF` makes, and without their `__array_finalize__`.
+PyTypeObject* unguarded_type = nullptr;
 
 PyTypeObject* type_of(py::handle object) { return Py_TYPE(object.ptr()); }
 
@@ -26,7 +30,10 @@ bool is_array(py::handle object) {
 
 // Null for all but the types that `GF` makes: their subclasses only inherit a core.
 const Field* field_of_type(PyTypeObject* type) {
-  if (PyType_IsSubtype(type, numpy().PyArray_Type_) == 0) return nullptr;
+  const bool has_layout = type->tp_basicsize == unguarded_type->tp_basicsize &&
+                          type->tp_dealloc == unguarded_type->tp_dealloc &&
+                          (type->tp_flags & Py_TPFLAGS_PREHEADER) == 0;
+  if (!has_layout || PyType_IsSubtype(type, numpy().PyArray_Type_) == 0) return nullptr;
   PyObject* core = PyDict_GetItemWithError(type->tp_dict, known.core.ptr());
   return core == nullptr ? nullptr : held<Field>(core);
 }
@@ -66,10 +73,6 @@ size_t size_of(py::handle array) {
 bool are_short_runs(py::handle a, py::handle b) {
   return is_contiguous(a) && is_contiguous(b) && size_of(a) - 1 < piece_size / sizeof(uint64_t) &&
          std::ranges::equal(extents_of(a), extents_of(b));
-}
-
-py::object blank_like(py::handle model, std::span<const py::ssize_t> shape) {
-  return new_array(type_of(model), raw(model).descr, shape);
 }
 
 py::object unless_none(py::object result) {
@@ -135,15 +138,15 @@ py::object multiple(py::handle array, py::handle integer) {
 }
 
 template <Operation Chosen>
-py::object arithmetic(Arguments operands) {
-  if (operands.size() != 2) return {};
-  if (type_of(operands[0]) != type_of(operands[1])) {
-    return Chosen == Operation::multiply ? multiple(operands[0], operands[1]) : py::object();
+py::object arithmetic(py::handle left, py::handle right) {
+  if (type_of(left) != type_of(right)) {
+    if (Chosen != Operation::multiply) return {};
+    return PyLong_CheckExact(left.ptr()) ? multiple(right, left) : multiple(left, right);
   }
-  const Field* field = field_of(operands[0]);
+  const Field* field = field_of(left);
   if (field == nullptr) return {};
-  const py::object a = narrowed(*field, operands[0]);
-  const py::object b = narrowed(*field, operands[1]);
+  const py::object a = narrowed(*field, left);
+  const py::object b = narrowed(*field, right);
   if (!a || !b) return {};
   if (!are_short_runs(a, b)) return unless_none(combined(*field, Chosen, a, b, py::none()));
   py::object result = blank_like(a, extents_of(a));
@@ -151,41 +154,78 @@ py::object arithmetic(Arguments operands) {
   return result;
 }
 
-py::object reflected_multiple(Arguments operands) {
-  return operands.size() == 2 ? multiple(operands[0], operands[1]) : py::object();
-}
-
-py::object negative(Arguments operands) {
-  const Field* field = operands.size() == 1 ? shared_field(operands[0]) : nullptr;
+py::object negative(py::handle a) {
+  const Field* field = shared_field(a);
   if (field == nullptr) return {};
-  const py::handle a = operands[0];
   if (!are_short_runs(a, a)) return unless_none(negated(*field, a, py::none()));
   py::object result = blank_like(a, extents_of(a));
   negate(*field, data_of(result), data_of(a), size_of(a));
   return result;
 }
 
-template <int Relation>
-py::object compare(Arguments operands) {
-  const Field* field = operands.size() == 2 ? shared_field(operands[0], operands[1]) : nullptr;
+bool are_equal_runs(const Field& field, py::handle a, py::handle b) {
+  return std::memcmp(data_of(a), data_of(b), size_of(a) * field.element_size()) == 0;
+}
+
+py::object compare(py::handle a, py::handle b, int relation) {
+  const Field* field = shared_field(a, b);
   if (field == nullptr) return {};
-  const py::handle a = operands[0];
-  const py::handle b = operands[1];
-  if (!are_short_runs(a, b) || raw(a).nd == 0) {
-    return owned(PyObject_RichCompare(plain_view(a).ptr(), plain_view(b).ptr(), Relation));
+  if ((relation != Py_EQ && relation != Py_NE) || !are_short_runs(a, b)) {
+    return owned(PyObject_RichCompare(plain_view(a).ptr(), plain_view(b).ptr(), relation));
+  }
+  const bool if_equal = relation == Py_EQ;
+  if (raw(a).nd == 0) {
+    const bool holds = are_equal_runs(*field, a, b) == if_equal;
+    return py::reinterpret_borrow<py::object>(holds ? known.true_scalar : known.false_scalar);
   }
   py::object result = new_array(numpy().PyArray_Type_, dtype_of<bool>(), extents_of(a));
   with_element_type(field->element_size(), [&]<class T>(T) {
     const auto* left = reinterpret_cast<const T*>(data_of(a));
     std::transform(left, left + size_of(a), reinterpret_cast<const T*>(data_of(b)), data_of(result),
-                   [](T x, T y) { return (x == y) == (Relation == Py_EQ); });
+                   [if_equal](T x, T y) { return (x == y) == if_equal; });
   });
   return result;
 }
 
-py::object matmul(Arguments operands) {
-  const Field* field = operands.size() == 2 ? shared_field(operands[0], operands[1]) : nullptr;
-  return field == nullptr ? py::object() : matrix::product(*field, operands[0], operands[1]);
+py::object matmul(py::handle left, py::handle right) {
+  const Field* field = shared_field(left, right);
+  return field == nullptr ? py::object() : matrix::product(*field, left, right);
+}
+
+// Tries `body`, and then the `general` slot of ndarray.
+template <auto body, class... Operands>
+PyObject* try_before(PyObject* (*general)(Operands...), Operands... operands) {
+  PyObject* result = translated([&] { return body(operands...); });
+  return result != nullptr || PyErr_Occurred() != nullptr ? result : general(operands...);
+}
+
+template <auto body, auto Member, class... Operands>
+PyObject* number_slot(Operands... operands) {
+  return try_before<body>(numpy().PyArray_Type_->tp_as_number->*Member, operands...);
+}
+
+template <auto body, binaryfunc PyNumberMethods::* Member>
+constexpr binaryfunc binary_slot = number_slot<body, Member>;
+
+PyObject* comparison_slot(PyObject* a, PyObject* b, int relation) {
+  return try_before<compare>(numpy().PyArray_Type_->tp_richcompare, a, b, relation);
+}
+
+// Python reaches a slot that a class inherits from C without looking up a method.
+PyTypeObject* new_operators_type() {
+  using Slots = PyNumberMethods;
+  PyType_Slot slots[] = {
+      {Py_tp_base, numpy().PyArray_Type_},
+      type_slot(Py_nb_add, binary_slot<arithmetic<Operation::add>, &Slots::nb_add>),
+      type_slot(Py_nb_subtract, binary_slot<arithmetic<Operation::subtract>, &Slots::nb_subtract>),
+      type_slot(Py_nb_multiply, binary_slot<arithmetic<Operation::multiply>, &Slots::nb_multiply>),
+      type_slot(Py_nb_true_divide,
+                binary_slot<arithmetic<Operation::divide>, &Slots::nb_true_divide>),
+      type_slot(Py_nb_matrix_multiply, binary_slot<matmul, &Slots::nb_matrix_multiply>),
+      type_slot(Py_nb_negative, unaryfunc{number_slot<negative, &Slots::nb_negative>}),
+      type_slot(Py_tp_richcompare, comparison_slot),
+      {}};
+  return new_type({"fewbits._core.field_array.Operators", 0, 0, Py_TPFLAGS_BASETYPE, slots});
 }
 
 py::object row_reduce(py::handle self, py::handle pivot_columns, py::handle eye) {
@@ -213,31 +253,82 @@ py::object element_at(const Field& field, py::handle array, ptrdiff_t offset) {
   return scalar;
 }
 
-// One element, by an integer for each axis.
+// An element or a view, by an integer for each leading axis.
 py::object item(py::handle self, py::handle key) {
   const Arguments indices = PyTuple_CheckExact(key.ptr()) ? listed(key) : Arguments(&key.ptr(), 1);
   const Field* field = shared_field(self);
-  if (field == nullptr || indices.size() != extents_of(self).size()) return {};
+  if (field == nullptr || indices.size() > extents_of(self).size()) return {};
   ptrdiff_t offset = 0;
   for (size_t axis = 0; axis < indices.size(); ++axis) {
     const auto position = position_in(indices[axis], extents_of(self)[axis]);
     if (!position) return {};
     offset += *position * raw(self).strides[axis];
   }
-  return element_at(*field, self, offset);
+  if (std::ssize(indices) == raw(self).nd) return element_at(*field, self, offset);
+  return new_view(type_of(self), self, raw(self).descr, static_cast<int>(indices.size()), offset);
 }
 
-py::object flat_item(py::handle iterator, py::handle key) {
-  const py::object array = owned(PyObject_GetAttr(iterator.ptr(), known.base.ptr()));
-  const Field* field = shared_field(array);
-  if (field == nullptr) return {};
-  auto position = position_in(key, static_cast<py::ssize_t>(size_of(array)));
-  if (!position || raw(array).nd == 0) return {};
-  ptrdiff_t offset = 0;
-  for (int axis = raw(array).nd; axis-- > 0; *position /= raw(array).dimensions[axis]) {
-    offset += *position % raw(array).dimensions[axis] * raw(array).strides[axis];
+// The part of `x.flat` that reads single elements. Its Python subclass has `_select` for the rest.
+struct FlatReader {
+  PyObject head;
+  PyObject* base;
+  py::ssize_t index;
+};
+
+PyTypeObject* reader_type = nullptr;
+
+FlatReader& reader_of(py::handle self) { return *reinterpret_cast<FlatReader*>(self.ptr()); }
+
+py::object new_reader(py::handle type, py::handle array) {
+  auto* chosen = reinterpret_cast<PyTypeObject*>(type.ptr());
+  require(PyType_Check(type.ptr()) && chosen->tp_base == reader_type && is_array(array),
+          "expected a type of flat iterators, and an array");
+  py::object reader = owned(chosen->tp_alloc(chosen, 0));
+  reader_of(reader).base = array.inc_ref().ptr();
+  return reader;
+}
+
+// `position` is in range.
+py::object flat_element(const Field& field, py::handle array, py::ssize_t position) {
+  if (is_contiguous(array)) {
+    return element_at(field, array, position * static_cast<ptrdiff_t>(field.element_size()));
   }
-  return element_at(*field, array, offset);
+  ptrdiff_t offset = 0;
+  for (int axis = raw(array).nd; axis-- > 0; position /= raw(array).dimensions[axis]) {
+    offset += position % raw(array).dimensions[axis] * raw(array).strides[axis];
+  }
+  return element_at(field, array, offset);
+}
+
+PyObject* flat_item(PyObject* self, PyObject* key) {
+  return translated([&]() -> py::object {
+    const py::handle array = reader_of(self).base;
+    const Field* field = shared_field(array);
+    const auto position = position_in(key, static_cast<py::ssize_t>(size_of(array)));
+    if (field != nullptr && position) return flat_element(*field, array, *position);
+    return py::handle(self).attr("_select")(py::handle(key));
+  });
+}
+
+PyObject* next_flat_item(PyObject* self) {
+  FlatReader& reader = reader_of(self);
+  if (static_cast<size_t>(reader.index) >= size_of(reader.base)) return nullptr;
+  return translated([&] { return owned(flat_item(self, py::int_(reader.index++).ptr())); });
+}
+
+PyTypeObject* new_reader_type() {
+  static PyMemberDef members[] = {
+      {"base", Py_T_OBJECT_EX, offsetof(FlatReader, base), Py_READONLY, nullptr},
+      {"index", Py_T_PYSSIZET, offsetof(FlatReader, index), Py_READONLY, nullptr},
+      {}};
+  PyType_Slot slots[] = {type_slot(Py_tp_dealloc, deallocate<FlatReader, &FlatReader::base>),
+                         type_slot(Py_mp_subscript, flat_item),
+                         type_slot(Py_tp_iter, PyObject_SelfIter),
+                         type_slot(Py_tp_iternext, next_flat_item),
+                         {Py_tp_members, members},
+                         {}};
+  return new_type({"fewbits._core.field_array.FlatReader", sizeof(FlatReader), 0,
+                   Py_TPFLAGS_BASETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots});
 }
 
 // NumPy's own `function` on plain arrays, for a result in the field of `model`.
@@ -256,6 +347,13 @@ py::object concatenated(py::handle self, py::handle arrays) {
   return rearranged(known.concatenate, self, views);
 }
 
+py::object array_equal(py::handle a, py::handle b) {
+  const Field* field = shared_field(a, b);
+  if (field == nullptr) return {};
+  if (are_short_runs(a, b)) return py::bool_(are_equal_runs(*field, a, b));
+  return known.array_equal.attr(known.implementation)(plain_view(a), plain_view(b));
+}
+
 py::object array_function(py::handle self, py::handle function, py::handle /*types*/,
                           py::handle positional, py::handle keywords) {
   if (!PyTuple_CheckExact(positional.ptr()) || !PyDict_CheckExact(keywords.ptr()) ||
@@ -270,6 +368,8 @@ py::object array_function(py::handle self, py::handle function, py::handle /*typ
     if (function.is(known.matrix_rank)) return matrix::rank(*field, given[0]);
     if (function.is(known.det)) return matrix::determinant(*field, given[0]);
     if (function.is(known.inv)) return matrix::inverse(*field, given[0]);
+  } else if (given.size() == 2 && function.is(known.array_equal)) {
+    return array_equal(given[0], given[1]);
   } else if (given.size() == 2 && function.is(known.solve)) {
     const Field* field = shared_field(given[0], given[1]);
     if (field != nullptr) return matrix::solution(*field, given[0], given[1]);
@@ -283,35 +383,46 @@ py::object array_function(py::handle self, py::handle function, py::handle /*typ
 
 }  // namespace
 
+// The type is set last, as assigning to `__class__` sets it, which saves NumPy's call of the hook.
+py::object blank_like(py::handle model, std::span<const py::ssize_t> shape) {
+  py::object array = new_array(unguarded_type, raw(model).descr, shape);
+  Py_INCREF(type_of(model));
+  Py_SET_TYPE(array.ptr(), type_of(model));
+  Py_DECREF(unguarded_type);
+  return array;
+}
+
 void bind_field_array(py::module_& module) {
   const auto member = [](const char* parent, const char* child) {
     return py::object(py::module_::import(parent).attr(child)).release();
   };
   known = {.core = interned<"_core">(),
-           .base = interned<"base">(),
            .implementation = interned<"__wrapped__">(),
+           .false_scalar = member("numpy", "False_"),
+           .true_scalar = member("numpy", "True_"),
            .matrix_rank = member("numpy.linalg", "matrix_rank"),
            .det = member("numpy.linalg", "det"),
            .inv = member("numpy.linalg", "inv"),
            .solve = member("numpy.linalg", "solve"),
            .where = member("numpy", "where"),
-           .concatenate = member("numpy", "concatenate")};
+           .concatenate = member("numpy", "concatenate"),
+           .array_equal = member("numpy", "array_equal")};
+  unguarded_type = reinterpret_cast<PyTypeObject*>(
+      owned(PyObject_CallFunction(reinterpret_cast<PyObject*>(&PyType_Type), "s(O){s()}",
+                                  "Unguarded", numpy().PyArray_Type_, "__slots__"))
+          .release()
+          .ptr());
+  reader_type = new_reader_type();
+  for (PyTypeObject* type : {new_operators_type(), reader_type}) {
+    if (PyModule_AddType(module.ptr(), type) != 0) throw py::error_already_set();
+  }
+  def_direct<new_reader>(module, "new_reader");
   def_direct<wrap>(module, "wrap");
   def_shortcut<construct>(module, "construct");
-  def_shortcut<arithmetic<Operation::add>>(module, "add");
-  def_shortcut<arithmetic<Operation::subtract>>(module, "subtract");
-  def_shortcut<arithmetic<Operation::multiply>>(module, "multiply");
-  def_shortcut<arithmetic<Operation::divide>>(module, "divide");
-  def_shortcut<reflected_multiple>(module, "multiple");
-  def_shortcut<negative>(module, "negative");
-  def_shortcut<compare<Py_EQ>>(module, "equal");
-  def_shortcut<compare<Py_NE>>(module, "not_equal");
-  def_shortcut<matmul>(module, "matmul");
   def_shortcut<row_reduce>(module, "row_reduce");
   def_shortcut<finalize>(module, "finalize");
   def_shortcut<view>(module, "view");
   def_shortcut<item>(module, "item");
-  def_shortcut<flat_item>(module, "flat_item");
   def_shortcut<array_function>(module, "array_function");
 }
 

@@ -12,6 +12,9 @@ py::object combined(const Field& field, Operation operation, py::handle first, p
 py::object read_elements(const Field& field, py::handle values, py::handle array_type);
 py::object negated(const Field& field, py::handle operand, py::handle out);
 
+// An uninitialised array with the type and dtype of `model`, whose type `GF` made.
+py::object blank_like(py::handle model, std::span<const py::ssize_t> shape);
+
 // Each takes arrays of the field's dtype, and declines all but single matrices of fitting shapes.
 namespace matrix {
 py::object product(const Field& field, py::handle left, py::handle right);

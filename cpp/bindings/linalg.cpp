@@ -247,7 +247,8 @@ py::array null_basis(const Field& field, const py::array& array) {
 constexpr size_t max_brief_side = 48;
 
 // An array as one such matrix with contiguous rows, or perhaps as one column.
-std::optional<View> brief_matrix(const Field& field, py::handle array, bool may_be_vector = false) {
+FEWBITS_INLINE std::optional<View> brief_matrix(const Field& field, py::handle array,
+                                                bool may_be_vector = false) {
   const auto& fields = raw(array);
   const bool is_vector = may_be_vector && fields.nd == 1;
   if ((fields.nd != 2 && !is_vector) || (fields.flags & aligned) == 0) return std::nullopt;
@@ -264,8 +265,7 @@ std::optional<View> brief_matrix(const Field& field, py::handle array, bool may_
 template <class Compute>
 py::object brief_result(py::handle model, size_t rows, const View& like, const Compute& compute) {
   const std::array shape{static_cast<py::ssize_t>(rows), static_cast<py::ssize_t>(like.columns)};
-  py::object result = new_array(Py_TYPE(model.ptr()), raw(model).descr,
-                                std::span(shape).first(extents_of(model).size()));
+  py::object result = blank_like(model, std::span(shape).first(extents_of(model).size()));
   compute(View{data_of(result), static_cast<ptrdiff_t>(like.row_bytes()), rows, like.columns,
                like.bits});
   return result;
@@ -293,7 +293,7 @@ py::object matrix::rank(const Field& field, py::handle array) {
 py::object matrix::determinant(const Field& field, py::handle array) {
   const auto a = brief_matrix(field, array);
   if (!a || a->rows != a->columns) return {};
-  py::object result = new_array(Py_TYPE(array.ptr()), raw(array).descr, {});
+  py::object result = blank_like(array, {});
   store_element(data_of(result), field.element_size(), determinant_of_one(field, *a));
   return result;
 }

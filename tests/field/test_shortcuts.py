@@ -107,10 +107,82 @@ def test_single_elements_are_copies_from_the_right_place(F):
             array[index]
 
 
+def test_leading_integers_give_a_view(F):
+    a = F.Random((3, 4, 5), seed=0).transpose(2, 0, 1)[::-2]
+    for key in [(), 1, -3, (2, -1)]:
+        part, expected = a[key], np.asarray(a)[key]
+        assert type(part) is F
+        assert part.__array_interface__ == expected.__array_interface__
+        assert part.flags == expected.flags
+    with pytest.raises(IndexError):
+        a[3]
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i8"])
+@pytest.mark.parametrize("shape", [(), (0, 2), (3,), (2, 3, 2)])
+def test_flat_walks_as_numpy_does(shape, dtype):
+    integers = np.random.default_rng(0).integers(7, size=shape).astype(dtype).T
+    ours, theirs = np.asarray(integers).view(GF(7)).flat, integers.flat
+    assert len(ours) == len(theirs)
+    for _ in range(integers.size):
+        assert (ours.index, ours.coords) == (theirs.index, theirs.coords)
+        element = next(ours)
+        assert (type(element), int(element)) == (GF(7), next(theirs))
+    assert next(ours, None) is None
+    with pytest.raises(TypeError):
+        type(ours)()
+
+
+@pytest.mark.parametrize("shape", [(), (0,), (2, 2), (1025,)])
+def test_whole_arrays_and_scalars_compare(F, shape):
+    a, b = F.Zeros(shape), F.Zeros(shape)
+    assert np.array_equal(a, b) is True
+    assert np.array_equal(a, b[None]) is False
+    if a.size:
+        b.flat[-1] = 1 << (F.order - 1).bit_length() - 1
+        assert np.array_equal(a, b) is np.array_equal(a.T, b.T) is False
+    for relation in (operator.eq, operator.ne, operator.lt, operator.ge):
+        found, expected = relation(a, b), relation(np.asarray(a), np.asarray(b))
+        assert type(found) is type(expected)
+        assert np.array_equal(found, expected)
+
+
+class Symbols(GF(7)):
+    pass
+
+
+RESULTS = {
+    "constructor": lambda a: type(a)(a.tolist()),
+    "Identity": lambda a: type(a).Identity(2),
+    "sum": lambda a: a + a,
+    "sum with the field's own array": lambda a: a + GF(7)(a),
+    "multiple": lambda a: 3 * a,
+    "power": lambda a: a**2,
+    "matmul": lambda a: a @ a,
+    "matmul with the field's own array": lambda a: a @ GF(7)(a),
+    "element": lambda a: a[0, 1],
+    "flat": lambda a: next(a.flat),
+    "reduction": lambda a: a.sum(axis=0),
+    "inverse": np.linalg.inv,
+    "row_reduce": lambda a: a.row_reduce(),
+    "concatenate": lambda a: np.concatenate([a, a]),
+    "pickle": lambda a: pickle.loads(pickle.dumps(a)),
+}
+
+
+@pytest.mark.parametrize("name", RESULTS)
+def test_a_subclass_of_a_field_keeps_its_type(name):
+    a = GF(7)([[1, 2], [3, 4]])
+    found, expected = RESULTS[name](a.view(Symbols)), RESULTS[name](a)
+    assert (type(found), type(expected)) == (Symbols, GF(7))
+    assert found.tolist() == expected.tolist()
+
+
 def test_views_stay_read_only():
     a = GF(7)([1, 2])
     a.flags.writeable = False
     assert not a.view(np.ndarray).flags.writeable
+    assert not a[None][0].flags.writeable
     assert not np.broadcast_to(a, (2, 2)).flags.writeable
 
 
@@ -122,6 +194,7 @@ def test_operands_keep_their_reference_counts():
         for _ in range(20):
             _ = a + wide, a * 3, -a, a == a, a @ a, a[0, 0], a.flat[1], a.view(np.ndarray), F([1])
             _ = np.linalg.solve(a, a), np.linalg.det(a), np.where(mask, a, a), np.concatenate([a])
+            _ = a[0], list(a.flat), np.array_equal(a, a.T)
         return [sys.getrefcount(x) for x in (F, a, wide, mask, a.dtype, mask.dtype)]
 
     assert counts_after_calls() == counts_after_calls()

@@ -4,7 +4,7 @@ It checks dtypes and shapes, so that no call touches memory that it should not. 
 field elements is the caller's promise.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, final
 
 import numpy as np
@@ -181,6 +181,7 @@ class PackedBits:
     def _hold(self, words: Words, columns: int, /) -> None:
         """Keep `words`, which nothing may write to afterwards."""
 
+    def __iter__(self) -> Iterator[Bytes]: ...
     @property
     def _words(self) -> Words: ...
     @property

@@ -16,7 +16,6 @@ from fewbits._field.operands import as_elements, check_dtype, deliver
 from fewbits._field.ufuncs import dispatch, unbox
 from fewbits._validation import as_choice, as_count, as_shape
 
-_ndarray: Any = np.ndarray
 _shortcut = core.field_array
 _COMPILE_MODES = ("auto", "jit-lookup", "jit-calculate", "python-calculate")
 
@@ -49,6 +48,11 @@ class FieldArray(GuardedArray, metaclass=FieldType):
     __module__ = "fewbits"
     _core: ClassVar[core.Field]
     _kernels: ClassVar[dict[np.ufunc, Kernel]]
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if hasattr(cls, "_domain") and "_core" not in vars(cls):
+            cls._domain = cls._domain.for_subclass(cls)
 
     @_shortcut.construct
     def __new__(
@@ -156,14 +160,6 @@ class FieldArray(GuardedArray, metaclass=FieldType):
         self, function: Callable[..., Any], types: Any, args: Any, kwargs: Any, /
     ) -> Any:
         return handler_of(function)(self._domain, *args, **kwargs)
-
-    __add__ = _shortcut.add(_ndarray.__add__)
-    __sub__ = _shortcut.subtract(_ndarray.__sub__)
-    __mul__ = _shortcut.multiply(_ndarray.__mul__)
-    __rmul__ = _shortcut.multiple(_ndarray.__rmul__)
-    __truediv__ = _shortcut.divide(_ndarray.__truediv__)
-    __neg__ = _shortcut.negative(_ndarray.__neg__)
-    __matmul__ = _shortcut.matmul(_ndarray.__matmul__)
 
     def __pow__(self, exponent: Any, modulus: None = None, /) -> Any:
         if modulus is not None:

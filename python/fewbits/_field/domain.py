@@ -1,5 +1,6 @@
 """What defines one field, and the link between it and its array type."""
 
+import copy
 import functools
 import math
 from collections.abc import Callable
@@ -26,7 +27,7 @@ class UndefinedError(ValueError, ArithmeticError):
     """An element has no root, logarithm or order. Code written for galois catches the latter."""
 
 
-class ElementArray(np.ndarray[Any, Any]):
+class ElementArray(_core.field_array.Operators):
     """The base of all field types, for the modules that those are built on."""
 
     __slots__ = ()
@@ -61,6 +62,12 @@ class Domain:
     def __str__(self) -> str:
         """The name, with the polynomial if that is not the default."""
         return self._full_name
+
+    def for_subclass(self, array_type: type[Any]) -> Domain:
+        """The same field, with results of another type."""
+        domain = copy.copy(self)
+        domain.array_type = array_type
+        return domain
 
     def wrap(self, elements: Any) -> Any:
         """A field array on the memory of `elements`, which are trusted to lie in the field."""

@@ -147,7 +147,7 @@ def _field(order: int, polynomial: int | None, generator: int | None) -> type[Fi
 
 
 def _reduce_field(field: FieldType) -> Any:
-    if "_domain" not in vars(field):
+    if "_core" not in vars(field):
         return field.__qualname__
     domain = field._domain
     polynomial = domain.polynomial if domain.degree > 1 else None

@@ -1,7 +1,7 @@
 """Closes the ways into an ndarray's memory, and out of it, that NumPy's hooks do not see."""
 
 from collections.abc import Callable
-from typing import Any, NoReturn, Self
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from fewbits._field.ufuncs import unsupported
 NO_FIELD = "FieldArray has no field; make arrays with GF(order)(values)"
 
 _shortcut = _core.field_array
-_ndarray: Any = np.ndarray
+_new_reader = _shortcut.new_reader
 _get_item: Callable[[Array, Any], Any] = np.ndarray.__getitem__
 _fill: Callable[[Array, int], None] = np.ndarray.fill
 _view: Callable[..., Array] = np.ndarray.view
@@ -98,9 +98,6 @@ class GuardedArray(ElementArray):
         if dtype != self.dtype:
             raise unsupported(f"reinterpreting {self.dtype} as {dtype}", self._domain)
 
-    __eq__ = _shortcut.equal(_ndarray.__eq__)
-    __ne__ = _shortcut.not_equal(_ndarray.__ne__)
-
     def __hash__(self) -> int:  # type: ignore[override]
         if self.ndim:
             raise TypeError(f"only a single element is hashable, got shape {self.shape}")
@@ -115,7 +112,7 @@ class GuardedArray(ElementArray):
     @property  # type: ignore[misc]  # __setattr__ is its setter.
     def flat(self) -> Any:
         """A flat iterator that yields field scalars and checks what is assigned."""
-        return FlatIterator(self)
+        return _new_reader(FlatIterator, self)
 
     def astype(
         self,
@@ -212,23 +209,16 @@ def _trace(
     return np.add.reduce(a.diagonal(offset, axis1, axis2), -1, dtype, out)
 
 
-class FlatIterator:
+class FlatIterator(_core.field_array.FlatReader):
     """`numpy.flatiter` for field arrays."""
 
-    __slots__ = ("_begun", "base")
+    __slots__ = ()
     # NumPy would read the iterator as a sequence of ordinary integers.
     __array_ufunc__ = None
 
-    def __init__(self, array: ElementArray) -> None:
-        self.base = array
-        self._begun: np.flatiter[Array] | None = None
-
     @property
     def _integers(self) -> np.flatiter[Array]:
-        # Reading one element needs none.
-        if self._begun is None:
-            self._begun = np.asarray(self.base).flat
-        return self._begun
+        return np.asarray(self.base).flat
 
     def __array_function__(self, function: Callable[..., Any], *_: Any) -> NoReturn:
         raise TypeError(f"numpy.{function.__name__} does not take x.flat; pass x.ravel()")
@@ -236,17 +226,10 @@ class FlatIterator:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self._integers, dtype)
 
-    def __iter__(self) -> Self:
-        return self
-
-    def __next__(self) -> Any:
-        return self.base._domain.wrap(next(self._integers))
-
     def __len__(self) -> int:
-        return self.base.size
+        return int(self.base.size)
 
-    @_shortcut.flat_item
-    def __getitem__(self, key: Any) -> Any:
+    def _select(self, key: Any) -> Any:
         return self.base._domain.wrap(self._integers[plain(key)])
 
     def __setitem__(self, key: Any, value: Any) -> None:
@@ -259,12 +242,12 @@ class FlatIterator:
         return self.copy() != other
 
     @property
-    def index(self) -> int:
-        return self._integers.index
-
-    @property
-    def coords(self) -> Any:
-        return self._integers.coords
+    def coords(self) -> tuple[int, ...]:
+        rest, coords = self.index, []
+        for extent in reversed(self.base.shape[1:]):
+            rest, coordinate = divmod(rest, extent or 1)
+            coords.append(coordinate)
+        return (rest, *reversed(coords))[: self.base.ndim]
 
     def copy(self) -> Any:
         return self.base.flatten()

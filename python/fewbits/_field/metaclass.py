@@ -18,7 +18,7 @@ class FieldType(type):
     _domain: Domain
 
     def __repr__(cls) -> str:
-        if "_domain" not in vars(cls):
+        if "_core" not in vars(cls):
             return super().__repr__()
         return f"<class 'fewbits.{cls._domain}'>"
 

@@ -1,8 +1,7 @@
 """`BitMatrix`: an immutable matrix over GF(2)."""
 
 import math
-from collections.abc import Callable, Iterator
-from itertools import chain
+from collections.abc import Callable
 from typing import Any, final, overload
 
 import numpy as np
@@ -19,7 +18,6 @@ from fewbits.gf2._packing import (
     check_shape,
     pack,
     random_words,
-    row_blocks,
     words_from_bytes,
     zero_words,
 )
@@ -208,12 +206,6 @@ class BitMatrix(_core.PackedBits):
 
     def __len__(self) -> int:
         return len(self._words)
-
-    @_shortcut.rows
-    def __iter__(self) -> Iterator[Bytes]:
-        blocks = (self._words[block] for block in row_blocks(*self.shape))
-        unpacked = (_core.bits_unpack(words, self._columns) for words in blocks)
-        return chain.from_iterable(map(_shortcut.iterate, unpacked))
 
     @_shortcut.item
     def __getitem__(self, key: Any) -> Any:

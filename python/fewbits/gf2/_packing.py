@@ -50,7 +50,7 @@ def random_words(rows: int, columns: int, rng: Rng) -> Words:
     return words
 
 
-def row_blocks(rows: int, columns: int) -> list[slice]:
+def _row_blocks(rows: int, columns: int) -> list[slice]:
     """Slices small enough that several NumPy passes over one stay in cache."""
     step = _BLOCK_ENTRIES // (columns + 1) + 1
     return [slice(top, top + step) for top in range(0, rows, step)]
@@ -154,7 +154,7 @@ def _pack_rows(bits: NDArray[Any], name: str) -> Words:
     if (words := _core.bits_pack(bits)) is not None:
         return words
     words = zero_words(bits.shape[0], bits.shape[1], name)
-    for block in row_blocks(*bits.shape):
+    for block in _row_blocks(*bits.shape):
         words[block] = _pack_by_comparing(bits[block], name)
     return words
 
