@@ -25,6 +25,7 @@ PLAIN_REALS = frozenset(
 
 _MASKLESS = PLAIN_REALS | {np.ndarray}
 _FEW_CELLS = 2048
+_FEW_ROWS = 128
 _INT64 = np.dtype(np.int64)
 _FLOAT64 = np.dtype(np.float64)
 _REAL_SCALARS = (float, np.int64, np.float32)
@@ -123,8 +124,8 @@ def as_array(values: object, name: str) -> NDArray[Any]:
         return array
     array = _as_plain(values, name)
     # NumPy rounds [2**63, -1] and [2**60 + 1, 2.0] to floats, and so does a mixed DataFrame.
-    is_own = isinstance(values, np.ndarray) or getattr(values, "dtype", None) is array.dtype
-    if array.dtype.kind == "f" and not is_own:
+    may_round = array.dtype.kind == "f" and not isinstance(values, np.ndarray)
+    if may_round and getattr(values, "dtype", None) is not array.dtype:
         exact_below = 2.0 ** (np.finfo(array.dtype).nmant + 1)
         if (np.abs(array) >= exact_below).any():
             convert = getattr(values, "astype", None)
@@ -253,9 +254,10 @@ def _as_plain(values: Any, name: str) -> NDArray[Any]:
 
 def _from_pandas(values: Any) -> NDArray[Any]:
     """`np.asarray` would first seek its protocols' names among the labels, which is slow."""
-    if values.ndim == 2 and values.size > _FEW_CELLS:
-        # pandas would make objects of nullable numbers.
-        plain = getattr(values.iloc[:, 0].dtype, "numpy_dtype", None)
+    # pandas makes objects of nullable numbers. Only long columns repay asking about them first.
+    if values.ndim == 2 and len(values) > _FEW_ROWS and math.prod(values.shape) > _FEW_CELLS:
+        _, first_column = next(values.items())
+        plain = getattr(first_column.dtype, "numpy_dtype", None)
         is_nullable = plain is not None and plain.kind in "iuf" and values.dtypes.nunique() == 1
         if is_nullable and not values.isna().any(axis=None):
             return np.asarray(values.to_numpy(plain))
