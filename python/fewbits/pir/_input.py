@@ -40,6 +40,8 @@ def are_equal(weights: Floats) -> bool:
 def as_message(message: Any, name: str) -> ByteRow:
     if type(message) is bytes:
         return message
+    if type(message) is np.ndarray:
+        return as_byte_row(message, name)
     if message is None or isinstance(message, (str, int, float)):
         raise TypeError(f"each of {name} must be bytes, got {type(message).__name__}")
     row = as_byte_row(message, name)
