@@ -29,7 +29,7 @@ def test_erasure(gate, data, parity, isal_goal, zfec_goal, operation, layout):
 
 
 @pytest.mark.parametrize("operation", ["encode", "reconstruct"])
-@pytest.mark.parametrize(("data", "parity", "length"), [(4, 2, 256), (10, 4, 2**14)])
+@pytest.mark.parametrize(("data", "parity", "length"), [(4, 2, 256), (100, 20, 64), (10, 4, 2**14)])
 def test_short_shards(gate, data, parity, length, operation):
     problem = erasure_problems.problem(operation, data, parity, length)
     targets = Target(isal(problem, [length]), None), Target(zfec(problem), None)

@@ -113,7 +113,7 @@ def few_symbols(data, parity):
     return np.frombuffer(joined, f"u{size}").reshape(-1, 3)
 
 
-@pytest.mark.parametrize("symbols", [1, 333, 9001])
+@pytest.mark.parametrize("symbols", [1, 97, 333, 9001])
 @pytest.mark.parametrize(("data", "parity"), [(20, 10), (16, 240), (100, 80), (249, 7), (37, 230)])
 class TestManyShards:
     """These go by Fourier transforms, unless their shards are very short."""

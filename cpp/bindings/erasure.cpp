@@ -4,6 +4,7 @@
 #include <numeric>
 #include <string_view>
 
+#include "bindings/input.hpp"
 #include "bindings/raw_arrays.hpp"
 #include "erasure/cauchy.hpp"
 
@@ -11,7 +12,7 @@ namespace fewbits::bindings {
 namespace {
 
 // The rows of an array of bytes with one or two axes, if each is contiguous.
-std::optional<View> byte_rows(py::handle object, int axes) {
+FEWBITS_INLINE std::optional<View> byte_rows(py::handle object, int axes) {
   const auto* array = &raw(object);
   if (array->nd != axes) return std::nullopt;
   if (array->descr != dtype_of<uint8_t>() && !holds_unsigned(as_array(object), 1)) {
@@ -41,12 +42,16 @@ class Job {
     total_ = data_ + index_below(PyTuple_GET_ITEM(pair, 1), most_shards + 1);
     require(data_ > 0 && total_ <= most_shards, "there is no such code");
     symbols_ = &ShardField::of(total_);
-    given_.reserve(data_);
   }
 
+  ~Job() {
+    for (const Given& given : given_) Py_XDECREF(given.owner);
+  }
+  Job(const Job&) = delete;
+  Job& operator=(const Job&) = delete;
+
   static Job of(py::handle code) {
-    static PyObject* const name = PyUnicode_InternFromString("_counts");
-    return Job(owned(PyObject_GetAttr(code.ptr(), name)));
+    return Job(owned(PyObject_GetAttr(code.ptr(), interned<"_counts">().ptr())));
   }
 
   [[nodiscard]] size_t data() const { return data_; }
@@ -54,11 +59,13 @@ class Job {
 
   // A table, list or tuple of `count` shards, numbered from 0.
   bool take_shards(py::handle shards, size_t count) {
+    room_ = arena_.take<Given>(count);
     if (is_plain_array(shards)) {
       const auto table = byte_rows(shards, 2);
       if (!table || table->rows != count) return false;
       length_ = table->columns;
-      for (size_t i = 0; i < count; ++i) given_.push_back({i, table->row(i), {}});
+      for (size_t i = 0; i < count; ++i) room_[i] = {i, table->row(i), nullptr};
+      given_ = room_;
       return true;
     }
     if (!is_list_or_tuple(shards)) return false;
@@ -70,18 +77,20 @@ class Job {
 
   bool take_numbered_shards(py::handle shards) {
     if (!PyDict_CheckExact(shards.ptr())) return false;
+    room_ = arena_.take<Given>(smaller(static_cast<size_t>(PyDict_GET_SIZE(shards.ptr())), total_));
     PyObject* key = nullptr;
     PyObject* shard = nullptr;
     for (py::ssize_t place = 0; PyDict_Next(shards.ptr(), &place, &key, &shard) != 0;) {
       const size_t index = index_below(key, total_);
-      if (index == total_ || !take_shard(index, shard)) return false;
+      if (index == total_ || given_.size() == room_.size() || !take_shard(index, shard))
+        return false;
     }
     return given_.size() >= data_;
   }
 
   // Shards with the `known` indices.
   bool take_shards(py::handle shards, py::handle known) {
-    Points indices(&arena_);
+    Points indices;
     if (!read_indices(known, indices) || !take_shards(shards, indices.size())) return false;
     for (size_t i = 0; i < indices.size(); ++i) given_[i].index = indices[i];
     return given_.size() >= data_;
@@ -90,8 +99,9 @@ class Job {
   bool want(py::handle indices) { return read_indices(indices, wanted_); }
 
   void want(size_t first, size_t end) {
-    wanted_.resize(end - first);
-    std::iota(wanted_.begin(), wanted_.end(), first);
+    const std::span indices = arena_.take<size_t>(end - first);
+    std::iota(indices.begin(), indices.end(), first);
+    wanted_ = indices;
   }
 
   // Whether an array can take the result, but for what it overlaps.
@@ -121,8 +131,8 @@ class Job {
     if (!std::ranges::is_sorted(given_, {}, &Given::index)) {
       std::ranges::sort(given_, {}, &Given::index);
     }
-    Points known(data_, &arena_);
-    std::pmr::vector<ptrdiff_t> offsets(data_, &arena_);
+    const std::span known = arena_.take<size_t>(data_);
+    const std::span offsets = arena_.take<ptrdiff_t>(data_);
     for (size_t i = 0; i < data_; ++i) {
       known[i] = given_[i].index;
       require(i == 0 || known[i] != known[i - 1], "the indices in shards must be distinct");
@@ -141,45 +151,50 @@ class Job {
   struct Given {
     size_t index;
     uint8_t* bytes;
-    py::object owner;  // Keeps them in place while the GIL is released.
+    PyObject* owner;  // A reference, which keeps them in place while the GIL is released.
   };
 
-  bool take_shard(size_t index, py::handle shard) {
-    Given given{index, nullptr, py::reinterpret_borrow<py::object>(shard)};
-    size_t length = 0;
+  FEWBITS_INLINE bool take_shard(size_t index, py::handle shard) {
     if (PyBytes_Check(shard.ptr())) {
-      given.bytes = reinterpret_cast<uint8_t*>(PyBytes_AS_STRING(shard.ptr()));
-      length = static_cast<size_t>(PyBytes_GET_SIZE(shard.ptr()));
-    } else if (is_plain_array(shard)) {
-      const auto row = byte_rows(shard, 1);
-      if (!row) return false;
-      given.bytes = row->data;
-      length = row->columns;
-    } else if (PyMemoryView_Check(shard.ptr()) || PyByteArray_Check(shard.ptr())) {
-      given.owner = owned(PyMemoryView_FromObject(shard.ptr()));
-      const Py_buffer* view = PyMemoryView_GET_BUFFER(given.owner.ptr());
-      const std::string_view format = view->format;
-      if (view->ndim != 1 || view->itemsize != 1 || PyBuffer_IsContiguous(view, 'C') == 0 ||
-          !(format.ends_with('B') || format.ends_with('c'))) {
-        return false;
-      }
-      given.bytes = static_cast<uint8_t*>(view->buf);
-      length = static_cast<size_t>(view->len);
-    } else {
-      return false;
+      return keep(index, shard, PyBytes_AS_STRING(shard.ptr()),
+                  static_cast<size_t>(PyBytes_GET_SIZE(shard.ptr())));
     }
+    if (!is_plain_array(shard)) return take_buffer(index, shard);
+    const auto row = byte_rows(shard, 1);
+    return row && keep(index, shard, row->data, row->columns);
+  }
+
+  bool take_buffer(size_t index, py::handle shard) {
+    if (!PyMemoryView_Check(shard.ptr()) && !PyByteArray_Check(shard.ptr())) return false;
+    const auto held = py::reinterpret_borrow<py::object>(shard);  // A subclass may run any code.
+    const py::object owner = owned(PyMemoryView_FromObject(held.ptr()));
+    const Py_buffer* view = PyMemoryView_GET_BUFFER(owner.ptr());
+    const std::string_view format = view->format;
+    return view->ndim == 1 && view->itemsize == 1 && PyBuffer_IsContiguous(view, 'C') != 0 &&
+           (format.ends_with('B') || format.ends_with('c')) &&
+           keep(index, owner, view->buf, static_cast<size_t>(view->len));
+  }
+
+  FEWBITS_INLINE bool keep(size_t index, py::handle owner, void* bytes, size_t length) {
     if (given_.empty()) length_ = length;
-    given_.push_back(std::move(given));
+    room_[given_.size()] = {index, static_cast<uint8_t*>(bytes), Py_NewRef(owner.ptr())};
+    given_ = room_.first(given_.size() + 1);
     return length == length_;
   }
 
   // Other iterables could be read only once.
-  bool read_indices(py::handle items, Points& indices) const {
+  bool read_indices(py::handle items, Points& indices) {
     if (!is_list_or_tuple(items) && !PyRange_Check(items.ptr())) return false;
-    indices.reserve(data_);
+    // A range's items are distinct.
+    const std::span found =
+        arena_.take<size_t>(is_list_or_tuple(items) ? listed(items).size() : total_);
+    size_t count = 0;
     for (const py::handle item : items) {
-      if (indices.emplace_back(index_below(item, total_)) == total_) return false;
+      const size_t index = index_below(item, total_);
+      if (index == total_ || count == found.size()) return false;
+      found[count++] = index;
     }
+    indices = found.first(count);
     return true;
   }
 
@@ -211,8 +226,9 @@ class Job {
   const ShardField* symbols_ = nullptr;
   size_t length_ = 0;
   Arena arena_;
-  std::pmr::vector<Given> given_{&arena_};
-  Points wanted_{&arena_};
+  std::span<Given> room_;
+  std::span<Given> given_;  // The start of that room.
+  Points wanted_;
 };
 
 py::object encode(py::handle code, py::handle shards, py::handle out) {

@@ -21,14 +21,17 @@ namespace {
 constexpr size_t band_entries = size_t{1} << 22;
 // No transform repays fewer known or missing shards than this.
 constexpr size_t least_transformed = 7;
+// Shards of bytes are short up to this length, if the multiply-adds are so few.
+constexpr size_t longest_short = 256;
+constexpr size_t most_short_work = size_t{1} << 19;
 
 // Shards, and the logarithms of g at their indices. There are none where g is 1.
 struct Shards {
   [[nodiscard]] size_t scale(size_t i) const { return scales.empty() ? 0 : scales[i]; }
 
-  std::span<const size_t> indices;
-  View rows;
-  std::span<const size_t> scales;
+  Points indices;
+  const View& rows;
+  std::span<const uint16_t> scales;
 };
 
 void update_by_product(const ShardField& symbols, const Shards& known, const Shards& missing,
@@ -37,7 +40,7 @@ void update_by_product(const ShardField& symbols, const Shards& known, const Sha
   const size_t total = missing.rows.rows;
   const size_t height = count * total <= band_entries ? total : ceil_div(band_entries, count);
   const size_t stride = count * symbols.field().element_size();
-  auto* band = static_cast<uint8_t*>(arena.allocate(height * stride));
+  auto* band = arena.take<uint8_t>(height * stride).data();
   for (size_t first = 0; first < total; first += height) {
     const View coefficients{band, static_cast<ptrdiff_t>(stride), smaller(height, total - first),
                             count, known.rows.bits};
@@ -74,7 +77,28 @@ bool rebuild_by_transform(const ShardField& symbols, const Shards& known, const 
   return true;
 }
 
+void rebuild_short(const ShardField& symbols, const Shards& known, const Shards& missing,
+                   Arena& arena) {
+  const auto scaled = [&](const Shards& shards, bool divides) {
+    const std::span factors = arena.take<uint8_t>(shards.scales.size());
+    std::ranges::transform(shards.scales, factors.begin(), [&](size_t scale) {
+      return static_cast<uint8_t>(symbols.power(divides ? symbols.negated(scale) : scale));
+    });
+    return ScaledRows{shards.rows, shards.indices.data(),
+                      factors.empty() ? nullptr : factors.data()};
+  };
+  const ShortKernel& kernel = short_kernel();
+  kernel.multiply(symbols.field().multiplier(false).constants.maps, symbols.inverses(),
+                  scaled(known, true), scaled(missing, false),
+                  arena.take<uint8_t>(known.rows.rows * kernel.room_per_input).data());
+}
+
 void compute(const ShardField& symbols, const Shards& known, const Shards& missing, Arena& arena) {
+  const size_t length = known.rows.columns;
+  if (known.rows.bits == 8 && length <= longest_short &&
+      known.rows.rows * missing.rows.rows * round_up(length, cache_line) <= most_short_work) {
+    return rebuild_short(symbols, known, missing, arena);
+  }
   if (smaller(known.rows.rows, missing.rows.rows) < least_transformed ||
       !rebuild_by_transform(symbols, known, missing)) {
     update_by_product(symbols, known, missing, Update::assign, arena);
@@ -82,8 +106,8 @@ void compute(const ShardField& symbols, const Shards& known, const Shards& missi
 }
 
 // The data shards that are not known.
-Points lost_among(std::span<const size_t> known, size_t count, Arena& arena) {
-  Points lost(count, &arena);
+Points lost_among(Points known, size_t count, Arena& arena) {
+  const std::span lost = arena.take<size_t>(count);
   for (size_t index = 0, found = 0; found < count; ++index) {
     if (known[index - found] != index) lost[found++] = index;
   }
@@ -92,8 +116,8 @@ Points lost_among(std::span<const size_t> known, size_t count, Arena& arena) {
 
 }  // namespace
 
-void rebuild_shards(const ShardField& symbols, std::span<const size_t> known, const View& shards,
-                    std::span<const size_t> wanted, const View& out) {
+void rebuild_shards(const ShardField& symbols, Points known, const View& shards, Points wanted,
+                    const View& out) {
   if (out.is_empty()) return;
   const size_t count = known.size();
   Arena arena;
@@ -102,9 +126,9 @@ void rebuild_shards(const ShardField& symbols, std::span<const size_t> known, co
     return compute(symbols, {known, shards, {}}, {wanted, out, {}}, arena);
   }
   // The known shards, and then the missing ones.
-  Points points(count + wanted.size(), &arena);
+  const std::span points = arena.take<size_t>(count + wanted.size());
   std::ranges::copy(known, points.begin());
-  std::pmr::vector<ptrdiff_t> offsets(wanted.size(), &arena);
+  const std::span offsets = arena.take<ptrdiff_t>(wanted.size());
   View targets{out.data, 0, 0, out.columns, out.bits, 0, offsets.data()};
   for (size_t i = 0; i < wanted.size(); ++i) {
     const auto place = std::ranges::lower_bound(known, wanted[i]);
@@ -118,21 +142,21 @@ void rebuild_shards(const ShardField& symbols, std::span<const size_t> known, co
     }
   }
   if (targets.rows == 0) return;
-  points.resize(count + targets.rows);
 
-  const std::span parity(std::ranges::lower_bound(known, count), known.end());
-  const Points scales = symbols.scales_at(points, parity, lost_among(known, parity.size(), arena));
-  const Shards from{known, shards, std::span(scales).first(count)};
-  const Shards to{std::span(points).subspan(count), targets, std::span(scales).subspan(count)};
+  const Points parity(std::ranges::lower_bound(known, count), known.end());
+  const std::span scales = symbols.scales_at(points.first(count + targets.rows), parity,
+                                             lost_among(known, parity.size(), arena), arena);
+  const Shards from{known, shards, scales.first(count)};
+  const Shards to{points.subspan(count, targets.rows), targets, scales.subspan(count)};
   compute(symbols, from, to, arena);
 }
 
 void update_parity(const ShardField& symbols, size_t first_data, const View& shards,
                    size_t first_parity, const View& out, Update update) {
   Arena arena;
-  Points data(shards.rows, &arena);
+  const std::span data = arena.take<size_t>(shards.rows);
   std::iota(data.begin(), data.end(), first_data);
-  Points parity(out.rows, &arena);
+  const std::span parity = arena.take<size_t>(out.rows);
   std::iota(parity.begin(), parity.end(), first_parity);
   update_by_product(symbols, {data, shards, {}}, {parity, out, {}}, update, arena);
 }

@@ -1,8 +1,6 @@
 // The systematic Cauchy code: with k data shards, shard i >= k is the sum of shard j / (i XOR j).
 #pragma once
 
-#include <span>
-
 #include "erasure/shard_field.hpp"
 #include "linalg/product_kernel.hpp"
 
@@ -10,8 +8,8 @@ namespace fewbits {
 
 // Computes the `wanted` shards, as rows of `out`, from k `known` ones in increasing order, the rows
 // of `shards`.
-void rebuild_shards(const ShardField& symbols, std::span<const size_t> known, const View& shards,
-                    std::span<const size_t> wanted, const View& out);
+void rebuild_shards(const ShardField& symbols, Points known, const View& shards, Points wanted,
+                    const View& out);
 
 // Updates row i of `out` with what the data shards from `first_data` on, the rows of `shards`, give
 // to shard `first_parity + i`. Its work space holds a coefficient for each pair of their rows.

@@ -1,8 +1,9 @@
-// The kernel of each tier that runs a transform on a strip of columns. The strip's work space is a
-// row of slots, each as wide as the strip.
+// The kernels of each tier. One runs a transform on a strip of columns, whose work space is a row
+// of slots, each as wide as the strip. The other multiplies short shards by a Cauchy matrix.
 #pragma once
 
 #include "field/constants.hpp"
+#include "linalg/view.hpp"
 #include "runtime/tier.hpp"
 
 namespace fewbits {
@@ -46,6 +47,8 @@ struct Transform {
 struct TransformKernel {
   // The strip starts `offset` bytes into each shard, and its `width` is a multiple of `unit`.
   void (*run)(const FieldConstants&, const Transform&, size_t offset, size_t width, uint8_t* slots);
+  // One step that neither reads nor writes, on slots of any width that hold symbols as shards do.
+  void (*step)(const FieldConstants&, Step, size_t width, uint8_t* slots);
   size_t unit;
   double cycles;  // Per byte of a step's target, roughly.
 };
@@ -54,5 +57,21 @@ struct TransformKernels {
   TransformKernel by_storage[2];
 };
 FEWBITS_KERNEL_TABLE(TransformKernels, transform_kernels)
+
+// Shards of bytes, each at a point of the field and, unless there are no scales, with a factor.
+struct ScaledRows {
+  const View& rows;
+  const size_t* points;
+  const uint8_t* scales;
+};
+
+struct ShortKernel {
+  // The output at w becomes its scale times the sum of each input at s times that input's
+  // scale / (w + s).
+  void (*multiply)(const uint8_t* maps, const uint16_t* inverses, const ScaledRows& inputs,
+                   const ScaledRows& outputs, uint8_t* room);
+  size_t room_per_input;
+};
+FEWBITS_KERNEL_TABLE(ShortKernel, short_kernel)
 
 }  // namespace fewbits

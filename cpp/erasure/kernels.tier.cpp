@@ -68,6 +68,21 @@ struct Symbols {
     return symbols;
   }
 
+  // To such a place in a shard of `size` bytes.
+  template <bool Clipped>
+  FEWBITS_INLINE void write(uint8_t* shard, size_t offset, size_t size) const {
+    Symbols symbols = *this;
+    transpose_fields<8>(symbols.planes);
+    FEWBITS_UNROLL
+    for (size_t i = 0; i < Size; ++i, offset += vector_size) {
+      if constexpr (Clipped) {
+        store_clipped(shard, offset, size, symbols.planes[i]);
+      } else {
+        store(shard + offset, symbols.planes[i]);
+      }
+    }
+  }
+
   FEWBITS_INLINE static Symbols at(const uint8_t* place) {
     Symbols symbols;
     FEWBITS_UNROLL
@@ -116,6 +131,72 @@ class Factor {
   Words tables_[Size * Size * digit_count];
 };
 
+// Where a vector of symbols lies in a strip's slot.
+template <size_t Size>
+struct InPlanes {
+  uint8_t* place;
+
+  [[nodiscard]] FEWBITS_INLINE Symbols<Size> get() const { return Symbols<Size>::at(place); }
+  FEWBITS_INLINE void set(const Symbols<Size>& symbols) const { symbols.put(place); }
+};
+
+// Likewise in a run of narrow slots, which may end within the vector.
+template <size_t Size>
+struct InRun {
+  uint8_t* run;
+  size_t offset;
+  size_t size;
+
+  [[nodiscard]] FEWBITS_INLINE Symbols<Size> get() const {
+    return Symbols<Size>::template read<true>({run, size}, offset);
+  }
+  FEWBITS_INLINE void set(const Symbols<Size>& symbols) const {
+    symbols.template write<true>(run, offset, size);
+  }
+};
+
+// `for_pairs(body)` calls body(place in the target, place in the source) for each vector of
+// symbols.
+template <size_t Size, class ForPairs>
+FEWBITS_INLINE void combine(Action action, const Factor<Size>& times, const ForPairs& for_pairs) {
+  using S = Symbols<Size>;
+  switch (action) {
+    case Action::assign:
+      return for_pairs([&](auto target, auto source)
+                           FEWBITS_LAMBDA { target.set(times(source.get())); });
+    case Action::add:
+      return for_pairs([&](auto target, auto source)
+                           FEWBITS_LAMBDA { target.set(target.get() + times(source.get())); });
+    case Action::forward:
+      return for_pairs([&](auto target, auto source) FEWBITS_LAMBDA {
+        const S high = source.get();
+        const S low = target.get() + times(high);
+        target.set(low);
+        source.set(low + high);
+      });
+    case Action::inverse:
+      return for_pairs([&](auto target, auto source) FEWBITS_LAMBDA {
+        const S low = target.get();
+        const S high = low + source.get();
+        source.set(high);
+        target.set(low + times(high));
+      });
+    default:
+      return for_pairs([](auto target, auto) FEWBITS_LAMBDA { target.set(S{}); });
+  }
+}
+
+template <size_t Size>
+void step_narrow(const FieldConstants& field, Step step, size_t width, uint8_t* slots) {
+  const size_t size = step.count * width;
+  combine(step.action, Factor<Size>(field.maps, step.factor), [=](const auto& body) FEWBITS_LAMBDA {
+    for (size_t at = 0; at < size; at += sizeof(Symbols<Size>)) {
+      body(InRun<Size>{slots + step.target * width, at, size},
+           InRun<Size>{slots + step.source * width, at, size});
+    }
+  });
+}
+
 template <size_t Size>
 struct Strip {
   using S = Symbols<Size>;
@@ -154,13 +235,14 @@ struct Strip {
     fetch(width - 1);  // A strip that starts inside a cache line ends in one more.
   }
 
-  // Calls body(place in the target, place in the source) for each vector of symbols.
   template <class Body>
   FEWBITS_INLINE void for_pairs(const Step& step, const Body& body) {
     for (size_t i = 0, count = step.count; i < count; ++i) {
       uint8_t* target = slot(step.target + i);
       uint8_t* source = slot(step.source + i);
-      along(forecast.has_room(), [&](size_t at) FEWBITS_LAMBDA { body(target + at, source + at); });
+      along(forecast.has_room(), [&](size_t at) FEWBITS_LAMBDA {
+        body(InPlanes<Size>{target + at}, InPlanes<Size>{source + at});
+      });
     }
   }
 
@@ -182,17 +264,7 @@ struct Strip {
     forecast.visited(1);
     const auto run = [&]<bool Clipped>() FEWBITS_LAMBDA {
       along(forecast.is_behind(), [&](size_t at) FEWBITS_LAMBDA {
-        S symbols = scale(S::at(source + at));
-        transpose_fields<8>(symbols.planes);
-        FEWBITS_UNROLL
-        for (size_t i = 0; i < Size; ++i) {
-          const size_t place = offset + at + i * vector_size;
-          if constexpr (Clipped) {
-            store_clipped(output, place, size, symbols.planes[i]);
-          } else {
-            store(output + place, symbols.planes[i]);
-          }
-        }
+        scale(S::at(source + at)).template write<Clipped>(output, offset + at, size);
       });
     };
     if (offset + width <= size) return run.template operator()<false>();
@@ -203,29 +275,6 @@ struct Strip {
     const Factor<Size> times(table, step.factor);
     const auto same = [](const S& symbols) FEWBITS_LAMBDA { return symbols; };
     switch (step.action) {
-      case Action::clear:
-        return for_pairs(step, [](uint8_t* target, uint8_t*) FEWBITS_LAMBDA { S{}.put(target); });
-      case Action::assign:
-        return for_pairs(step, [&](uint8_t* target, const uint8_t* source)
-                                   FEWBITS_LAMBDA { times(S::at(source)).put(target); });
-      case Action::add:
-        return for_pairs(step, [&](uint8_t* target, const uint8_t* source) FEWBITS_LAMBDA {
-          (S::at(target) + times(S::at(source))).put(target);
-        });
-      case Action::forward:
-        return for_pairs(step, [&](uint8_t* target, uint8_t* source) FEWBITS_LAMBDA {
-          const S high = S::at(source);
-          const S low = S::at(target) + times(high);
-          low.put(target);
-          (low + high).put(source);
-        });
-      case Action::inverse:
-        return for_pairs(step, [&](uint8_t* target, uint8_t* source) FEWBITS_LAMBDA {
-          const S low = S::at(target);
-          const S high = low + S::at(source);
-          high.put(source);
-          (low + times(high)).put(target);
-        });
       case Action::read:
         if (step.factor == 1) return read(transform.inputs[step.source], slot(step.target), same);
         return read(transform.inputs[step.source], slot(step.target), times);
@@ -234,6 +283,9 @@ struct Strip {
         if (step.factor == 1) return write(output, transform.size, slot(step.source), same);
         return write(output, transform.size, slot(step.source), times);
       }
+      default:
+        combine(step.action, times,
+                [&](const auto& body) FEWBITS_LAMBDA { for_pairs(step, body); });
     }
   }
 
@@ -245,7 +297,7 @@ struct Strip {
   }
 
   static constexpr TransformKernel kernel() noexcept {
-    return {run, unit, 1.25 * map_cycles * Size + 0.75 / vector_size};
+    return {run, step_narrow<Size>, unit, 1.25 * map_cycles * Size + 0.75 / vector_size};
   }
 };
 

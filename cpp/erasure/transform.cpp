@@ -14,6 +14,7 @@
 #include <bit>
 #include <utility>
 
+#include "bytes/xor.hpp"
 #include "linalg/product.hpp"
 #include "runtime/parallel.hpp"
 
@@ -34,6 +35,8 @@ constexpr size_t tasks_per_thread = 12;
 constexpr double planning_cycles = 40;
 constexpr double starting_cycles = 12;
 constexpr double level_cycles = 1500;
+// Without lists, inputs go in groups that stay in the cache. Each evaluates all outputs again.
+constexpr size_t cosets_per_group = 32;
 
 const TransformKernel& kernel_for(const Field& field) {
   return transform_kernels().by_storage[field.element_size() - 1];
@@ -78,34 +81,50 @@ class Vanishing {
   uint16_t derivative_ = 1;
 };
 
-// The first 2^levels slots are for each coset of outputs in turn. The cosets of inputs follow.
+// Consecutive points with no scales, which need no list.
+struct Run {
+  struct Item {
+    size_t point;
+    uint16_t scale;
+  };
+
+  [[nodiscard]] size_t size() const { return count; }
+  Item operator[](size_t i) const { return {first + i, 1}; }
+
+  size_t first;
+  size_t count;
+};
+
+// Hands each step of a transform to `take`. The first 2^levels slots are for each coset of outputs
+// in turn. The cosets of inputs follow.
+template <class Inputs, class Outputs, class Take>
 class Planner {
  public:
-  Planner(const Field& field, size_t levels, std::span<const Placed<Shard>> inputs,
-          std::span<const Placed<uint8_t*>> outputs)
-      : field_(field), levels_(levels), inputs_(inputs), outputs_(outputs) {
-    const size_t coset_size = size_t{1} << levels;
-    vanishing_.emplace_back(
-        std::bit_width(inputs.back().point | outputs.back().point | coset_size));
-    while (vanishing_.size() <= levels) vanishing_.push_back(vanishing_.back().next(field));
-    while (next_input_ < inputs.size()) {
-      cosets_.push_back(inputs[next_input_].point & -coset_size);
-      interpolate(cosets_.back(), cosets_.size() << levels, levels);
-    }
-    while (next_output_ < outputs.size()) {
-      const size_t coset = outputs[next_output_].point & -coset_size;
-      sum_polynomials(coset);
-      evaluate(coset, 0, levels);
-    }
-  }
+  Planner(const Field& field, size_t levels, Inputs inputs, Outputs outputs, Take take)
+      : field_(field), levels_(levels), inputs_(inputs), outputs_(outputs), take_(take) {}
 
-  [[nodiscard]] std::span<const Step> steps() const { return steps_; }
-  [[nodiscard]] size_t slot_count() const { return (cosets_.size() + 1) << levels_; }
+  // Returns the number of slots.
+  size_t run() {
+    const size_t coset_size = size_t{1} << levels_;
+    vanishing_.emplace_back(std::bit_width(inputs_[inputs_.size() - 1].point |
+                                           outputs_[outputs_.size() - 1].point | coset_size));
+    while (vanishing_.size() <= levels_) vanishing_.push_back(vanishing_.back().next(field_));
+    while (next_input_ < inputs_.size()) {
+      cosets_.push_back(inputs_[next_input_].point & -coset_size);
+      interpolate(cosets_.back(), cosets_.size() << levels_, levels_);
+    }
+    while (next_output_ < outputs_.size()) {
+      const size_t coset = outputs_[next_output_].point & -coset_size;
+      sum_polynomials(coset);
+      evaluate(coset, 0, levels_);
+    }
+    return (cosets_.size() + 1) << levels_;
+  }
 
  private:
   void push(Action action, uint64_t factor, size_t target, size_t source, size_t count) {
-    steps_.push_back({action, static_cast<uint16_t>(factor), static_cast<uint32_t>(target),
-                      static_cast<uint32_t>(source), static_cast<uint32_t>(count)});
+    take_(Step{action, static_cast<uint16_t>(factor), static_cast<uint32_t>(target),
+               static_cast<uint32_t>(source), static_cast<uint32_t>(count)});
   }
 
   // These two work on 2^level points from `point` on, in the slots from `slot` on.
@@ -171,13 +190,13 @@ class Planner {
 
   const Field& field_;
   size_t levels_;
-  std::span<const Placed<Shard>> inputs_;
-  std::span<const Placed<uint8_t*>> outputs_;
+  Inputs inputs_;
+  Outputs outputs_;
+  Take take_;
   size_t next_input_ = 0;
   size_t next_output_ = 0;
   std::vector<Vanishing> vanishing_;  // By level.
   std::vector<size_t> cosets_;        // Of the inputs, by their first points.
-  std::vector<Step> steps_;
 };
 
 // By level: how many cosets the points meet.
@@ -256,7 +275,9 @@ void run_transform(const Field& field, TransformShape shape, std::span<const Pla
                    std::span<const Placed<uint8_t*>> outputs, size_t size) {
   const TransformKernel& kernel = kernel_for(field);
   const FieldConstants constants = field.multiplier(false).constants;
-  const Planner plan(field, shape.levels, inputs, outputs);
+  std::vector<Step> steps;
+  const auto list = [&steps](Step step) { steps.push_back(step); };
+  const size_t slot_count = Planner(field, shape.levels, inputs, outputs, list).run();
   const std::vector<Shard> sources = bytes_of(inputs);
   const std::vector<uint8_t*> targets = bytes_of(outputs);
   std::vector<const uint8_t*> visits;
@@ -265,15 +286,11 @@ void run_transform(const Field& field, TransformShape shape, std::span<const Pla
     if (source.size != 0) visits.push_back(source.data);
   }
   visits.insert(visits.end(), targets.begin(), targets.end());
-  const Transform transform{plan.steps().data(),
-                            plan.steps().size(),
-                            sources.data(),
-                            targets.data(),
-                            visits.data(),
-                            visits.size(),
-                            size};
+  const Transform transform{
+      steps.data(),  steps.size(), sources.data(), targets.data(), visits.data(),
+      visits.size(), size};
   double cycles = 0;
-  for (const Step& step : plan.steps()) cycles += kernel.cycles * step.count;
+  for (const Step& step : steps) cycles += kernel.cycles * step.count;
   // Stores that straddle vectors are slow, so a short first strip lets the rest start on a line.
   size_t lead = -reinterpret_cast<uintptr_t>(targets[0]) % cache_line;
   if (lead % field.element_size() != 0 || size < 8 * shape.width || targets.size() < sources.size())
@@ -282,7 +299,7 @@ void run_transform(const Field& field, TransformShape shape, std::span<const Pla
   const size_t threads = smaller(shape.most_threads, threads_for(cycles * real(size)));
   const size_t share = round_up(ceil_div(size, tasks_per_thread * threads), shape.width);
   parallel_for(ceil_div(size - lead, share), threads, [&](size_t task) {
-    const Scratch slots(plan.slot_count() * shape.width);
+    const Scratch slots(slot_count * shape.width);
     if (task == 0 && lead != 0) kernel.run(constants, transform, 0, kernel.unit, slots.data());
     const size_t end = smaller(size, lead + (task + 1) * share);
     for (size_t offset = lead + task * share; offset < end; offset += shape.width) {
@@ -291,6 +308,47 @@ void run_transform(const Field& field, TransformShape shape, std::span<const Pla
       poll(cycles * real(width));
     }
   });
+}
+
+void run_narrow_transform(const Field& field, size_t input_count,
+                          const std::function<Shard(size_t)>& input, size_t first_output,
+                          const View& out, size_t most_bytes) {
+  const TransformKernel& kernel = kernel_for(field);
+  const FieldConstants constants = field.multiplier(false).constants;
+  // The shorter side then meets at most three cosets.
+  const size_t levels = std::bit_width(smaller(input_count, out.rows)) - 1;
+  const size_t group = even_part(input_count, cosets_per_group << levels, size_t{1} << levels);
+  const size_t slot_count = group + (size_t{1} << levels);
+  const size_t symbol = field.element_size();
+  const size_t most = even_part(out.columns, std::max(symbol, most_bytes / slot_count), symbol);
+  const Buffer slots(slot_count * most);
+  for (size_t first = 0; first < input_count; first += group) {
+    const Run inputs{first, smaller(group, input_count - first)};
+    for (size_t offset = 0; offset < out.columns; offset += most) {
+      const size_t width = smaller(most, out.columns - offset);
+      const auto take = [&](Step step) {
+        if (step.action == Action::read) {
+          const Shard shard = input(first + step.source);
+          const size_t start = smaller(offset, shard.size);
+          uint8_t* const slot = slots.data() + step.target * width;
+          std::fill(std::copy_n(shard.data + start, smaller(width, shard.size - start), slot),
+                    slot + width, 0);
+        } else if (step.action == Action::write) {
+          const uint8_t* const slot = slots.data() + step.source * width;
+          uint8_t* const target = out.row(step.target) + offset;
+          if (first == 0) {
+            std::copy_n(slot, width, target);
+          } else {
+            xor_kernels().add_bundle(target, &slot, 1, width);
+          }
+        } else {
+          kernel.step(constants, step, width, slots.data());
+          poll(planning_cycles + kernel.cycles * real(step.count * width));
+        }
+      };
+      Planner(field, levels, inputs, Run{first_output, out.rows}, take).run();
+    }
+  }
 }
 
 }  // namespace fewbits

@@ -1,6 +1,7 @@
 // Products with a Cauchy matrix 1 / (w + s), by additive Fourier transforms.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -36,5 +37,12 @@ std::optional<TransformShape> choose_transform(const Field& field, std::span<con
 // bytes, and inputs at most that many.
 void run_transform(const Field& field, TransformShape shape, std::span<const Placed<Shard>> inputs,
                    std::span<const Placed<uint8_t*>> outputs, size_t size);
+
+// The same for inputs at 0, 1, ... and row i of `out` at `first_output + i`, with no scales, where
+// lists would outweigh the shards. It keeps none, and its slots take `most_bytes`, or one symbol
+// each if that is more. `out` is in bytes.
+void run_narrow_transform(const Field& field, size_t input_count,
+                          const std::function<Shard(size_t)>& input, size_t first_output,
+                          const View& out, size_t most_bytes);
 
 }  // namespace fewbits

@@ -4,7 +4,6 @@
 #include <numeric>
 #include <vector>
 
-#include "bytes/xor.hpp"
 #include "erasure/cauchy.hpp"
 #include "erasure/transform.hpp"
 #include "linalg/matrix.hpp"
@@ -19,6 +18,8 @@ constexpr size_t least_tile_bytes = size_t{1} << 17;
 constexpr size_t least_transform_bytes = 3 * least_tile_bytes;
 // Roughly, what a transform's lists take for each shard.
 constexpr size_t listed_bytes = 128;
+// Fewer rows are quicker by the product.
+constexpr size_t least_narrow_rows = 8;
 
 void copy_padded(uint8_t* target, size_t size, Message message) {
   for (size_t done = 0; done < size; done += bytes_between_polls) {
@@ -29,10 +30,9 @@ void copy_padded(uint8_t* target, size_t size, Message message) {
   }
 }
 
-// Consecutive data shards of the code, which are messages, and the parity shards they add to.
+// The data shards of the code, which are consecutive messages, and some of its parity shards.
 struct Block {
   size_t first_message;
-  size_t first_data;
   size_t depth;
   size_t first_parity;
   View out;
@@ -95,7 +95,7 @@ void write_by_product(const ShardField& code, const Messages& messages, const Bl
         if (filled < end) clear(out.column_range(filled, end - filled));
       }
       for (size_t row = 0; row < out.rows && !shards.is_empty(); row += height) {
-        update_parity(code, block.first_data + shard, shards, block.first_parity + row,
+        update_parity(code, shard, shards, block.first_parity + row,
                       target.row_range(row, smaller(height, out.rows - row)),
                       shard == 0 ? Update::assign : Update::add);
       }
@@ -109,7 +109,7 @@ void write_by_transform(const Field& field, TransformShape shape, const Messages
   std::vector<Placed<Shard>> inputs(block.depth);
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Message message = messages[block.first_message + i];
-    inputs[i] = {block.first_data + i, 1, {message.data(), message.size()}};
+    inputs[i] = {i, 1, {message.data(), message.size()}};
   }
   std::vector<Placed<uint8_t*>> outputs(block.out.rows);
   for (size_t i = 0; i < outputs.size(); ++i)
@@ -120,7 +120,7 @@ void write_by_transform(const Field& field, TransformShape shape, const Messages
 std::optional<TransformShape> choose_shape(const Field& field, const Block& block,
                                            size_t most_bytes) {
   std::vector<size_t> inputs(block.depth);
-  std::iota(inputs.begin(), inputs.end(), block.first_data);
+  std::iota(inputs.begin(), inputs.end(), size_t{0});
   std::vector<size_t> outputs(block.out.rows);
   std::iota(outputs.begin(), outputs.end(), block.first_parity);
   return choose_transform(field, inputs, outputs, block.out.columns, most_bytes);
@@ -133,11 +133,14 @@ void write_block(const ShardField& code, const Messages& messages, const Block& 
   write_by_product(code, messages, block);
 }
 
-void add_rows(const View& target, const View& source) {
-  for_rows(target, [&](size_t i) {
-    const uint8_t* row = source.row(i);
-    xor_kernels().add_bundle(target.row(i), &row, 1, target.columns);
-  });
+void write_narrow(const ShardField& code, const Messages& messages, const Block& block,
+                  size_t most_bytes) {
+  if (block.out.rows < least_narrow_rows) return write_by_product(code, messages, block);
+  const auto input = [&](size_t i) {
+    const Message message = messages[block.first_message + i];
+    return Shard{message.data(), message.size()};
+  };
+  run_narrow_transform(code.field(), block.depth, input, block.first_parity, block.out, most_bytes);
 }
 
 }  // namespace
@@ -146,24 +149,15 @@ void write_parity(const ShardField& code, const Messages& messages, size_t held,
                   const View& out) {
   if (out.is_empty()) return;
   const size_t most_bytes = std::max(least_transform_bytes, held * out.columns);
-  // Short rows go in blocks, whose lists take half of the work space. Where the held messages are
-  // split, a quarter keeps what the later ones add.
+  const auto band = [&](size_t row, size_t rows) {
+    return Block{messages.count - held, held, held + first + row, out.row_range(row, rows)};
+  };
+  // Short rows go in bands, whose lists take half of the work space, or else with no lists.
   const size_t shards = most_bytes / 2 / listed_bytes;
-  const size_t depth = even_part(held, shards * 2 / 3);
-  const bool is_split = depth < held;
-  const size_t height = even_part(
-      out.rows, smaller(shards - depth, is_split ? most_bytes / 4 / out.columns : out.rows));
-  const Buffer later(is_split ? height * out.columns : 0);
-  const size_t room = is_split ? most_bytes - height * out.columns : most_bytes;
+  if (held > shards * 2 / 3) return write_narrow(code, messages, band(0, out.rows), most_bytes);
+  const size_t height = even_part(out.rows, shards - held);
   for (size_t row = 0; row < out.rows; row += height) {
-    const View band = out.row_range(row, smaller(height, out.rows - row));
-    const View addend{later.data(), static_cast<ptrdiff_t>(out.columns), band.rows, out.columns, 8};
-    for (size_t shard = 0; shard < held; shard += depth) {
-      const Block block{messages.count - held + shard, shard, smaller(depth, held - shard),
-                        held + first + row, shard == 0 ? band : addend};
-      write_block(code, messages, block, room);
-      if (shard != 0) add_rows(band, addend);
-    }
+    write_block(code, messages, band(row, smaller(height, out.rows - row)), most_bytes);
   }
 }
 

@@ -103,6 +103,9 @@ def test_partition_answers(count, held, longest, count_of_threads, threads, tier
         (1100, 1025, 2),
         (4100, 2500, 9),
         (2500, 1500, 300),
+        (1107, 1100, 5),
+        (3020, 3000, 33),
+        (9000, 1100, 3),
     ],
 )
 def test_mds_answers_of_many_tiles(count, held, longest, count_of_threads, threads, tier):
@@ -113,6 +116,14 @@ def test_mds_answers_of_many_tiles(count, held, longest, count_of_threads, threa
         expected = table[:-held] ^ ReedSolomon(held, count - held).encode(table[-held:])
         for form in (database, table[:, :longest]):
             assert rows_of(pir.Server(form).answer(query)) == expected.tobytes()
+
+
+@pytest.mark.parametrize("held", [32767, 32768, 40001, 65500])
+def test_mds_answers_of_the_most_messages(held):
+    table = np.random.default_rng(0).integers(256, size=(65536, 14), dtype=np.uint8)
+    expected = table[:-held] ^ ReedSolomon(held, 65536 - held).encode(table[-held:])
+    server, query = pir.Server(table), query_for("mds", 65536, held)
+    assert rows_of(server.answer(query)) == expected.tobytes()
 
 
 def test_the_checksum_of_an_mds_answer_at_any_length(tier):
