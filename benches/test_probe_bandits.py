@@ -115,6 +115,13 @@ class Early(Problem):
         assert np.count_nonzero(pulls.sum(axis=1)) == len(self.means)
 
 
+class Starting(Problem):
+    """The run may end before its start-up does."""
+
+    def check_pulls(self, pulls, rounds):
+        assert np.count_nonzero(pulls.sum(axis=0)) > 0.75 * len(self.variances)
+
+
 @shapes
 @pytest.mark.parametrize("policy", ["ucb", "ucb+"])
 def test_simulation(gate, shape, policy):
@@ -140,9 +147,9 @@ def test_pairs_that_keep_changing_places(gate, kind):
     )
 
 
-@pytest.mark.parametrize("actions", [5, 50])
+@pytest.mark.parametrize("actions", [5, 50, 500])
 def test_the_start_up_of_many_probes(gate, actions):
-    problem, rounds = Early((actions, 2000)), 6500
+    problem, rounds = (Starting if actions == 500 else Early)((actions, 2000)), 6500
     gate(
         f"ucb+, {problem.name}, {rounds} rounds",
         problem.ours("ucb+", rounds, range(4)),
@@ -150,9 +157,9 @@ def test_the_start_up_of_many_probes(gate, actions):
     )
 
 
-@pytest.mark.parametrize("rounds", [100, 1000])
+@pytest.mark.parametrize("rounds", [10, 100, 1000])
 def test_a_short_simulation(gate, rounds):
-    problem = Early((5, 3))
+    problem = (Starting if rounds == 10 else Early)((5, 3))
     gate(
         f"ucb+, {problem.name}, {rounds} rounds",
         problem.ours("ucb+", rounds, [np.random.default_rng(0)]),

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <tuple>
 
 #include "bindings/arrays.hpp"
 #include "bindings/batch.hpp"
+#include "bindings/input.hpp"
+#include "bindings/raw_arrays.hpp"
 #include "probe_bandits/findings.hpp"
 #include "probe_bandits/lower_bound.hpp"
 #include "probe_bandits/simulator.hpp"
@@ -20,6 +23,8 @@ using CellRow = std::tuple<size_t, size_t, double, double, double, double>;
 
 // A log that takes longer than this is told to a copy, so that Ctrl-C leaves no part of it behind.
 constexpr double cycles_in_place = 1e6;
+// A job with at most this many pairs times rounds ends before any progress bar is due.
+constexpr double short_job = 1e5;
 
 std::vector<double> copy_of(const Reals& array) {
   return {array.data(), array.data() + array.size()};
@@ -172,9 +177,13 @@ auto recommend(const Policy& policy) {
   return std::pair(pair->action, pair->probe);
 }
 
-std::optional<double> first_outside(const Reals& values, double low, double high) {
+bool is_variance(double value) {
+  return value == 0 || (min_variance <= value && value <= max_variance);
+}
+
+std::optional<double> first_bad_variance(const Reals& values) {
   for (const double value : items_of(values)) {
-    if (value != 0 && !(low <= value && value <= high)) return value;
+    if (!is_variance(value)) return value;
   }
   return {};
 }
@@ -187,17 +196,16 @@ auto bound_parts(const Reals& means, const Reals& variances) {
 }
 
 // No policy depends on a shift, and a large one would round the noise away.
-std::vector<double> centred(const Reals& means) {
-  std::vector<double> centres = copy_of(means);
+std::vector<double> centred(std::vector<double> centres) {
   const double best = centres.empty() ? 0 : std::ranges::max(centres);
   for (double& centre : centres) centre -= best;
   return centres;
 }
 
-py::array_t<double> sample_runs(const Reals& means, const Reals& variances, int rule,
-                                double exploration, const Plain<int64_t>& times,
-                                const py::tuple& batch) {
-  const auto centres = centred(means);
+py::array_t<int64_t> sample_runs(const Reals& means, const Reals& variances, int rule,
+                                 double exploration, const Plain<int64_t>& times,
+                                 const py::tuple& batch) {
+  const auto centres = centred(copy_of(means));
   const auto spreads = copy_of(variances);
   const std::vector<double> grid(times.data(), times.data() + times.size());
   require_shape(centres.size(), spreads.size());
@@ -206,14 +214,97 @@ py::array_t<double> sample_runs(const Reals& means, const Reals& variances, int 
           "expected rising counts of rounds");
   const Settings settings = settings_of(rule, exploration);
   const Shape row{times.size() + means.size() * variances.size()};
-  return sample<double>(batch, row, [&](random::Replicates& replicates, double* rows) {
+  return sample<int64_t>(batch, row, [&](random::Replicates& replicates, int64_t* rows) {
     simulate(replicates, rows, {centres, spreads}, settings, grid);
   });
 }
 
+// A copy of a clean vector of at most `limit` numbers. Of anything else, an empty one.
+template <class T>
+std::vector<double> short_vector(py::handle values, double limit) {
+  const auto array = clean_array<T>(values);
+  if (!array || array->ndim() != 1 || real(array->size()) > limit) return {};
+  const auto* items = static_cast<const T*>(array->data());
+  return {items, items + array->size()};
+}
+
+std::vector<double> short_reals(py::handle values, double limit) {
+  const auto copy = short_vector<double>(values, limit);
+  return copy.empty() ? short_vector<int64_t>(values, limit) : copy;
+}
+
+// A read-only array. The source's items along the first axis lie `stride` words apart.
+template <class T>
+py::object frozen_copy(const void* source, std::initializer_list<py::ssize_t> shape,
+                       size_t stride = 1) {
+  py::object array = new_array(numpy().PyArray_Type_, dtype_of<T>(), shape);
+  const py::ssize_t bytes = raw(array).strides[0];
+  for (py::ssize_t i = 0; i < *shape.begin(); ++i) {
+    std::memcpy(data_of(array) + i * bytes, static_cast<const T*>(source) + i * stride, bytes);
+  }
+  py::detail::array_proxy(array.ptr())->flags &= ~py::detail::npy_api::NPY_ARRAY_WRITEABLE_;
+  return array;
+}
+
+// An instance of a frozen dataclass, whose own initialiser takes longer than a few rounds do.
+py::object with_fields(py::handle type, std::initializer_list<py::object> values) {
+  py::object result =
+      owned(PyObject_CallOneArg(py::getattr(type, interned<"__new__">()).ptr(), type.ptr()));
+  const py::tuple names = py::getattr(type, interned<"__match_args__">());
+  require(names.size() == values.size(), "expected a value for each field");
+  for (size_t i = 0; const py::object& value : values) {
+    if (PyObject_GenericSetAttr(result.ptr(), names[i++].ptr(), value.ptr()) != 0) {
+      throw py::error_already_set();
+    }
+  }
+  return result;
+}
+
+py::object labels_or_range(py::handle labels, py::ssize_t count) {
+  if (!labels.is_none()) return py::reinterpret_borrow<py::object>(labels);
+  return py::handle(reinterpret_cast<PyObject*>(&PyRange_Type))(count);
+}
+
+// A whole Simulation, if the job is short and its vectors are clean; otherwise None.
+py::object short_simulation(py::handle type, py::handle policy, py::handle rule,
+                            py::handle exploration, py::handle given_horizon, py::handle given_runs,
+                            py::handle draw_key, py::handle rng, py::handle given_means,
+                            py::handle given_variances, py::handle action_labels,
+                            py::handle probe_labels) {
+  const py::ssize_t horizon = short_integer(given_horizon).value_or(0);
+  const py::ssize_t runs = short_integer(given_runs).value_or(0);
+  if (horizon < 1 || runs < 1) return py::none();
+  const double rounds = real(runs) * real(horizon);
+  const auto means = short_reals(given_means, short_job / rounds);
+  if (means.empty() || !all_at_most(means, max_reward)) return py::none();
+  const auto variances = short_reals(given_variances, short_job / (rounds * real(means.size())));
+  if (variances.empty() || !std::ranges::all_of(variances, is_variance)) return py::none();
+
+  const Settings settings = settings_of(rule.cast<int>(), exploration.cast<double>());
+  const auto key = owned(PyObject_CallOneArg(draw_key.ptr(), rng.ptr())).cast<random::Key>();
+  const auto times = spaced_times(horizon);
+  const std::vector<double> grid(times.begin(), times.end());
+  const size_t width = times.size() + means.size() * variances.size();
+  std::vector<int64_t> rows(runs * width);
+  random::Replicates replicates(key, 0, runs);
+  run_released(long_call, [&] {
+    simulate(replicates, rows.data(), {centred(means), variances}, settings, grid);
+  });
+
+  const py::ssize_t actions = std::ssize(means), probes = std::ssize(variances);
+  const py::ssize_t points = std::ssize(times);
+  return with_fields(
+      type, {py::reinterpret_borrow<py::object>(policy), labels_or_range(action_labels, actions),
+             labels_or_range(probe_labels, probes), frozen_copy<double>(means.data(), {actions}),
+             frozen_copy<double>(variances.data(), {probes}),
+             frozen_copy<int64_t>(times.data(), {points}),
+             frozen_copy<double>(rows.data(), {runs, points}, width),
+             frozen_copy<int64_t>(rows.data() + points, {runs, actions, probes}, width)});
+}
+
 py::array_t<double> sample_trace(const Reals& means, const Reals& variances, int rule,
                                  double exploration, uint32_t horizon, const py::tuple& batch) {
-  const auto centres = centred(means);
+  const auto centres = centred(copy_of(means));
   const auto spreads = copy_of(variances);
   require_shape(centres.size(), spreads.size());
   const Settings settings = settings_of(rule, exploration);
@@ -230,6 +321,8 @@ void bind_probe_bandits(py::module_& module) {
   using namespace py::literals;
   module.attr("MAX_PAIRS") = most_pairs;
   module.attr("MAX_ROUNDS") = static_cast<int64_t>(most_rounds);
+  module.attr("MAX_REWARD") = max_reward;
+  module.attr("VARIANCES") = py::make_tuple(min_variance, max_variance);
   py::class_<Policy>(module, "Policy")
       .def(py::init(&make_policy), "actions"_a, "probes"_a, "rule"_a, "exploration"_a, "key"_a,
            "saved"_a)
@@ -267,7 +360,7 @@ void bind_probe_bandits(py::module_& module) {
         require(shape > 0 && shape < infinity, "shape must be positive");
         return random::gamma(stream, shape);
       });
-  module.def("first_outside", first_outside);
+  module.def("first_bad_variance", first_bad_variance);
   module.def("bound_parts", bound_parts);
   module.def("spaced_times", [](int64_t horizon) {
     require(is_count(real(horizon)), "expected a count of rounds");
@@ -275,6 +368,7 @@ void bind_probe_bandits(py::module_& module) {
   });
   module.def("sample_runs", sample_runs, "means"_a, "variances"_a, "rule"_a, "exploration"_a,
              "times"_a, "batch"_a);
+  def_direct<short_simulation>(module, "short_simulation");
   module.def("sample_trace", sample_trace, "means"_a, "variances"_a, "rule"_a, "exploration"_a,
              "horizon"_a, "batch"_a);
 }

@@ -11,6 +11,7 @@ namespace fewbits::probe_bandits {
 template <class Function>
 class ByCount {
  public:
+  // NOLINTNEXTLINE(*-member-init): clearing the values would take longer than a small refresh.
   explicit ByCount(Function function) : function_(function) {}
 
   double operator()(double count) {
@@ -26,7 +27,7 @@ class ByCount {
  private:
   Function function_;
   uint64_t known_ = 0;
-  std::array<double, word_bits> values_{};
+  std::array<double, word_bits> values_;
 };
 
 }  // namespace fewbits::probe_bandits

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <utility>
 
 #include "random/samplers.hpp"
@@ -194,7 +195,7 @@ struct Curve {
     const double gap = (best_mean - instance.means[pair.action]) +
                        (instance.variances[pair.probe] - least_variance);
     for (; !times.empty() && times.front() <= now + count; times = times.subspan(1)) {
-      *points++ = regret + gap * (times.front() - now);
+      *points++ = std::bit_cast<int64_t>(regret + gap * (times.front() - now));
     }
     now += count;
     regret += gap * count;
@@ -202,7 +203,7 @@ struct Curve {
 
   Instance instance;
   std::span<const double> times;
-  double* points;
+  int64_t* points;
   double best_mean = std::ranges::max(instance.means);
   double least_variance = std::ranges::min(instance.variances);
   double now = 0;
@@ -241,18 +242,18 @@ std::vector<int64_t> spaced_times(int64_t horizon) {
   return times;
 }
 
-void simulate(random::Replicates& replicates, double* rows, const Instance& instance,
+void simulate(random::Replicates& replicates, int64_t* rows, const Instance& instance,
               Settings settings, std::span<const double> times) {
   const size_t probes = instance.variances.size();
   const size_t pairs = instance.means.size() * probes;
   const double cycles = 100 * std::min(times.back(), 1e4) + static_cast<double>(pairs);
   replicates.for_each(cycles, [&](Stream& stream, size_t row) {
-    double* curve = rows + row * (times.size() + pairs);
+    int64_t* curve = rows + row * (times.size() + pairs);
     Run run(stream, instance, settings, Curve{instance, times, curve});
-    double* pulls = curve + times.size();
+    int64_t* pulls = curve + times.size();
     std::fill_n(pulls, pairs, 0);
     for (const Cell& cell : run.play(times.back()).cells) {
-      pulls[cell.pair.action * probes + cell.pair.probe] = cell.count;
+      pulls[cell.pair.action * probes + cell.pair.probe] = static_cast<int64_t>(cell.count);
     }
   });
 }

@@ -12,9 +12,9 @@ namespace fewbits::probe_bandits {
 // Up to 61 logarithmically spaced rounds, from the first to the horizon.
 std::vector<int64_t> spaced_times(int64_t horizon);
 
-// A run's row holds its regret at each of `times`, which rise to the horizon, and then the pulls of
-// each pair.
-void simulate(random::Replicates& replicates, double* rows, const Instance& instance,
+// A run's row holds its regret at each of `times`, which rise to the horizon, as the bits of
+// doubles; and then the pulls of each pair.
+void simulate(random::Replicates& replicates, int64_t* rows, const Instance& instance,
               Settings settings, std::span<const double> times);
 
 // The action, the probe and the reward of every round of the run that `simulate` makes of `stream`.

@@ -20,6 +20,8 @@ constexpr double challenger_errors = 2;
 constexpr double challenger_divisor = 3;
 // Challenges end when their probe has this many pulls, and one more for each known probe.
 constexpr double challenge_pulls = 4;
+// Squares that differ by this factor have roots that no rounding can swap.
+constexpr double root_slack = 1.01;
 
 bool is_unknown(double freedom) { return freedom < enough_freedom; }
 
@@ -244,6 +246,7 @@ size_t StartUp::next_probe(const Record& record, size_t leader) {
 }
 
 size_t StartUp::challenger(const Record& record, size_t leader) const {
+  double greatest = -infinity;
   return best_of(record.actions(), [&](size_t action) {
     const double pulls = record.action_pulls[action];
     if (pulls == 0) return infinity;
@@ -251,8 +254,15 @@ size_t StartUp::challenger(const Record& record, size_t leader) const {
     if (action != leader && challenger_divisor * pulls > record.action_pulls[leader]) {
       return -infinity;
     }
-    const double error = std::sqrt(estimates_.variance_of_mean(action));
-    return estimates_.mean(action) + challenger_errors * estimates_.doubt(action) * error;
+    const double mean = estimates_.mean(action);
+    const double errors = challenger_errors * estimates_.doubt(action);
+    // Most fall well short, which shows without a root.
+    const double gap = std::max(greatest - mean, 0.0);
+    const double reach = root_slack * errors * errors * estimates_.unit_variance;
+    if (gap * gap * estimates_.totals[action] > reach) return -infinity;
+    const double hope = mean + errors * std::sqrt(estimates_.variance_of_mean(action));
+    greatest = std::max(greatest, hope);
+    return hope;
   });
 }
 

@@ -54,11 +54,34 @@ def test_chosen_times_change_no_run():
     assert np.array_equal(chosen.curves, usual.curves[:, np.isin(usual.times, chosen.times)])
 
 
-def test_a_short_job_is_the_runners():
-    short = simulate(MEANS, VARIANCES, 100, 3, rng=1)
-    usual = simulate(MEANS, VARIANCES, 100, 3, rng=1, progress=False)
-    assert np.array_equal(short.curves, usual.curves)
-    assert np.array_equal(short.pulls, usual.pulls)
+@pytest.mark.parametrize("policy", POLICIES)
+@pytest.mark.parametrize(
+    "form",
+    [list, np.array, lambda row: np.repeat(row, 2)[::2], lambda row: {str(x): x for x in row}],
+)
+@pytest.mark.parametrize(("horizon", "runs"), [(1, 1), (100, 3)])
+def test_a_short_job_is_the_runners(policy, form, horizon, runs):
+    arguments = (form(MEANS), form(VARIANCES), horizon, runs, policy)
+    short = simulate(*arguments, exploration=2, rng=1)
+    usual = simulate(*arguments, exploration=2, rng=1, progress=False)
+    assert type(short) is type(usual)
+    assert vars(short).keys() == vars(usual).keys()
+    for name, expected in vars(usual).items():
+        found = getattr(short, name)
+        assert type(found) is type(expected)
+        np.testing.assert_array_equal(found, expected, strict=True)
+        if isinstance(found, np.ndarray):
+            assert not found.flags.writeable
+            assert not np.shares_memory(found, arguments[0])
+
+
+@pytest.mark.parametrize("horizon", [10, 10**6])
+def test_only_a_job_that_runs_draws_a_key(horizon):
+    used, twin = np.random.default_rng(0), np.random.default_rng(0)
+    with pytest.raises(ValueError, match="variances"):
+        simulate(MEANS, [-1.0], horizon, rng=used)
+    simulate(MEANS, VARIANCES, horizon, rng=used)
+    assert used.bit_generator.state == twin.bit_generator.advance(4).state
 
 
 @pytest.mark.parametrize("horizon", [1, 2, 61, 12_345])
@@ -137,6 +160,9 @@ def test_any_layout_gives_the_same_runs():
         ({"variances": [1e-300]}, ValueError, "1e-300"),
         ({"variances": []}, ValueError, "variances must be a vector that is not empty"),
         ({"means": [0, np.inf]}, ValueError, "means must be finite.*inf"),
+        ({"means": [0, 1e101]}, ValueError, r"means must.*1e\+101"),
+        ({"means": []}, ValueError, "means must be a vector that is not empty"),
+        ({"means": np.array(1.0)}, ValueError, "means must be a vector"),
         ({"means": [[0, 1]]}, ValueError, r"means must be a vector.*\(1, 2\)"),
         ({"means": ["1"]}, TypeError, "means must be real"),
         ({"means": np.ma.array([1, 2], mask=[0, 1])}, ValueError, "masked"),
@@ -147,6 +173,8 @@ def test_any_layout_gives_the_same_runs():
         ({"horizon": 10**16}, ValueError, "horizon must be at most"),
         ({"runs": 0}, ValueError, "runs must be at least 1"),
         ({"runs": 10**12}, ValueError, "limit"),
+        ({"runs": 10**30}, ValueError, "limit"),
+        ({"rng": -1}, ValueError, "rng must be None"),
         ({"policy": "UCB"}, ValueError, "policy must be one of 'ucb', .*'UCB'"),
         ({"exploration": 0}, ValueError, "exploration must lie in"),
         ({"exploration": [1]}, TypeError, "exploration must be one number"),

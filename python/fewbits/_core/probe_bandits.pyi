@@ -1,11 +1,12 @@
 """Policies for bandits with noisy probes. A rule is a position in `probe_bandits.POLICIES`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, final
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fewbits._seeding import Key, Rng
 from fewbits._simulation import Batch
 from fewbits._typing import Floats, Integers
 
@@ -15,6 +16,8 @@ type _Ids = dict[Any, str]
 
 MAX_PAIRS: int
 MAX_ROUNDS: int
+MAX_REWARD: float
+VARIANCES: tuple[float, float]
 
 @final
 class Policy:
@@ -63,15 +66,32 @@ class RoundDraws:
     def normal(self) -> float: ...
     def gamma(self, shape: float, /) -> float: ...
 
-def first_outside(values: Floats, low: float, high: float, /) -> float | None:
-    """The first value that is neither 0 nor within the limits."""
+def first_bad_variance(values: Floats, /) -> float | None:
+    """The first value that is neither 0 nor within `VARIANCES`."""
 
 def bound_parts(means: Floats, variances: Floats, /) -> tuple[float, float]: ...
 def spaced_times(horizon: int, /) -> Integers: ...
 def sample_runs(
     means: Floats, variances: Floats, rule: int, exploration: float, times: Integers, batch: Batch
-) -> Floats:
-    """For each run, its regret at the times and then the pulls of each pair."""
+) -> Integers:
+    """For each run, the bits of its regret at the times, and then the pulls of each pair."""
+
+def short_simulation[Result](
+    simulation: type[Result],
+    policy: str,
+    rule: int,
+    exploration: float,
+    horizon: int,
+    runs: int,
+    draw_key: Callable[[Rng], Key],
+    rng: Rng,
+    means: object,
+    variances: object,
+    actions: Sequence[Hashable] | None,
+    probes: Sequence[Hashable] | None,
+    /,
+) -> Result | None:
+    """None, with no key drawn, unless the job is short and its vectors are clean."""
 
 def sample_trace(
     means: Floats, variances: Floats, rule: int, exploration: float, horizon: int, batch: Batch

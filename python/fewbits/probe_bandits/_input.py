@@ -15,9 +15,7 @@ type Values = ArrayLike | Mapping[Any, float]
 
 # In the order of the core's rules.
 POLICIES = ("ucb", "ucb+", "batched", "imed", "thompson", "flat-thompson")
-# Sums of squares must stay within float64.
-MAX_REWARD = 1e100
-_VARIANCES = (1e-200, 1e200)
+MAX_REWARD = _core.probe_bandits.MAX_REWARD
 _EXPLORATION = (0.01, 100)
 
 
@@ -47,8 +45,8 @@ def check_pairs(actions: int, probes: int) -> None:
 def as_instance(means: Values, variances: Values) -> Instance:
     centres, actions = _labelled_vector(means, "means")
     spreads, probes = _labelled_vector(variances, "variances")
-    low, high = _VARIANCES
-    if (wrong := _core.probe_bandits.first_outside(spreads, low, high)) is not None:
+    if (wrong := _core.probe_bandits.first_bad_variance(spreads)) is not None:
+        low, high = _core.probe_bandits.VARIANCES
         raise ValueError(
             f"variances must be finite and not negative (0, or from {low} to {high}), got {wrong}"
         )

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fewbits import _core, _simulation
+from fewbits._core.probe_bandits import short_simulation
 from fewbits._results import FrozenArrays
 from fewbits._seeding import Rng, draw_key
 from fewbits._simulation import Batch
@@ -25,8 +26,6 @@ from fewbits.probe_bandits._input import (
     check_pairs,
 )
 
-# A job with at most this many pairs times rounds ends before any progress bar is due.
-_SHORT = 10**5
 _LONGEST_TRACE = 10**8
 
 
@@ -104,28 +103,29 @@ def simulate(
     Regret is recorded at up to 61 logarithmically spaced rounds, or else at `times` and the
     horizon. `policy` and `exploration` are as in `ProbeBandit`.
     """
-    instance = as_instance(means, variances)
-    problem = _problem(instance, policy, exploration)
+    rule, exploration = as_rule(policy), as_exploration(exploration)
     horizon = as_count(horizon, "horizon", minimum=1, maximum=_core.probe_bandits.MAX_ROUNDS)
     runs = as_count(runs, "runs", minimum=1)
+    may_be_short = times is None and executor is None and progress is None
+    job = (Simulation, policy, rule, exploration, horizon, runs, draw_key, rng)
+    if may_be_short and (result := short_simulation(*job, means, variances, None, None)):
+        return result
+    means, variances, actions, probes = _playable(means, variances)
+    if may_be_short and (result := short_simulation(*job, means, variances, actions, probes)):
+        return result
     grid = _grid(times, horizon)
-    actions, probes = len(instance.means), len(instance.variances)
-    if executor is None and progress is None and runs * horizon * actions * probes <= _SHORT:
-        rows = _core.probe_bandits.sample_runs(*problem, grid, Batch(draw_key(rng), 0, runs))
-    else:
-        rows = _simulation.simulate(
-            _core.probe_bandits.sample_runs,
-            (*problem, grid),
-            runs,
-            rng=rng,
-            executor=executor,
-            progress=progress,
-            row_shape=(len(grid) + actions * probes,),
-        )
-    curves = rows[:, : len(grid)].copy()
-    pulls = rows[:, len(grid) :].astype(np.int64).reshape(runs, actions, probes)
-    arrays = (instance.means, instance.variances, grid, curves, pulls)
-    return Simulation(policy, instance.actions, instance.probes, *arrays)
+    rows = _simulation.simulate(
+        _core.probe_bandits.sample_runs,
+        (means, variances, rule, exploration, grid),
+        runs,
+        rng=rng,
+        executor=executor,
+        progress=progress,
+        row_shape=(len(grid) + len(actions) * len(probes),),
+    )
+    curves = rows[:, : len(grid)].view(np.float64).copy()
+    pulls = rows[:, len(grid) :].reshape(runs, len(actions), len(probes))
+    return Simulation(policy, actions, probes, means, variances, grid, curves, pulls)
 
 
 def trace(
@@ -141,8 +141,8 @@ def trace(
 
     A `ProbeBandit` with the same settings and seed, told these rewards, asks for these pairs.
     """
-    instance = as_instance(means, variances)
-    problem = _problem(instance, policy, exploration)
+    instance = _playable(means, variances)
+    problem = instance.means, instance.variances, as_rule(policy), as_exploration(exploration)
     horizon = as_count(horizon, "horizon", minimum=1, maximum=_LONGEST_TRACE)
     batch = Batch(draw_key(rng), 0, 1)
     actions, probes, rewards = _core.probe_bandits.sample_trace(*problem, horizon, batch)[0].T
@@ -153,11 +153,10 @@ def trace(
     )
 
 
-def _problem(
-    instance: Instance, policy: str, exploration: float
-) -> tuple[Floats, Floats, int, float]:
+def _playable(means: Values, variances: Values) -> Instance:
+    instance = as_instance(means, variances)
     check_pairs(len(instance.means), len(instance.variances))
-    return instance.means, instance.variances, as_rule(policy), as_exploration(exploration)
+    return instance
 
 
 def _interval(by_run: Floats, level: float) -> tuple[Floats, Floats]:
@@ -175,9 +174,9 @@ def _grid(times: ArrayLike | None, horizon: int) -> Integers:
     if times is None:
         return _core.probe_bandits.spaced_times(horizon)
     grid = as_unsigned(times, "times", horizon + 1, np.int64)
-    if grid.ndim != 1 or (np.diff(grid, prepend=0) <= 0).any():
+    if grid.ndim != 1 or 0 in grid[:1].tolist() or np.count_nonzero(grid[1:] <= grid[:-1]):
         raise ValueError(f"times must be a rising vector of positive counts, got {grid}")
-    return np.append(grid[grid < horizon], horizon)
+    return np.concatenate((grid[grid < horizon], [horizon]))
 
 
 def _labels_at(positions: Floats, labels: Sequence[Hashable]) -> NDArray[Any]:
