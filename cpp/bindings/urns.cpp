@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "bindings/arrays.hpp"
+#include "bindings/borrowed.hpp"
 #include "urns/kinds.hpp"
 #include "urns/reinforced_law.hpp"
 #include "urns/replacement_law.hpp"
@@ -31,12 +31,63 @@ struct SharedLaw {
   }
 };
 
+// A Python Law. An instance of one of pybind11's classes takes longer to make than a mean does.
+struct LawObject {
+  PyObject head;
+  SharedLaw shared;
+};
+
+PyTypeObject* law_type = nullptr;
+
+void destroy_law(PyObject* object) {
+  std::destroy_at(&reinterpret_cast<LawObject*>(object)->shared);
+  law_type->tp_free(object);
+  Py_DECREF(law_type);
+}
+
+py::object new_law_type() {
+  std::array<PyType_Slot, 2> slots{{{Py_tp_dealloc, reinterpret_cast<void*>(destroy_law)}}};
+  PyType_Spec spec{"fewbits._core.urns.Law", sizeof(LawObject), 0,
+                   Py_TPFLAGS_DISALLOW_INSTANTIATION, slots.data()};
+  return owned(PyType_FromSpec(&spec));
+}
+
+py::object new_law(std::function<LawPointer()> make) {
+  py::object law = owned(PyType_GenericAlloc(law_type, 0));
+  new (&reinterpret_cast<LawObject*>(law.ptr())->shared) SharedLaw{std::move(make)};
+  return law;
+}
+
+SharedLaw& shared_of(py::handle law) {
+  require(Py_TYPE(law.ptr()) == law_type, "expected a Law");
+  return reinterpret_cast<LawObject*>(law.ptr())->shared;
+}
+
+py::object law_of(py::handle model) { return model.attr(interned<"_law">()); }
+
 template <auto function>
-py::tuple pair_of(SharedLaw& shared) {
+auto ask(py::handle law) {
   std::invoke_result_t<decltype(function), Law&> result{};
-  shared.use(1, [&](Law& law) { result = std::invoke(function, law); });
-  const auto [first, second] = result;
+  shared_of(law).use(1, [&](Law& own) { result = std::invoke(function, own); });
+  return result;
+}
+
+template <auto function>
+py::object pair_of(py::handle law) {
+  const auto [first, second] = ask<function>(law);
   return py::make_tuple(first, second);
+}
+
+template <double urns::Moments::* moment>
+py::object moment_of(py::handle model) {
+  return py::float_(ask<&Law::moments>(law_of(model)).*moment);
+}
+
+template <auto function>
+py::object evaluate_at(SharedLaw& shared, double point) {
+  double result = 0;
+  shared.use(1, [&](Law& law) { function(law, std::span(&point, 1), &result); });
+  return py::float_(result);
 }
 
 template <auto function, class T>
@@ -52,7 +103,8 @@ py::array evaluate_array(SharedLaw& shared, const py::handle& x) {
 
 // A float for a number or an array with no axes, and otherwise an array.
 template <auto function>
-py::object evaluate(SharedLaw& shared, const py::handle& x) {
+py::object evaluate(py::handle law, py::handle x) {
+  SharedLaw& shared = shared_of(law);
   if (py::isinstance<py::array>(x) && py::reinterpret_borrow<py::array>(x).ndim() > 0) {
     if constexpr (std::is_invocable_v<decltype(function), Law&, urns::Points, double*>) {
       if (py::isinstance<Plain<int64_t>>(x)) return evaluate_array<function, int64_t>(shared, x);
@@ -60,33 +112,60 @@ py::object evaluate(SharedLaw& shared, const py::handle& x) {
     require(py::isinstance<Reals>(x), "expected a contiguous array of floats");
     return evaluate_array<function, double>(shared, x);
   }
-  const auto point = x.cast<double>();
-  double result = 0;
-  shared.use(1, [&](Law& law) { function(law, std::span(&point, 1), &result); });
-  return py::float_(result);
+  return evaluate_at<function>(shared, x.cast<double>());
+}
+
+template <auto function, bool takes_probability>
+py::object evaluate_number(py::handle model, py::handle x) {
+  double point = 0;
+  if (!read_number(x.ptr(), point) || (takes_probability && (point < 0 || point > 1))) return {};
+  return evaluate_at<function>(shared_of(law_of(model)), point);
+}
+
+template <auto function, bool takes_probability = false>
+void def_function(py::module_& module, const std::string& name) {
+  def_direct<evaluate<function>>(module.attr("Law"), name.c_str());
+  def_shortcut<evaluate_number<function, takes_probability>>(module, (name + "_shortcut").c_str());
+}
+
+py::object constant(double value) {
+  return new_law([=] { return urns::table_law({{value, 1}}); });
+}
+
+py::object occupancy(urns::Precise types, double draws) {
+  if (const double most = std::min(types.high, draws); most <= 1) return constant(most);
+  return new_law([=] { return urns::occupancy_law(types, draws); });
+}
+
+py::object birthday(urns::Precise types) {
+  return types.high == 1 ? constant(2) : new_law([=] { return urns::birthday_law(types); });
+}
+
+urns::Precise as_types(int64_t types) {
+  return {real(types), types >> 53 == 0 ? 0 : real(types - static_cast<int128_t>(real(types)))};
 }
 
 urns::Precise as_types(const py::int_& types) {
   const auto high = types.cast<double>();
-  require(high >= 2, "types must be at least 2");
+  require(high >= 1, "types must be positive");
   return {high, high < 0x1p53 ? 0 : (types - py::int_(py::float_(high))).cast<double>()};
 }
 
-SharedLaw table(const Reals& values, const Reals& masses) {
+py::object table(const Reals& values, const Reals& masses) {
   const auto points = items_of(values);
   const auto chances = as_span(masses, points.size());
   require(!points.empty(), "expected at least one value");
   std::vector<urns::Atom> atoms(points.size());
   for (size_t i = 0; i < atoms.size(); ++i) atoms[i] = {points[i], chances[i]};
-  return {[atoms = std::move(atoms)] { return urns::table_law(atoms); }};
+  return new_law([atoms = std::move(atoms)] { return urns::table_law(atoms); });
 }
 
-SharedLaw collector(int64_t types, int64_t distinct) {
+py::object collector(int64_t types, int64_t distinct) {
   require(2 <= distinct && distinct <= types, "distinct must be from 2 to types");
-  return {[=] { return urns::collector_law(types, distinct); }};
+  return new_law([=] { return urns::collector_law(types, distinct); });
 }
 
-SharedLaw groups(int64_t types, int64_t distinct, int64_t group, const py::function& series) {
+py::object groups(int64_t types, int64_t distinct, int64_t group, const py::function& series) {
   require(1 < group && group < distinct && distinct <= types,
           "expected 1 < group < distinct <= types");
   // Moving the closures copies this, which must not throw.
@@ -96,13 +175,14 @@ SharedLaw groups(int64_t types, int64_t distinct, int64_t group, const py::funct
     const py::tuple row = (*shared)(types, distinct, group, py::int_(py::float_(rounds)));
     return urns::Chances{row[0].cast<double>(), {row[1].cast<double>(), row[2].cast<double>()}};
   };
-  return {[=] { return urns::group_law(types, distinct, group, chances); }};
+  return new_law([=] { return urns::group_law(types, distinct, group, chances); });
 }
 
-SharedLaw weighted(const std::shared_ptr<Kinds>& wanted) {
+py::object weighted(const std::shared_ptr<Kinds>& wanted) {
   require(wanted && wanted->distinct >= 2 && wanted->distinct <= wanted->types,
           "distinct must be from 2 to types");
-  return {[=] { return urns::weighted_law(wanted->kinds, real(wanted->distinct), wanted->wait); }};
+  return new_law(
+      [=] { return urns::weighted_law(wanted->kinds, real(wanted->distinct), wanted->wait); });
 }
 
 void require_reinforced(int128_t total, int64_t added, int64_t steps) {
@@ -112,10 +192,10 @@ void require_reinforced(int128_t total, int64_t added, int64_t steps) {
           "expected an urn that changes, and whose total stays from 0 to 2**63 - 1");
 }
 
-SharedLaw reinforced(int64_t own, int64_t others, int64_t added, int64_t steps) {
+py::object reinforced(int64_t own, int64_t others, int64_t added, int64_t steps) {
   require(own > 0 && others > 0, "expected two colours");
   require_reinforced(int128_t{own} + others, added, steps);
-  return {[=] { return urns::reinforced_law({own, others, added, steps}); }};
+  return new_law([=] { return urns::reinforced_law({own, others, added, steps}); });
 }
 
 Reals reinforced_masses(const Plain<int64_t>& start, int64_t added, int64_t steps,
@@ -198,7 +278,13 @@ Reals kind_columns(const Kinds& wanted) {
 
 }  // namespace
 
-void bind_urns(py::module_ module) {
+py::object occupancy_law(int64_t types, int64_t draws) {
+  return occupancy(as_types(types), real(draws));
+}
+
+py::object birthday_law(int64_t types) { return birthday(as_types(types)); }
+
+void bind_urn_laws(py::module_& module) {
   py::register_local_exception<urns::NoExactMethod>(module, "NoExactMethodError", PyExc_ValueError)
       .doc() = "The quantity has no exact method for these parameters, and must be simulated.";
   module.def("refuse", [](const std::string& what, const std::string& reason) {
@@ -206,14 +292,18 @@ void bind_urns(py::module_ module) {
   });
   module.def("require_at_most", urns::require_at_most);
 
-  py::class_<SharedLaw>(module, "Law")
-      .def("moments", pair_of<&Law::moments>)
-      .def("support", pair_of<urns::support>)
-      .def("pmf", evaluate<urns::pmf>)
-      .def("cdf", evaluate<urns::cdf>)
-      .def("sf", evaluate<urns::sf>)
-      .def("ppf", evaluate<urns::ppf>)
-      .def("isf", evaluate<urns::isf>);
+  const py::handle type = new_law_type().release();
+  module.attr("Law") = type;
+  law_type = reinterpret_cast<PyTypeObject*>(type.ptr());
+  def_direct<pair_of<&Law::moments>>(type, "moments");
+  def_direct<pair_of<urns::support>>(type, "support");
+  def_shortcut<moment_of<&urns::Moments::mean>>(module, "mean_shortcut");
+  def_shortcut<moment_of<&urns::Moments::variance>>(module, "var_shortcut");
+  def_function<urns::pmf>(module, "pmf");
+  def_function<urns::cdf>(module, "cdf");
+  def_function<urns::sf>(module, "sf");
+  def_function<urns::ppf, true>(module, "ppf");
+  def_function<urns::isf, true>(module, "isf");
   py::class_<Kinds, std::shared_ptr<Kinds>>(module, "Kinds")
       .def(py::init(&kinds))
       .def("__len__", [](const Kinds& wanted) { return wanted.kinds.size(); })
@@ -225,21 +315,17 @@ void bind_urns(py::module_ module) {
       .def_readonly("wasted", &Kinds::wasted)
       .def_readonly("wait", &Kinds::wait);
 
-  module.def("constant",
-             [](double value) { return SharedLaw{[=] { return urns::table_law({{value, 1}}); }}; });
+  module.def("constant", constant);
   module.def("geometric", [](double success, double failure) {
-    return SharedLaw{[=] { return urns::geometric_law(success, failure); }};
+    return new_law([=] { return urns::geometric_law(success, failure); });
   });
-  module.def("slowest", [](const SharedLaw& each, double count) {
-    return SharedLaw{[make = each.make, count] { return urns::slowest_law(make(), count); }};
+  module.def("slowest", [](py::handle each, double count) {
+    return new_law(
+        [make = shared_of(each).make, count] { return urns::slowest_law(make(), count); });
   });
-  module.def("occupancy", [](const py::int_& types, double draws) {
-    require(draws >= 2, "draws must be at least 2");
-    return SharedLaw{[d = as_types(types), draws] { return urns::occupancy_law(d, draws); }};
-  });
-  module.def("birthday", [](const py::int_& types) {
-    return SharedLaw{[d = as_types(types)] { return urns::birthday_law(d); }};
-  });
+  module.def("occupancy",
+             [](const py::int_& types, double draws) { return occupancy(as_types(types), draws); });
+  module.def("birthday", [](const py::int_& types) { return birthday(as_types(types)); });
   module.def("table", table);
   module.def("collector", collector);
   module.def("groups", groups);

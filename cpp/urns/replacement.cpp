@@ -21,6 +21,7 @@ using Counts = std::span<const int64_t>;
 constexpr int64_t steps_between_polls = 1 << 14;
 // Each task of an executor builds its own table, so larger ones would not pay.
 constexpr int64_t most_tabulated_masses = 1 << 16;
+constexpr double direct_cycles_per_colour = 300;
 constexpr int64_t most_balls = std::numeric_limits<int64_t>::max();
 
 [[noreturn]] void throw_empty(int64_t steps_taken) {
@@ -39,6 +40,19 @@ int128_t sum_of(Counts counts) {
   return std::accumulate(counts.begin(), counts.end(), int128_t{0});
 }
 
+// Whether the matrix is c times the identity, and no count can pass over zero.
+bool has_direct_law(Counts start, Counts matrix) {
+  const int64_t added = matrix[0];
+  for (size_t i = 0; i < start.size(); ++i) {
+    for (size_t j = 0; j < start.size(); ++j) {
+      if (matrix[i * start.size() + j] != (i == j ? added : 0)) return false;
+    }
+  }
+  return added >= 0 || std::ranges::all_of(start, [&](int64_t n) { return n % added == 0; });
+}
+
+double stepwise_cycles(size_t colours, int64_t steps) { return (30 + real(colours)) * real(steps); }
+
 class Urn {
  public:
   Urn(Counts start, Counts matrix, int64_t steps)
@@ -46,18 +60,18 @@ class Urn {
     if (sum_of(start) > most_balls) random::throw_overflow();
     total_ = static_cast<int64_t>(sum_of(start));
     if (total_ == 0 && steps > 0) throw_empty(0);
+    growth_.reserve(colours_);
     for (size_t colour = 0; colour < colours_; ++colour) growth_.push_back(sum_of(row(colour)));
   }
 
   void sample(random::Replicates& replicates, int64_t* rows) const {
-    const auto colours = static_cast<double>(colours_);
-    if (has_direct_law()) {
+    if (has_direct_law(start_, matrix_)) {
       check_direct_horizon();
       sample_direct_law(replicates, rows);
     } else if (fits_in_lanes()) {
       sample_in_lanes(replicates, rows);
     } else {
-      replicates.for_each((30 + colours) * real(steps_), [&](Stream& stream, size_t replicate) {
+      replicates.for_each(stepwise_cycles(colours_, steps_), [&](Stream& stream, size_t replicate) {
         sample_stepwise(stream, rows + replicate * colours_);
       });
     }
@@ -66,15 +80,6 @@ class Urn {
  private:
   [[nodiscard]] Counts row(size_t colour) const {
     return matrix_.subspan(colour * colours_, colours_);
-  }
-
-  // Whether the matrix is c times the identity, and no count can pass over zero.
-  [[nodiscard]] bool has_direct_law() const {
-    const int64_t added = matrix_[0];
-    for (size_t i = 0; i < matrix_.size(); ++i) {
-      if (matrix_[i] != (i % (colours_ + 1) == 0 ? added : 0)) return false;
-    }
-    return added >= 0 || std::ranges::all_of(start_, [&](int64_t n) { return n % added == 0; });
   }
 
   void check_direct_horizon() const {
@@ -86,9 +91,10 @@ class Urn {
   // A table for the first colour takes over once the earlier replicates have cost as much as it.
   void sample_direct_law(random::Replicates& replicates, int64_t* rows) const {
     const auto run = [&](random::Replicates& part, const auto& draw_first) {
-      part.for_each(300 * static_cast<double>(colours_), [&](Stream& stream, size_t replicate) {
-        sample_directly(stream, draw_first(stream), rows + replicate * colours_);
-      });
+      part.for_each(direct_cycles_per_colour * real(colours_),
+                    [&](Stream& stream, size_t replicate) {
+                      sample_directly(stream, draw_first(stream), rows + replicate * colours_);
+                    });
       rows += part.count() * colours_;
     };
     const ReinforcedDraws law{start_[0], total_ - start_[0], matrix_[0], steps_};
@@ -138,7 +144,7 @@ class Urn {
       if (total + growth_[drawn] > most_balls) random::throw_overflow();
       total += static_cast<uint64_t>(growth_[drawn]);
       add_row(counts, drawn, step);
-      if (step % 256 == 255) poll(256 * (30 + static_cast<double>(colours_)));
+      if (step % 256 == 255) poll(stepwise_cycles(colours_, 256));
     }
   }
 
@@ -225,6 +231,11 @@ class Urn {
 void sample_replacement(random::Replicates& replicates, int64_t* rows, Counts start, Counts matrix,
                         int64_t steps) {
   Urn(start, matrix, steps).sample(replicates, rows);
+}
+
+double replacement_cycles(Counts start, Counts matrix, int64_t steps) {
+  return real(matrix.size()) + direct_cycles_per_colour * real(start.size()) +
+         (has_direct_law(start, matrix) ? 0 : stepwise_cycles(start.size(), steps));
 }
 
 }  // namespace fewbits::urns

@@ -13,4 +13,8 @@ void sample_replacement(random::Replicates& replicates, int64_t* rows,
                         std::span<const int64_t> start, std::span<const int64_t> matrix,
                         int64_t steps);
 
+// A generous cost of one such replicate.
+double replacement_cycles(std::span<const int64_t> start, std::span<const int64_t> matrix,
+                          int64_t steps);
+
 }  // namespace fewbits::urns

@@ -23,6 +23,7 @@ from fewbits import _core
 from fewbits._seeding import draw_key
 from fewbits._simulation import Batch, run_task, simulate
 from fewbits.urns import _sampling
+from simulation import urn_samplers
 from stress.cluster import local_client
 
 
@@ -42,15 +43,15 @@ MODELS = {
     "copies": partial(collector, ZIPF, 2, 300, 1, 1),
     "some weights": partial(collector, ZIPF, 2, 100, 1, 1),
     "half the weights": partial(collector, ZIPF, 1, 150, 1, 2),
-    "tabulated urn": partial(_sampling.polya, np.arange(1, 4), np.eye(3, dtype=int), 50),
+    "tabulated urn": partial(urn_samplers.polya, np.arange(1, 4), np.eye(3, dtype=int), 50),
     "a few weights": partial(collector, ZIPF, 1, 9, 1, 1),
     "groups": partial(collector, 30, 2, 30, 4, 1),
-    "occupancy": partial(_sampling.occupancy, 1000, 900),
-    "birthday": partial(_sampling.birthday, 365),
-    "urn": partial(_sampling.polya, *FRIEDMAN, 1001),
-    "uneven urn": partial(_sampling.polya, np.arange(5), np.tri(5, dtype=int), 100),
-    "huge urn": partial(_sampling.polya, FRIEDMAN[0] << 40, FRIEDMAN[1] << 39, 50),
-    "direct urn": partial(_sampling.polya, FRIEDMAN[0], np.eye(2, dtype=int), 10**9),
+    "occupancy": partial(urn_samplers.occupancy, 1000, 900),
+    "birthday": partial(urn_samplers.birthday, 365),
+    "urn": partial(urn_samplers.polya, *FRIEDMAN, 1001),
+    "uneven urn": partial(urn_samplers.polya, np.arange(5), np.tri(5, dtype=int), 100),
+    "huge urn": partial(urn_samplers.polya, FRIEDMAN[0] << 40, FRIEDMAN[1] << 39, 50),
+    "direct urn": partial(urn_samplers.polya, FRIEDMAN[0], np.eye(2, dtype=int), 10**9),
 }
 each_model = pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)
 
@@ -135,7 +136,7 @@ class TestExecutors:
     def test_process_pool(self):
         with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
             assert_same_draws_on(pool)
-            doomed = partial(_sampling.polya, FRIEDMAN[0], -FRIEDMAN[1], 9)
+            doomed = partial(urn_samplers.polya, FRIEDMAN[0], -FRIEDMAN[1], 9)
             with pytest.raises(ValueError, match=r"negative|empty"):
                 run(doomed, 10, executor=pool)
 
@@ -229,8 +230,8 @@ class TestCtrlC:
             partial(collector, 10**6, 1, 10**6, 1, 10**15),
             partial(collector, ZIPF, 2, 100, 1, 10**15),
             partial(collector, 10**15, 1, 10**15, 2, 1),
-            partial(_sampling.polya, FRIEDMAN[0], np.array([[-1, 1], [1, -1]]), 10**15),
-            partial(_sampling.polya, *FRIEDMAN, 10**15),
+            partial(urn_samplers.polya, FRIEDMAN[0], np.array([[-1, 1], [1, -1]]), 10**15),
+            partial(urn_samplers.polya, *FRIEDMAN, 10**15),
         ],
         ids=["lanes", "equal types", "weights", "groups", "urn in lanes", "urn"],
     )
@@ -317,8 +318,8 @@ class TestProgress:
     @pytest.mark.spawns
     def test_tqdm_is_not_imported_for_a_short_run(self):
         code = (
-            "import sys; from fewbits.urns import _sampling;"
-            "_sampling.birthday(9, 9, rng=0, executor=None, progress=None);"
+            "import sys; from fewbits.urns import Birthday;"
+            "Birthday(9).rvs(9, rng=[0]);"
             "sys.exit('tqdm' in sys.modules)"
         )
         subprocess.run([sys.executable, "-c", code], check=True, timeout=60)

@@ -14,6 +14,7 @@ from fewbits._seeding import draw_key
 from fewbits._simulation import Batch, simulate
 from fewbits.urns import Collector, _sampling
 from reference import urns as reference
+from simulation import urn_samplers
 from simulation.goodness import assert_follows, assert_has_law
 from simulation.words import words_of
 
@@ -36,7 +37,7 @@ def collector(types, copies=1, distinct=None, group=1, urns=1, size=SIZE):
 
 
 def polya(start, replacement, steps, size=SIZE):
-    return _sampling.polya(np.array(start), np.array(replacement), steps, size, **OPTIONS)
+    return urn_samplers.polya(np.array(start), np.array(replacement), steps, size, **OPTIONS)
 
 
 def arrival_times(draws):
@@ -224,32 +225,32 @@ class TestOccupancyAndBirthday:
     )
     def test_occupancy(self, types, draws):
         cdf = np.cumsum(occupancy_law(types, draws))
-        assert_follows(_sampling.occupancy(types, draws, SIZE, **OPTIONS), cdf.__getitem__)
+        assert_follows(urn_samplers.occupancy(types, draws, SIZE, **OPTIONS), cdf.__getitem__)
 
     def test_huge_occupancy_has_its_poisson_limits(self):
         # Both limits hold to within 1e-8.
         types = 10**17
         draws = round(types * math.log(types / 4))
-        unseen = types - _sampling.occupancy(types, draws, 20_000, **OPTIONS)
+        unseen = types - urn_samplers.occupancy(types, draws, 20_000, **OPTIONS)
         assert_follows(unseen, stats.poisson(4).cdf)
-        repeats = 10**9 - _sampling.occupancy(types, 10**9, 20_000, **OPTIONS)
+        repeats = 10**9 - urn_samplers.occupancy(types, 10**9, 20_000, **OPTIONS)
         assert_follows(repeats, stats.poisson(5).cdf)
 
     @pytest.mark.parametrize(
         ("types", "draws", "seen"), [(9, 0, 0), (9, 1, 1), (1, 999, 1), (1000, 2**63 - 1, 1000)]
     )
     def test_certain_occupancy(self, types, draws, seen):
-        assert set(_sampling.occupancy(types, draws, 1000, **OPTIONS)) == {seen}
+        assert set(urn_samplers.occupancy(types, draws, 1000, **OPTIONS)) == {seen}
 
     @pytest.mark.parametrize("types", [2, 5, 365, 10**8])
     def test_birthday(self, types):
-        draws = _sampling.birthday(types, SIZE, **OPTIONS)
+        draws = urn_samplers.birthday(types, SIZE, **OPTIONS)
         all_differ = np.cumprod(1 - np.arange(draws.max()) / types)
         assert_follows(draws, lambda t: 1 - all_differ[t - 1])
 
     def test_extreme_birthdays(self):
-        assert set(_sampling.birthday(1, 1000, **OPTIONS)) == {2}
-        draws = _sampling.birthday(2**63 - 1, SIZE, **OPTIONS)
+        assert set(urn_samplers.birthday(1, 1000, **OPTIONS)) == {2}
+        draws = urn_samplers.birthday(2**63 - 1, SIZE, **OPTIONS)
         assert_follows(draws, lambda t: -math.expm1(-t * t / 2**64))
 
 

@@ -207,13 +207,17 @@ class RowSpace:
     def basis(self) -> Words:
         """In reduced row echelon form."""
 
-def sample_equal_collector(types: int, distinct: int, urns: int, batch: Batch) -> Integers: ...
+def key_of(rng: object, /) -> tuple[int, ...] | None:
+    """The key drawn from None, an int below 2**63 or a NumPy generator; None for anything else."""
+
+def sample_equal_collector(types: int, distinct: int, urns: int, batch: Batch, /) -> Integers: ...
 def sample_collector(
     probabilities: Floats,
     copies: Integers,
     distinct: int,
     urns: int,
     batch: Batch,
+    /,
 ) -> Integers:
     """The probabilities are positive, ascend and sum to 1."""
 
@@ -224,12 +228,15 @@ def sample_group_collector(
     group: int,
     urns: int,
     batch: Batch,
+    /,
 ) -> Integers:
     """Of `counts[i]` types, `needs[i]` copies are wanted. The needs ascend."""
 
-def sample_occupancy(types: int, draws: int, batch: Batch) -> Integers: ...
-def sample_birthday(types: int, batch: Batch) -> Integers: ...
-def sample_polya(start: Integers, replacement: Integers, steps: int, batch: Batch) -> Integers: ...
+def sample_occupancy(types: int, draws: int, batch: Batch, /) -> Integers: ...
+def sample_birthday(types: int, batch: Batch, /) -> Integers: ...
+def sample_polya(
+    start: Integers, replacement: Integers, steps: int, batch: Batch, /
+) -> Integers: ...
 def sample_integers(law: str, counts: list[int], real: float, batch: Batch) -> Integers:
     """For tests: below(bound), poisson(real), binomial(trials, real), geometric(real) or
     hypergeometric(good, bad, draws)."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, ClassVar, Unpack, final
+from typing import Any, ClassVar, final
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,9 +10,8 @@ from numpy.typing import ArrayLike
 from fewbits._core import urns as laws
 from fewbits._labels import is_pandas, positions, require_unique, split_labels
 from fewbits._results import frozen
-from fewbits._simulation import simulate
 from fewbits._typing import Floats, Integers
-from fewbits._validation import MAX_COUNT, Size, as_count, as_counts, as_reals
+from fewbits._validation import MAX_COUNT, as_count, as_counts, as_reals
 from fewbits.urns import _sampling
 from fewbits.urns._distribution import Distribution
 from fewbits.urns._groups import by_exclusion
@@ -47,6 +46,7 @@ class Collector(Distribution):
     group: int
     urns: int
 
+    @laws.collector_shortcut
     def __init__(
         self,
         types: ArrayLike | Mapping[Any, float],
@@ -70,6 +70,12 @@ class Collector(Distribution):
                     f"group must be 1 unless the weights are all equal, got {self.group}"
                 )
             self._require_reachable(weights, labels)
+
+    def mean(self) -> float:
+        return self._moments[0]
+
+    def var(self) -> float:
+        return self._moments[1]
 
     @property
     def _count(self) -> int:
@@ -95,9 +101,6 @@ class Collector(Distribution):
                 f"the goal of {self._goal} types is unreachable: type {name!r} has weight 0, and "
                 f"only {reachable} can be completed; pass distinct={reachable} or fewer"
             )
-
-    def _sample(self, size: Size, **options: Unpack[_sampling.Options]) -> Integers:
-        return simulate(*self._sampler, size, **options)
 
     @cached_property
     def _sampler(self) -> _sampling.Prepared:

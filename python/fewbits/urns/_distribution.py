@@ -3,18 +3,19 @@
 import math
 from abc import ABC, abstractmethod
 from concurrent.futures import Executor
-from typing import Any, ClassVar, NoReturn, Unpack
+from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fewbits._core.urns import Law
+from fewbits._core import urns as laws
 from fewbits._pickling import unversioned
 from fewbits._results import frozen
 from fewbits._seeding import Rng
+from fewbits._simulation import simulate
 from fewbits._typing import Floats, Integers
-from fewbits._validation import MAX_COUNT, Size, as_reals
-from fewbits.urns._sampling import Options
+from fewbits._validation import Size, as_reals
+from fewbits.urns._sampling import Prepared
 
 type Reals = Any
 """A float for a number, and an array of floats for an array."""
@@ -22,12 +23,14 @@ type Reals = Any
 _PICKLE_VERSION = 1
 
 
-class Model(ABC):
+class Model:
     """Immutable parameters, which a constructor puts straight into `__dict__`, and a sampler."""
 
     _fields: ClassVar[tuple[str, ...]]
     _defaults: ClassVar[dict[str, object]] = {}
+    _sampler: Prepared
 
+    @laws.rvs_shortcut
     def rvs(
         self,
         size: Size = None,
@@ -41,12 +44,20 @@ class Model(ABC):
         A seed `rng` gives the same draws for any thread count and any `executor`. `progress` forces
         or forbids the bar that a long run shows on a terminal.
         """
-        draws = self._sample(size, rng=rng, executor=executor, progress=progress)
+        draws = simulate(
+            *self._sampler,
+            size,
+            rng=rng,
+            executor=executor,
+            progress=progress,
+            row_shape=self._row_shape,
+        )
         return draws if draws.ndim else draws.item()
 
-    @abstractmethod
-    def _sample(self, size: Size, **options: Unpack[Options]) -> Integers:
-        """The draws as an array, even if `size` is None."""
+    @property
+    def _row_shape(self) -> tuple[int, ...]:
+        """The shape of one draw."""
+        return ()
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError(f"a {type(self).__name__} is frozen, so {name} cannot change")
@@ -70,7 +81,7 @@ class Model(ABC):
         return f"{type(self).__name__}({', '.join(f'{k}={v}' for k, v in shown.items())})"
 
 
-class Distribution(Model):
+class Distribution(Model, ABC):
     """The distribution of an integer. Its functions take a number or an array of any shape.
 
     What has no exact method for the given parameters raises `NoExactMethodError`.
@@ -81,18 +92,16 @@ class Distribution(Model):
 
     @property
     @abstractmethod
-    def _law(self) -> Law:
+    def _law(self) -> laws.Law:
         """The exact method for these parameters."""
 
-    @property
-    def _moments(self) -> tuple[float, float]:
-        return self._law.moments()
-
+    @laws.mean_shortcut
     def mean(self) -> float:
-        return self._moments[0]
+        return self._law.moments()[0]
 
+    @laws.var_shortcut
     def var(self) -> float:
-        return self._moments[1]
+        return self._law.moments()[1]
 
     def std(self) -> float:
         return math.sqrt(self.var())
@@ -101,22 +110,27 @@ class Distribution(Model):
         """The least and the greatest possible value; the greatest may be infinite."""
         return self._law.support()
 
+    @laws.pmf_shortcut
     def pmf(self, x: ArrayLike) -> Reals:
         """P(X = x)."""
         return self._law.pmf(_as_points(x))
 
+    @laws.cdf_shortcut
     def cdf(self, x: ArrayLike) -> Reals:
         """P(X <= x)."""
         return self._law.cdf(_as_points(x))
 
+    @laws.sf_shortcut
     def sf(self, x: ArrayLike) -> Reals:
         """P(X > x), with all its digits however small it is."""
         return self._law.sf(_as_points(x))
 
+    @laws.ppf_shortcut
     def ppf(self, q: ArrayLike) -> Reals:
         """The least integer x with P(X <= x) >= q, as a float. At 0 it is one below the support."""
         return self._law.ppf(_as_probabilities(q, "q"))
 
+    @laws.isf_shortcut
     def isf(self, q: ArrayLike) -> Reals:
         """The least integer x with P(X > x) <= q, as a float. At 1 it is one below the support."""
         return self._law.isf(_as_probabilities(q, "q"))
@@ -126,22 +140,20 @@ class Distribution(Model):
 
     def interval(self, confidence: ArrayLike) -> tuple[Reals, Reals]:
         """The ends of a range that holds at least `confidence`, with equal tails left out."""
-        tail = (1 - _as_probabilities(confidence, "confidence")) / 2
+        is_level = type(confidence) is float and 0 <= confidence <= 1
+        level: Reals = confidence if is_level else _as_probabilities(confidence, "confidence")
+        tail = (1 - level) / 2
         return self.ppf(tail), self.isf(tail)
 
 
-def _as_points(x: ArrayLike) -> float | Floats | Integers:
+def _as_points(x: ArrayLike) -> Floats | Integers:
     """The core reads these forms as they are."""
-    if type(x) is float or (type(x) is int and abs(x) <= MAX_COUNT):
-        return x
     if type(x) is np.ndarray and x.dtype == np.int64 and x.flags.c_contiguous and x.flags.aligned:
         return x
     return as_reals(x, "x")
 
 
-def _as_probabilities(values: ArrayLike, name: str) -> float | Floats:
-    if type(values) is float and 0 <= values <= 1:
-        return values
+def _as_probabilities(values: ArrayLike, name: str) -> Floats:
     q = as_reals(values, name)
     if np.count_nonzero(outside := (q < 0) | (q > 1)):
         raise ValueError(f"{name} must lie in [0, 1], got {q[outside].flat[0]}")

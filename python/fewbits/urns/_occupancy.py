@@ -1,13 +1,13 @@
 """How many types a run of draws shows, and when it first repeats one."""
 
 from functools import cached_property
-from typing import Unpack, final
+from typing import final
 
+from fewbits import _core
 from fewbits._core import urns as laws
-from fewbits._typing import Integers
-from fewbits._validation import MAX_COUNT, Size, as_count
-from fewbits.urns import _sampling
+from fewbits._validation import MAX_COUNT, as_count
 from fewbits.urns._distribution import Distribution
+from fewbits.urns._sampling import Prepared
 
 MAX_TYPE_BITS = 512
 _MAX_TYPES = 1 << MAX_TYPE_BITS
@@ -27,18 +27,19 @@ class Occupancy(Distribution):
     types: int
     draws: int
 
+    @laws.occupancy_shortcut
     def __init__(self, types: int, draws: int) -> None:
         self.__dict__.update(
             types=_as_types(types), draws=as_count(draws, "draws", maximum=MAX_COUNT)
         )
 
-    def _sample(self, size: Size, **options: Unpack[_sampling.Options]) -> Integers:
-        return _sampling.occupancy(_sampled_types(self.types), self.draws, size, **options)
+    @cached_property
+    def _sampler(self) -> Prepared:
+        return _core.sample_occupancy, (_sampled_types(self.types), self.draws)
 
     @cached_property
     def _law(self) -> laws.Law:
-        most = min(self.types, self.draws)
-        return laws.constant(most) if most <= 1 else laws.occupancy(self.types, self.draws)
+        return laws.occupancy(self.types, self.draws)
 
 
 @final
@@ -56,15 +57,17 @@ class Birthday(Distribution):
 
     types: int
 
+    @laws.birthday_shortcut
     def __init__(self, types: int) -> None:
         self.__dict__["types"] = _as_types(types)
 
-    def _sample(self, size: Size, **options: Unpack[_sampling.Options]) -> Integers:
-        return _sampling.birthday(_sampled_types(self.types), size, **options)
+    @cached_property
+    def _sampler(self) -> Prepared:
+        return _core.sample_birthday, (_sampled_types(self.types),)
 
     @cached_property
     def _law(self) -> laws.Law:
-        return laws.constant(2) if self.types == 1 else laws.birthday(self.types)
+        return laws.birthday(self.types)
 
 
 def _as_types(types: int) -> int:

@@ -1,20 +1,23 @@
 """Urns with a replacement matrix."""
 
 from collections.abc import Hashable, Mapping
+from concurrent.futures import Executor
 from functools import cached_property
-from typing import Any, ClassVar, Unpack, final
+from typing import Any, ClassVar, final
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fewbits import _core
 from fewbits._core import urns as laws
 from fewbits._labels import import_pandas, is_labelled, positions, require_unique, split_labels
 from fewbits._results import frozen
+from fewbits._seeding import Rng
 from fewbits._typing import Floats, Integers
 from fewbits._validation import MAX_COUNT, Size, as_count, as_counts, as_integers
-from fewbits.urns import _sampling
 from fewbits.urns._distribution import Distribution, Model, Reals
 from fewbits.urns._replacement import Urn
+from fewbits.urns._sampling import Prepared
 
 MAX_MARGINAL_STEPS = 1_500_000
 
@@ -42,6 +45,7 @@ class Polya(Model):
     steps: int
     colours: tuple[Hashable, ...] | None
 
+    @laws.polya_shortcut
     def __init__(
         self, start: ArrayLike | Mapping[Any, int], replacement: ArrayLike, steps: int
     ) -> None:
@@ -64,22 +68,43 @@ class Polya(Model):
     def _urn(self) -> Urn:
         return Urn(self.start, self.replacement, self.steps)
 
-    def _sample(self, size: Size, **options: Unpack[_sampling.Options]) -> Integers:
-        return _sampling.polya(self.start, self.replacement, self.steps, size, **options)
+    @cached_property
+    def _reinforcement(self) -> int | None:
+        return self._urn.reinforcement
+
+    @cached_property
+    def _sampler(self) -> Prepared:
+        return _core.sample_polya, (self.start, self.replacement, self.steps)
+
+    @property
+    def _row_shape(self) -> tuple[int, ...]:
+        return self.start.shape
+
+    @cached_property
+    def _mean(self) -> Floats:
+        if self.steps and self._reinforcement is not None:
+            return laws.reinforced_mean(self.start, self._reinforcement, self.steps)
+        return self._urn.mean()
+
+    @cached_property
+    def _covariance(self) -> Floats:
+        if self.steps and self._reinforcement is not None:
+            return laws.reinforced_covariance(self.start, self._reinforcement, self.steps)
+        return self._urn.moments[1]
 
     def mean(self) -> Any:
         """The mean of each colour's count. With labels it is a Series, as are `var` and `std`."""
-        return self._labelled(self._urn.mean)
+        return self._labelled(self._mean)
 
     def var(self) -> Any:
-        return self._labelled(self._urn.covariance.diagonal())
+        return self._labelled(self._covariance.diagonal())
 
     def std(self) -> Any:
         return np.sqrt(self.var())
 
     def cov(self) -> Any:
         """The covariance matrix of the counts. With labels it is a DataFrame."""
-        return self._labelled(self._urn.covariance)
+        return self._labelled(self._covariance)
 
     def pmf(self, counts: ArrayLike) -> Reals:
         """The probability of these final counts, whose last axis runs over the colours."""
@@ -93,7 +118,7 @@ class Polya(Model):
                 f"{rows.shape}; for one colour use marginal(colour).pmf"
             )
         listed = rows.reshape(-1, len(self.start))
-        if self.steps and (c := self._urn.reinforcement):
+        if self.steps and (c := self._reinforcement):
             if listed.dtype != np.int64:
                 is_count = (listed >= 0) & (listed <= MAX_COUNT)
                 listed = np.where(is_count, listed, 0).astype(np.int64) - ~is_count
@@ -162,20 +187,28 @@ class Marginal(Distribution):
         colour = self.index if self.urn.colours is None else self.urn.colours[self.index]
         return f"{self.urn!r}.marginal({colour!r})"
 
-    def _sample(self, size: Size, **options: Unpack[_sampling.Options]) -> Integers:
-        return self.urn._sample(size, **options)[..., self.index].copy()
+    def rvs(
+        self,
+        size: Size = None,
+        *,
+        rng: Rng = None,
+        executor: Executor | None = None,
+        progress: bool | None = None,
+    ) -> Any:
+        counts = self.urn.rvs(size, rng=rng, executor=executor, progress=progress)
+        return counts[..., self.index].copy() if counts.ndim > 1 else counts.item(self.index)
 
     def mean(self) -> float:
-        return float(self.urn._urn.mean[self.index])
+        return float(self.urn._mean[self.index])
 
     def var(self) -> float:
-        return float(self.urn._urn.covariance[self.index, self.index])
+        return float(self.urn._covariance[self.index, self.index])
 
     @cached_property
     def _law(self) -> laws.Law:
-        urn, index = self.urn._urn, self.index
-        if (c := urn.reinforcement) is None:
-            counts, masses = urn.law
+        urn, index = self.urn, self.index
+        if (c := urn._reinforcement) is None:
+            counts, masses = urn._urn.law
             return laws.table(counts[:, index].astype(float), masses)
         # The other colours act as one.
         own = urn.start.item(index)

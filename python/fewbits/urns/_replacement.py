@@ -24,29 +24,24 @@ class Urn:
 
     def __init__(self, start: Integers, replacement: Integers, steps: int) -> None:
         self.start, self.steps, self.colours = start, steps, len(start)
-        self._counts: list[int] = start.tolist()
-        self._rows: list[list[int]] = replacement.tolist()
-        self._live = [colour for colour, count in enumerate(self._counts) if count]
-        if absent := set(range(self.colours)).difference(self._live):
-            for colour in self._live:  # The list grows meanwhile.
-                added = {other for other in absent if self._rows[colour][other] > 0}
-                self._live += added
-                absent -= added
-            # The row of a colour that never appears has no effect.
-            replacement = replacement.copy()
-            replacement[list(absent)] = 0
-            self._rows = replacement.tolist()
-        self.replacement = replacement
-        self._total = sum(self._counts)
-        self._growths = {sum(self._rows[colour]) for colour in self._live}
+        (
+            is_live,
+            self._total,
+            self._least_growth,
+            self._most_growth,
+            self._is_plainly_tenable,
+            self.reinforcement,
+        ) = laws.survey(start, replacement, steps)
+        # The row of a colour that never appears has no effect.
+        self.replacement = replacement * is_live[:, None]
 
     def require_tenable(self) -> None:
         """Raises if some run goes negative or draws from an empty urn, where that can be told."""
         if not self.steps:
             return
-        if self._total + (self.steps - 1) * min(max(self._growths, default=0), 0) <= 0:
+        if self._total + (self.steps - 1) * min(self._most_growth, 0) <= 0:
             raise ValueError(f"the urn would be empty before the last of {self.steps} steps")
-        most = self._total + self.steps * max(*self._growths, 0)
+        most = self._total + self.steps * max(self._most_growth, 0)
         if most > MAX_COUNT:
             raise ValueError(f"the urn must hold at most {MAX_COUNT} balls, and may reach {most}")
         if self._is_plainly_tenable:
@@ -55,19 +50,6 @@ class Urn:
             self._draw_only(int(colour))
         if self._size_of_law[0] <= self._size_of_law[1]:
             _ = self.law
-
-    @cached_property
-    def _is_plainly_tenable(self) -> bool:
-        if self._total + (self.steps - 1) * min([*self._growths, 0]) <= 0:
-            return False
-        columns = zip(*self._rows, strict=True)
-        for colour, (count, changes) in enumerate(zip(self._counts, columns, strict=True)):
-            # A colour is safe if it cannot run out, or if it leaves only when drawn, in whole lots.
-            if count + self.steps * min(changes) < 0:
-                is_own_loss = sum(change < 0 for change in changes) == 1
-                if not (is_own_loss and math.gcd(count, *changes) == -changes[colour]):
-                    return False
-        return True
 
     def _draw_only(self, colour: int) -> None:
         """Checks the run that draws one colour for as long as it can."""
@@ -103,63 +85,36 @@ class Urn:
             raise ValueError(f"the urn could be empty at step {steps + 1}, with no ball to draw")
         return counts, masses
 
-    @cached_property
-    def reinforcement(self) -> int | None:
-        """The c of a replacement matrix c I under which no run can fail, or None."""
-        rows = self._rows
-        c = max(self._growths, default=0)
-        for colour in self._live:
-            if rows[colour][colour] != c or rows[colour].count(0) != self.colours - bool(c):
-                return None
-        return c if self._is_plainly_tenable else None
-
     @property
     def _is_balanced(self) -> bool:
         """Whether the total is the same in every run, so that the moments follow a recurrence."""
-        return len(self._growths) == 1 and self._is_plainly_tenable
+        return self._least_growth == self._most_growth and self._is_plainly_tenable
 
-    @cached_property
     def mean(self) -> Floats:
-        if self.reinforcement is not None and self.steps:
-            return self.start / self._total * (self._total + self.steps * self.reinforcement)
         if self.colours > 2 and self._is_balanced:
             mean = self.start.astype(float)
             for _ in self._advance(mean):
                 pass
             return mean
-        return self._moments[0]
-
-    @property
-    def covariance(self) -> Floats:
-        return self._moments[1]
+        return self.moments[0]
 
     @cached_property
-    def _moments(self) -> tuple[Floats, Floats]:
+    def moments(self) -> tuple[Floats, Floats]:
+        """The mean and the covariance."""
         if not self.steps:
             return self.start.astype(float), np.zeros((self.colours, self.colours))
-        if self.reinforcement is not None:
-            return self.mean, self._reinforced_covariance(self.reinforcement)
         if self._is_balanced:
             return self._balanced_moments()
         size, limit, name = self._size_of_law
         if size > limit:
-            kind = "may go negative" if len(self._growths) == 1 else "has unequal row sums"
+            has_one_sum = self._least_growth == self._most_growth
+            kind = "may go negative" if has_one_sum else "has unequal row sums"
             laws.refuse("moments", f"of an urn that {kind} when {name} is above {limit:,}")
         counts, masses = self.law
         mode = counts[np.argmax(masses)]
         shift = masses @ (counts - mode)
         deviations = counts - mode - shift
         return mode + shift, (deviations.T * masses) @ deviations
-
-    def _reinforced_covariance(self, c: int) -> Floats:
-        """The draws are Dirichlet-multinomial, or hypergeometric if c is negative."""
-        final = self._total + self.steps * c
-        scale = self.steps * c * c * final / (self._total + c) if final else 0.0
-        shares = self.start / self._total
-        covariance = shares[:, None] * (-scale * shares)
-        rests = (self._total - self.start) / self._total
-        covariance.flat[:: self.colours + 1] = scale * shares * rests
-        return covariance
 
     def _require_few_steps(self) -> None:
         limit = int(MAX_MOMENT_STEPS / max(self.colours / 32, 1) ** 3)
@@ -168,7 +123,7 @@ class Urn:
     def _advance(self, mean: Floats) -> Iterator[tuple[float, Floats, Floats]]:
         """Takes `mean` through the steps. Each gives its total, its chances and its mean gain."""
         self._require_few_steps()
-        rows, (growth,) = self.replacement.astype(float), self._growths
+        rows, growth = self.replacement.astype(float), self._most_growth
         for step in range(self.steps):
             total = float(self._total + step * growth)
             shares = mean / total

@@ -1,30 +1,18 @@
-"""Exact samplers of the urn models, on parameters that the distributions have validated.
+"""The choice of an exact sampler, on parameters that a model has validated."""
 
-Draws are int64, of shape `size`, where None is the shape ().
-"""
-
-from concurrent.futures import Executor
-from typing import Any, TypedDict, Unpack
+from typing import Any
 
 import numpy as np
 
 from fewbits import _core
-from fewbits._seeding import Rng
-from fewbits._simulation import Sampler, simulate
+from fewbits._simulation import Sampler
 from fewbits._typing import Floats, Integers
-from fewbits._validation import Size
 
 MAX_LISTED_TYPES = 10**8
 """The most equally likely types of which several copies can be collected."""
 
 type Prepared = tuple[Sampler, tuple[Any, ...]]
 """A sampler and its parameters, for `simulate`."""
-
-
-class Options(TypedDict):
-    rng: Rng
-    executor: Executor | None
-    progress: bool | None
 
 
 def prepare_collector(
@@ -55,31 +43,6 @@ def prepare_collector(
             )
         types = np.ones(types)
     return _core.sample_collector, (*rarest_first(types, copies, distinct), urns)
-
-
-def occupancy(types: int, draws: int, size: Size, **options: Unpack[Options]) -> Integers:
-    """How many of `types` equally likely types appear in `draws` draws."""
-    return simulate(_core.sample_occupancy, (types, draws), size, **options)
-
-
-def birthday(types: int, size: Size, **options: Unpack[Options]) -> Integers:
-    """Draws up to and including the first repeat: from 2 to `types + 1`."""
-    return simulate(_core.sample_birthday, (types,), size, **options)
-
-
-def polya(
-    start: Integers,
-    replacement: Integers,
-    steps: int,
-    size: Size,
-    **options: Unpack[Options],
-) -> Integers:
-    """Final counts, with the colours on a last axis. Drawing colour i adds `replacement[i]`.
-
-    Raises ValueError if a replicate goes negative, draws from an empty urn or overflows int64.
-    """
-    parameters = (np.ascontiguousarray(start), np.ascontiguousarray(replacement), steps)
-    return simulate(_core.sample_polya, parameters, size, row_shape=start.shape, **options)
 
 
 def rarest_first(
