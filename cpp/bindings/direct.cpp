@@ -81,12 +81,8 @@ PyObject* as_method(PyObject* self, PyObject* instance, PyObject*) {
 
 PyObject* describe(PyObject* self) { return PyObject_Repr(as_shortcut(self).general); }
 
-// Pickled by name, as functions are. The name of a method written in C leads only to that method.
-PyObject* reduce(PyObject* self, PyObject*) {
-  PyObject* general = as_shortcut(self).general;
-  if (PyFunction_Check(general)) return PyObject_GetAttrString(self, "__qualname__");
-  return PyObject_CallMethod(general, "__reduce__", nullptr);
-}
+// Pickled by name, as functions are.
+PyObject* reduce(PyObject* self, PyObject*) { return PyObject_GetAttrString(self, "__qualname__"); }
 
 PyTypeObject* new_shortcut_type() {
   static PyMemberDef members[] = {
