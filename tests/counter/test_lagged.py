@@ -7,18 +7,15 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+from counter.neighbours import ALLOWED, BUDGET, MULTIPLIER, distance_to_neighbour, scaled
 from fewbits import _core, privacy
 from fewbits.factorization import Counter, blt, normalized_root, optimal_prefix, toeplitz_root
 from fewbits.factorization._stream_feedback import FeedbackPlan
 from fewbits.factorization._stream_lagged import LaggedPlan, lagged_rounding, shared_rows
 from fewbits.factorization._stream_limits import Limits
-from fewbits.privacy._grid import allowed_sensitivity
 from reference import counter as reference
-from reference.privacy import SIGMA, round_product
+from reference.privacy import SIGMA
 
-BUDGET = {"epsilon": 1, "delta": 1e-6}
-MULTIPLIER = privacy.noise_multiplier(**BUDGET)
-ALLOWED = allowed_sensitivity(MULTIPLIER)
 # The middle steps of so many share their rows.
 HORIZON = 1900
 STRATEGIES = {
@@ -41,10 +38,6 @@ def feedback_of(counter):
     plan = counter._plan
     rows, scales = (np.broadcast_to(each, counter.horizon) for each in (plan.rows, plan.scales))
     return reference.Lagged(plan.table[rows].tolist()), scales.tolist()
-
-
-def scaled(values, scales):
-    return list(map(round_product, values, scales, strict=True))
 
 
 @pytest.mark.parametrize("buffers", [1, 5, 12, 13, 20, 24, 25, 64, "blt"])
@@ -80,16 +73,7 @@ def test_totals_are_those_of_the_ideal_mechanism(name):
 @pytest.mark.parametrize("name", ["optimal max", "optimal mean", "blt"])
 def test_the_draws_that_explain_an_output_are_close_for_neighbours(name, steps, separation):
     counter = counter_on(name, steps_per_person=steps, separation=separation)
-    feedback, scales = feedback_of(counter)
-    values = np.random.default_rng(0).integers(2**20, size=HORIZON) / 1024
-    draws = privacy.discrete_gaussian(HORIZON, insecure_rng=0).tolist()
-    published = np.add(scaled(values, scales), feedback.noise_from(draws))
-
-    def distance(first, contribution):
-        other = values.copy()
-        other[first : first + steps * separation : separation] += contribution
-        return math.dist(draws, feedback.draws_behind((published - scaled(other, scales)).tolist()))
-
+    distance = distance_to_neighbour(*feedback_of(counter), steps, separation)
     assert max(distance(first, -1) for first in (0, 1, 900, 901, HORIZON - 1)) <= ALLOWED
     if steps == 1 or name == "blt":
         assert distance(0, 1 + 2**-16) > ALLOWED

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import linalg, stats
 
+from counter.neighbours import ALLOWED, BUDGET, MULTIPLIER, distance_to_neighbour, scaled
 from fewbits import _core, privacy
 from fewbits.factorization import (
     Counter,
@@ -20,14 +21,10 @@ from fewbits.factorization import (
     prefix,
     toeplitz_root,
 )
-from fewbits.privacy._grid import allowed_sensitivity
 from reference import counter as reference
 from reference.privacy import SIGMA, round_product
 from simulation.goodness import assert_follows
 
-BUDGET = {"epsilon": 1, "delta": 1e-6}
-MULTIPLIER = privacy.noise_multiplier(**BUDGET)
-ALLOWED = allowed_sensitivity(MULTIPLIER)
 BUFFERED = {
     "optimal max": optimal_prefix,
     "optimal mean": lambda T: optimal_prefix(T, "mean"),
@@ -53,10 +50,6 @@ def feedback_of(counter):
     )
     scales = np.broadcast_to(plan.scales, horizon).tolist()
     return reference.Feedback(decay, readout, plan.fraction_bits), scales
-
-
-def scaled(values, scales):
-    return list(map(round_product, values, scales, strict=True))
 
 
 @pytest.mark.parametrize("name", STRATEGIES)
@@ -175,16 +168,7 @@ def test_the_draws_that_explain_an_output_are_close_for_neighbours(name, steps, 
         separation=separation,
         strategy=STRATEGIES[name](horizon),
     )
-    feedback, scales = feedback_of(counter)
-    values = np.random.default_rng(0).integers(2**20, size=horizon) / 1024
-    draws = privacy.discrete_gaussian(horizon, insecure_rng=0).tolist()
-    published = np.add(scaled(values, scales), feedback.noise_from(draws))
-
-    def distance(first, contribution):
-        other = values.copy()
-        other[first : first + steps * separation : separation] += contribution
-        return math.dist(draws, feedback.draws_behind((published - scaled(other, scales)).tolist()))
-
+    distance = distance_to_neighbour(*feedback_of(counter), steps, separation)
     largest = max(distance(first, sign) for first in (0, 1, 17, horizon - 1) for sign in (1, -1))
     assert largest <= ALLOWED
     if steps == 1 or name in ("blt", "root"):
