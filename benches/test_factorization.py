@@ -5,7 +5,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from scipy import signal
+from scipy import signal, stats
 
 from fewbits.factorization import (
     Factorization,
@@ -19,6 +19,7 @@ from fewbits.factorization import (
 )
 from harness import Contender, Target, on_any_simd, optional
 from peers import factorization as peer
+from peers.privacy_noise import opendp_gaussian
 from reference import factorization as reference
 
 CELLS = 512
@@ -168,23 +169,36 @@ def test_toeplitz_release(gate, build):
     )
 
 
-def test_dense_release(gate):
+@pytest.mark.parametrize("cells", [16, CELLS])
+def test_dense_release(gate, cells):
     rng = np.random.default_rng(0)
-    (decoder, strategy), counts = rng.normal(size=(2, CELLS, CELLS)), rng.poisson(3, CELLS)
+    (decoder, strategy), counts = rng.normal(size=(2, cells, cells)), rng.poisson(3, cells)
     dense = Factorization(decoder, strategy)
     deviation, exact = dense.sensitivity, strategy @ counts
 
     def insecure(counts):
-        return decoder @ (strategy @ counts + deviation * rng.standard_normal(CELLS))
+        return decoder @ (strategy @ counts + deviation * rng.standard_normal(cells))
 
     def check(answers):
-        assert (np.linalg.solve(decoder, answers) - exact).std() == pytest.approx(
-            deviation, rel=0.2
-        )
+        noise = np.linalg.solve(decoder, answers) - exact
+        assert 1e-9 < stats.chi2(cells).cdf(noise @ noise / deviation**2) < 1 - 1e-9
+
+    @optional
+    def opendp():
+        add_noise = opendp_gaussian(deviation, "f64")
+        return [
+            Contender(
+                "OpenDP between NumPy's products",
+                lambda x: decoder @ add_noise(strategy @ x),
+                [(counts,)],
+                check,
+            )
+        ]
 
     gate(
-        f"dense release, n = {CELLS}",
+        f"dense release, n = {cells}",
         Contender("ours", functools.partial(dense.release, rho=0.5), [(counts,)], check),
+        Target(opendp() if gate.timed else [], on_any_simd(1)),
         Target([Contender("NumPy, insecure", insecure, [(counts,)], check)], None),
         budget=0.2,
     )

@@ -1,6 +1,9 @@
 #include <algorithm>
+#include <cmath>
 
 #include "bindings/arrays.hpp"
+#include "bindings/input.hpp"
+#include "bindings/raw_arrays.hpp"
 #include "factorization/covariances.hpp"
 #include "factorization/measure.hpp"
 #include "factorization/prefix.hpp"
@@ -104,18 +107,56 @@ Reals pull_back_binding(const Reals& decay, const Reals& scale, const Reals& rea
   return result;
 }
 
-Reals products_binding(const Integers& matrix, const Integers& vector, uint64_t factor,
-                       size_t shift, const Integers& noise) {
-  const size_t rows = length_of(noise);
-  const size_t columns = width_of(matrix, rows);
-  require(length_of(vector) == columns && shift < 191, "the shapes or the shift are wrong");
-  Reals result(noise.size());
-  double* target = result.mutable_data();
-  const int64_t* sources[]{matrix.data(), vector.data(), noise.data()};
+py::array integers_of(py::handle object) {
+  require(py::isinstance<Integers>(object) && is_contiguous(object), "expected contiguous int64");
+  return as_array(object);
+}
+
+py::object products_binding(py::handle matrix, py::handle vector, py::handle factor,
+                            py::handle shift, py::handle noise, py::handle divisor) {
+  const size_t rows = length_of(integers_of(noise));
+  const size_t columns = width_of(integers_of(matrix), rows);
+  const Scaling scaling{factor.cast<uint64_t>(), shift.cast<size_t>(), divisor.cast<double>()};
+  require(length_of(integers_of(vector)) == columns && scaling.shift < 191,
+          "the shapes or the shift are wrong");
+  py::object result = new_array(numpy().PyArray_Type_, dtype_of<double>(), extents_of(noise));
+  auto* const target = reinterpret_cast<double*>(data_of(result));
+  const auto items = [](py::handle array) {
+    return reinterpret_cast<const int64_t*>(data_of(array));
+  };
+  const int64_t* sources[]{items(matrix), items(vector), items(noise)};
   run_released(cubic_cycles(rows, columns, 1), [&] {
-    noisy_products(sources[0], rows, columns, sources[1], factor, shift, sources[2], target);
+    noisy_products(sources[0], rows, columns, sources[1], scaling, sources[2], target);
   });
   return result;
+}
+
+// A copy, if `values` is a clean vector of so many whole numbers, and their total is far from the
+// limit.
+template <class T>
+py::object copied_counts(py::handle values, py::ssize_t cells) {
+  constexpr uint64_t most_records = uint64_t{1} << 52;
+  const auto array = clean_array<T>(values);
+  if (!array || array->ndim() != 1 || array->size() != cells) return {};
+  py::object copy = new_array(numpy().PyArray_Type_, dtype_of<int64_t>(), {&cells, 1});
+  auto* counts = reinterpret_cast<int64_t*>(data_of(copy));
+  uint64_t total = 0;
+  for (const T value :
+       std::span(static_cast<const T*>(array->data()), static_cast<size_t>(cells))) {
+    if (!(value > -T{most_records} && value < T{most_records})) return {};
+    const auto count = static_cast<int64_t>(value);
+    total += static_cast<uint64_t>(std::abs(count));
+    if (static_cast<T>(count) != value || total > most_records) return {};
+    *counts++ = count;
+  }
+  return copy;
+}
+
+py::object histogram_shortcut(py::handle values, py::handle /*labels*/, py::handle cells) {
+  const std::optional<py::ssize_t> size = short_integer(cells);
+  if (!size) return {};
+  const py::object counts = copied_counts<int64_t>(values, *size);
+  return counts ? counts : copied_counts<double>(values, *size);
 }
 
 }  // namespace
@@ -133,8 +174,8 @@ void bind_factorization(py::module_& module) {
              exact("readout"), exact("earlier"), exact("later"));
   module.def("pull_back", pull_back_binding, exact("decay"), exact("scale"), exact("readout"),
              exact("rows"));
-  module.def("noisy_products", products_binding, exact("matrix"), exact("vector"),
-             py::arg("factor"), py::arg("shift"), exact("noise"));
+  def_direct<products_binding>(module, "noisy_products");
+  def_shortcut<histogram_shortcut>(module, "histogram_shortcut");
 }
 
 }  // namespace fewbits::bindings

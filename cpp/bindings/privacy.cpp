@@ -1,8 +1,13 @@
+#include <cmath>
+
 #include "bindings/arrays.hpp"
+#include "bindings/input.hpp"
+#include "bindings/label_table.hpp"
+#include "bindings/raw_arrays.hpp"
 #include "bindings/secure.hpp"
-#include "privacy/composition.hpp"
 #include "privacy/gaussian.hpp"
 #include "privacy/kernels.hpp"
+#include "privacy/multipliers.hpp"
 #include "privacy/release.hpp"
 #include "runtime/buffer.hpp"
 
@@ -11,10 +16,11 @@ namespace {
 
 double cycles_for(size_t draws) { return privacy::cycles_per_draw * static_cast<double>(draws); }
 
-py::array_t<int64_t> gaussian(size_t count, const py::function& source) {
+py::object gaussian(size_t count, const py::function& source) {
   check_size(static_cast<double>(count) * sizeof(int64_t), "the noise");
-  py::array_t<int64_t> draws(static_cast<py::ssize_t>(count));
-  const std::span<int64_t> target(draws.mutable_data(), count);
+  const auto length = static_cast<py::ssize_t>(count);
+  py::object draws = new_array(numpy().PyArray_Type_, dtype_of<int64_t>(), {&length, 1});
+  const std::span target(reinterpret_cast<int64_t*>(data_of(draws)), count);
   random::SecureBits bits = secure_bits(source, privacy::words_for(count));
   run_released(cycles_for(count), [&] { privacy::draw_gaussian(bits, target); });
   return draws;
@@ -27,12 +33,24 @@ double largest_magnitude(const Reals& values) {
   });
 }
 
-py::tuple relative_precision(const Reals& multipliers) {
-  const std::span<const double> values = items_of(multipliers);
-  const privacy::Precision precision = run_released(2 * static_cast<double>(values.size()), [&] {
-    return privacy::composition_kernels().relative_precision(values.data(), values.size());
-  });
-  return py::make_tuple(precision.least, precision.ties, precision.others);
+double composed(std::span<const double> multipliers) {
+  return run_released(2 * real(multipliers.size()), [&] { return privacy::compose(multipliers); });
+}
+
+py::object compose_shortcut(py::handle multipliers) {
+  double found = NAN;
+  if (is_list_or_tuple(multipliers)) {
+    std::vector<double> values(listed(multipliers).size());
+    for (size_t i = 0; i < values.size(); ++i) {
+      if (!read_number(listed(multipliers)[i], values[i])) return {};
+    }
+    found = composed(values);
+  } else if (const auto array = clean_array<double>(multipliers); array && array->ndim() == 1) {
+    found =
+        composed({static_cast<const double*>(array->data()), static_cast<size_t>(array->size())});
+  }
+  if (std::isnan(found)) return {};
+  return py::float_(found);
 }
 
 py::array_t<int64_t> quantize(const Reals& values, double scale) {
@@ -57,7 +75,12 @@ Reals release(const Reals& values, double scale, const py::function& source) {
 void bind_privacy(py::module_& module) {
   module.def("gaussian", &gaussian, py::arg("count"), py::arg("source"));
   module.def("largest_magnitude", &largest_magnitude, py::arg("values").noconvert());
-  module.def("relative_precision", &relative_precision, exact("multipliers"));
+  module.def("multiplier_for", &privacy::multiplier_for, py::arg("rho"));
+  module.def(
+      "compose", [](const Reals& values) { return composed(items_of(values)); },
+      exact("multipliers"));
+  def_shortcut<compose_shortcut>(module, "compose_shortcut");
+  bind_label_table(module);
   module.def("quantize", &quantize, py::arg("values").noconvert(), py::arg("scale"));
   module.def("release", &release, py::arg("values").noconvert(), py::arg("scale"),
              py::arg("source"));

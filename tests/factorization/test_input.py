@@ -1,5 +1,7 @@
 """Any faithful form of an input gives one result, and a bad one raises before noise is drawn."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -21,6 +23,7 @@ from fewbits.factorization import (
     sliding_window,
     toeplitz_root,
 )
+from fewbits.factorization._input import as_histogram
 
 SEEDED = {"epsilon": 1, "delta": 1e-6, "insecure_rng": 0}
 EYE = np.eye(2)
@@ -240,3 +243,21 @@ def test_refusals(call, message):
 def test_the_core_checks_shapes_and_types(call):
     with pytest.raises((TypeError, ValueError)):
         call()
+
+
+@pytest.mark.parametrize("form", [list, tuple, np.array, lambda x: np.array([x, x]).T[:, 0]])
+@pytest.mark.parametrize(
+    "last", [0, -3, 2.0, -0.0, 0.5, np.nan, np.inf, True, 2**52 - 7, 2**53 - 8, 2**53 - 7, -(2**63)]
+)
+def test_the_shortcut_reads_a_histogram_as_the_general_path_does(form, last):
+    values = form([3, -4, last])
+    try:
+        expected = as_histogram.__wrapped__(values, None, 3)
+    except ValueError as error:
+        message = re.escape(str(error))
+        with pytest.raises(ValueError, match=message):
+            as_histogram(values, None, 3)
+    else:
+        found = as_histogram(values, None, 3)
+        np.testing.assert_array_equal(found, expected, strict=True)
+        assert not np.shares_memory(found, values)

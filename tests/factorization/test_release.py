@@ -114,9 +114,9 @@ def test_the_integers_of_neighbours_use_the_budget_and_no_more(
     factorization, seen = CASES[name]()[0].with_neighbours(neighbours), []
     products = native.noisy_products
 
-    def record(matrix, vector, factor, shift, noise):
+    def record(matrix, vector, factor, shift, noise, divisor):
         seen.append(matrix.astype(object) @ vector.astype(object) * factor >> shift)
-        return products(matrix, vector, factor, shift, noise)
+        return products(matrix, vector, factor, shift, noise, divisor)
 
     monkeypatch.setattr(native, "noisy_products", record)
     for record_added in [np.zeros(SIZE), *np.eye(SIZE)]:
@@ -140,7 +140,7 @@ def test_no_person_moves_the_integers_past_the_budget(seed, size, replace, recor
     factorization, seen = inner.then(np.ones((1, inner.shape[0]))), []
     rho, counts = 10 ** rng.uniform(-10, 1), rng.integers(-(2**47), 2**47, size)
 
-    def record(matrix, vector, factor, shift, noise):
+    def record(matrix, vector, factor, shift, noise, divisor):
         seen.append(matrix.astype(object) @ vector.astype(object) * factor >> shift)
         return np.zeros(len(noise))
 
@@ -218,8 +218,17 @@ def test_products_are_exact_either_side_of_short_counts(tier, columns, total):
     for vector in spread, -spread, total * np.eye(columns, dtype=int)[0]:
         exact = matrix.astype(object) @ vector.astype(object)
         noise = np.array([-each if abs(each) < 2**63 else 0 for each in exact])
-        found = native.noisy_products(matrix, vector, 1, 0, noise)
+        found = native.noisy_products(matrix, vector, 1, 0, noise, 1)
         assert found.tolist() == list(map(float, exact + noise.astype(object)))
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(1, 9), (4, 8), (259, 5), (515, 300), (3, 70_000)])
+def test_each_row_gets_its_own_product_and_noise(tier, rows, columns):
+    rng = np.random.default_rng(0)
+    matrix, vector = rng.integers(-(2**36), 2**36, (rows, columns)), rng.integers(-9, 9, columns)
+    noise = rng.integers(-(2**40), 2**40, rows)
+    found = native.noisy_products(matrix, vector, 1, 0, noise, 3)
+    assert_array_equal(found, (matrix @ vector + noise) / 3)
 
 
 @given(st.integers(0, 2**32), st.integers(1, 2**53), st.integers(52, 190))
@@ -228,7 +237,7 @@ def test_scaled_products_are_floored_exactly(seed, factor, shift):
     matrix, vector = rng.integers(-(2**52), 2**52, (3, 2)), rng.integers(-(2**52), 2**52, 2)
     floors = matrix.astype(object) @ vector.astype(object) * factor >> shift
     noise = np.array([-each if abs(each) < 2**63 else 0 for each in floors])
-    found = native.noisy_products(matrix, vector, factor, shift, noise)
+    found = native.noisy_products(matrix, vector, factor, shift, noise, 1)
     assert found.tolist() == list(map(float, floors + noise.astype(object)))
 
 
@@ -244,9 +253,9 @@ def test_counts_of_zero_and_one_land_on_one_grid():
 
 def test_products_are_exact_beyond_64_bits():
     matrix, vector = np.array([[2**62, 1, -(2**62)], [-3, 0, 0]]), np.array([2**52, 40, 2**52])
-    result = native.noisy_products(matrix, vector, 1, 3, np.array([7, 3 * 2**49 - 1]))
+    result = native.noisy_products(matrix, vector, 1, 3, np.array([7, 3 * 2**49 - 1]), 1)
     assert result.tolist() == [12, -1]
-    assert native.noisy_products(matrix[1:], np.ones(3, int), 1, 1, np.array([0])).tolist() == [-2]
+    assert native.noisy_products(matrix[1:], np.ones(3, int), 1, 1, np.array([0]), 4) == -0.5
 
 
 @pytest.mark.parametrize("name", CASES)

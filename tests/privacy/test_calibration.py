@@ -10,12 +10,11 @@ from fractions import Fraction
 import mpmath
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from fewbits import privacy
 from fewbits.privacy import _grid
-from fewbits.privacy._rounding import rounded_root
 from reference import privacy as reference
 
 MULTIPLIERS = [
@@ -178,13 +177,37 @@ def test_each_composed_multiplier_is_checked(tier, bad):
         privacy.compose([2.0, bad])
 
 
-@given(st.floats(5e-324, allow_infinity=False), st.floats(5e-324, allow_infinity=False))
-def test_roots_are_rounded_to_the_neighbouring_floats(top, bottom):
-    square = Fraction(top) / Fraction(bottom)
-    low, high = (rounded_root(*square.as_integer_ratio(), upward=up) for up in (False, True))
-    assert Fraction(low) ** 2 <= square
-    assert high == math.inf or square <= Fraction(high) ** 2
-    assert high == (low if Fraction(low) ** 2 == square else math.nextafter(low, math.inf))
+POSITIVE = st.floats(5e-324, allow_infinity=False)
+
+
+@given(POSITIVE)
+@example(0.125)
+@example(5e-324)
+@example(sys.float_info.max)
+@example(0.5 + 2**-52)
+@example(0.5 - 2**-52)
+def test_the_multiplier_for_rho_is_the_float_above(rho):
+    multiplier = privacy.noise_multiplier(rho=rho)
+    assert Fraction(below(multiplier)) ** 2 < 1 / (2 * Fraction(rho)) <= Fraction(multiplier) ** 2
+
+
+@given(POSITIVE, st.integers(1, 100))
+@example(5e-324, 2)
+@example(1.5e-323, 4)
+@example(sys.float_info.max, 1)
+@example(6.0, 9)
+def test_equal_multipliers_compose_to_the_float_below(multiplier, count):
+    composed, square = privacy.compose([multiplier] * count), Fraction(multiplier) ** 2 / count
+    assert (
+        Fraction(composed) ** 2 <= square < (Fraction(composed) + Fraction(math.ulp(composed))) ** 2
+    )
+
+
+@given(st.lists(POSITIVE | st.integers(1, 2**70), min_size=1, max_size=9))
+def test_the_shortcut_composes_as_the_general_path_does(multipliers):
+    expected = privacy.compose.__wrapped__(multipliers)
+    for form in multipliers, tuple(multipliers), np.array(multipliers, float):
+        assert privacy.compose(form) == expected
 
 
 def test_a_year_of_replays_turns_epsilon_1_into_31():

@@ -221,3 +221,41 @@ def test_a_frame_may_share_either_axis_with_the_public_labels(rows, columns):
     aligned = frame.reindex(index=index, columns=names, fill_value=0).to_numpy()
     assert np.array_equal(found, gaussian_release(aligned, 1, **BUDGET, insecure_rng=0))
     assert found.index.name is None
+
+
+# -1 and -2 have one hash, and so have 0 and 2^61 - 1.
+LABELS = st.sampled_from(
+    [-1, -2, 0, 2**61 - 1, 1, 1.0, True, math.nan, None, "", "a", b"b", (1, 2)]
+)
+
+
+@given(st.lists(LABELS | st.integers(0, 300), max_size=200), st.lists(LABELS | st.integers(0, 300)))
+@example(list(range(200)), list(range(300)))
+def test_labels_are_matched_as_a_dicts_keys_are(labels, given):
+    table = _core.privacy.LabelTable(labels)
+    places = {label: place for place, label in enumerate(labels)}
+    assert table.find(given).tolist() == [places.get(label, -1) for label in given]
+    assert (table.repeated >= 0) == (len(places) < len(labels))
+
+
+@pytest.mark.parametrize("form", [dict, collections.OrderedDict, collections.UserDict, pd.Series])
+@pytest.mark.parametrize("name", [int, str, lambda k: k / 2 if k % 2 else k // 2])
+def test_many_labels_in_another_order(form, name):
+    numbers = np.random.default_rng(0).permutation(1000)
+    labels, values = list(map(name, numbers.tolist())), {name(k): k for k in range(0, 1000, 3)}
+    released = seeded(form(values), labels=labels)
+    expected = seeded(numbers * (numbers % 3 == 0))
+    assert list(released.items()) == list(zip(labels, expected, strict=True))
+    with pytest.raises(ValueError, match="only labels that are in labels"):
+        seeded(form(values | {name(1000): 1}), labels=labels)
+    with pytest.raises(ValueError, match=f"distinct, got {labels[700]!r} twice"):
+        seeded(form(values), labels=[*labels, labels[700]])
+
+
+@pytest.mark.parametrize("dtype", [object, "str", "string"])
+def test_a_missing_label_among_strings(dtype):
+    counts = pd.Series(["b", None, None], dtype=dtype).value_counts(dropna=False)
+    with pytest.raises(ValueError, match="only labels that are in labels"):
+        seeded(counts, labels=["a", "b"])
+    with pytest.raises(TypeError, match="labels must be hashable"):
+        seeded(counts, labels=["a", ["b"]])

@@ -98,7 +98,7 @@ class Composed(Mechanism):
         return self._apply(self._inner.release(counts, multiplier, replace, rng))
 
     def _apply(self, answers: Floats) -> Floats:
-        product: Floats = self._outer @ answers
+        product: Floats = self._outer.dot(answers)
         return product
 
     def _unit_variances(self) -> Floats:

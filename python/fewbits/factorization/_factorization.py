@@ -236,16 +236,18 @@ class Factorization:
             insecure_rng: Repeatable noise, for tests. It gives no privacy.
         """
         multiplier = _multiplier(epsilon, delta, rho, contribution)
-        counts = as_histogram(histogram, self._parts.cell_labels, self._mechanism.cells)
-        if self.sensitivity:
-            answers = self._mechanism.release(counts, multiplier, self._replace, insecure_rng)
-        elif self._replace:
+        parts = self._parts
+        mechanism, replaces = parts.mechanism, parts.neighbours == "replace"
+        counts = as_histogram(histogram, parts.cell_labels, mechanism.cells)
+        if mechanism.sensitivity(replaces):
+            answers = mechanism.release(counts, multiplier, replaces, insecure_rng)
+        elif replaces:
             # All columns are equal. Summing over the cells would leak through its rounding.
-            answers = self._mechanism.first_column() * float(counts.sum())
+            answers = mechanism.first_column() * float(counts.sum())
         else:
-            answers = np.zeros(self._mechanism.queries)
-        if self._parts.offset is not None:
-            answers += self._parts.offset * float(counts.sum())
+            answers = np.zeros(mechanism.queries)
+        if parts.offset is not None:
+            answers += parts.offset * float(counts.sum())
         return self._by_query(answers)
 
     def __repr__(self) -> str:

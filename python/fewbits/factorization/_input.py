@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fewbits._core import factorization as _native
 from fewbits._labels import is_labelled, positions, require_unique, split_labels
 from fewbits._typing import Floats, Integers
 from fewbits._validation import as_between, as_choice, as_integers, as_reals, is_sparse
@@ -110,6 +111,7 @@ def _by_cell(values: Any, labels: Any, cells: int) -> NDArray[Any]:
     return counts
 
 
+@_native.histogram_shortcut
 def as_histogram(values: Any, labels: Any, cells: int) -> Integers:
     """A new array, which no other thread can change once it is checked."""
     if has_labels(values):

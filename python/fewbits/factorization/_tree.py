@@ -105,7 +105,7 @@ class _Tree(Structured):
     def release(self, counts: Integers, multiplier: float, replace: bool, rng: Rng) -> Floats:
         scale = self.grid_scale(multiplier, replace)
         sums = self._node_sums(counts)[:, None]
-        noisy = noisy_products(sums, np.array([scale], np.int64), 1, 0, rng) / scale
+        noisy = noisy_products(sums, np.array([scale], np.int64), 1, 0, rng, scale)
         shares = self._own_shares()
         estimates = np.split(noisy, np.cumsum(self._widths[:-1], dtype=int))
         for level in range(1, len(estimates)):

@@ -10,9 +10,10 @@ import math
 from decimal import Decimal
 from fractions import Fraction
 
+from fewbits._core import privacy as _native
 from fewbits._validation import as_positive
 from fewbits.privacy._input import as_delta, as_epsilon
-from fewbits.privacy._rounding import float_above, least_float, rounded_root
+from fewbits.privacy._rounding import float_above, least_float
 
 _DIGITS = 45
 _RELATIVE_ERROR = Decimal("1e-28")
@@ -38,8 +39,7 @@ def noise_multiplier(
             f"epsilon={epsilon!r}, delta={delta!r}, rho={rho!r}"
         )
     if rho is not None:
-        top, bottom = as_positive(rho, "rho").as_integer_ratio()
-        return rounded_root(bottom, 2 * top, upward=True)
+        return _native.multiplier_for(as_positive(rho, "rho"))
     return _least_multiplier(as_epsilon(epsilon), as_delta(delta))
 
 

@@ -12,13 +12,7 @@ from fewbits._labels import is_pandas
 from fewbits._typing import Floats
 from fewbits._validation import PLAIN_REALS, as_positive, as_reals
 from fewbits.privacy._input import as_delta, as_epsilon
-from fewbits.privacy._rounding import (
-    float_above,
-    float_below,
-    least_float,
-    ratio_above,
-    rounded_root,
-)
+from fewbits.privacy._rounding import float_above, float_below, least_float, ratio_above
 
 _ROUNDING = 2.0**-49
 
@@ -31,6 +25,7 @@ def rho_of(multiplier: float) -> float:
     return ratio_above(bottom * bottom, 2 * top * top)
 
 
+@_native.compose_shortcut
 def compose(multipliers: Iterable[float]) -> float:
     """The multiplier of one Gaussian release that is as private as all of these, rounded down.
 
@@ -38,13 +33,12 @@ def compose(multipliers: Iterable[float]) -> float:
     1.0
     """
     values = _as_multipliers(multipliers)
-    least, ties, others = _native.relative_precision(values)
-    if not least > 0:
+    composed = _native.compose(values)
+    if math.isnan(composed):
         for value in values:
             as_positive(value, "multipliers")
         raise ValueError("multipliers must not be empty")
-    (top, bottom), (extra, unit) = least.as_integer_ratio(), others.as_integer_ratio()
-    return rounded_root(top * top * unit, bottom * bottom * (ties * unit + extra), upward=False)
+    return composed
 
 
 def _as_multipliers(multipliers: Any) -> Floats:

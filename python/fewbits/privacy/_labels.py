@@ -5,14 +5,15 @@ So nothing of them, not even a name, may reach a release.
 """
 
 import functools
-import itertools
 from collections import deque
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fewbits._core.input import plain_array
+from fewbits._core.privacy import LabelTable
 from fewbits._labels import import_pandas, is_labelled, is_pandas
 from fewbits._typing import Floats
 from fewbits._validation import as_integers, check_size
@@ -28,15 +29,24 @@ class Labels:
         self.items: Any = labels.copy() if type(labels) is list else _as_items(labels, name)
         is_index = type(self.items) is not list and is_pandas(self.items, "Index")
         if not self._are_distinct(by_pandas=is_index or is_labelled(data)):
-            repeats = (x for i, x in enumerate(self.items) if self._places.get(x) != i)
-            raise ValueError(f"{name} must be distinct, got {next(repeats, np.nan)!r} twice")
+            repeated = list(self.items)[place] if (place := self.table.repeated) >= 0 else np.nan
+            raise ValueError(f"{name} must be distinct, got {repeated!r} twice")
 
     def __len__(self) -> int:
         return len(self.items)
 
     @functools.cached_property
     def index(self) -> Any:
-        return self.items if is_pandas(self.items, "Index") else import_pandas().Index(self.items)
+        if is_pandas(self.items, "Index"):
+            return self.items
+        # pandas is slow to find that a list holds integers.
+        numbers = plain_array(self.items) if self._starts_with(int) else None
+        are_integers = numbers is not None and numbers.dtype.kind == "i"
+        return import_pandas().Index(numbers if are_integers else self.items)
+
+    @functools.cached_property
+    def table(self) -> LabelTable:
+        return LabelTable(self.items)
 
     def places(self, given: Any, name: str) -> NDArray[np.intp]:
         """Where each label of `name` stands among these. None may come twice."""
@@ -46,16 +56,12 @@ class Labels:
             raise ValueError(f"{name} must not repeat a label, got {repeated!r}")
         return places
 
-    def filled(self, values: dict[Any, Any]) -> list[Any] | None:
-        """A value for each label, and 0 if there is none; None if `values` has other labels."""
-        merged = self._zeros.copy()
-        merged.update(values)
-        is_one_each = len(merged) == len(self._zeros) == len(self.items)
-        return list(merged.values()) if is_one_each else None
-
     def find(self, given: Any, name: str) -> NDArray[np.intp]:
         """`places`, for labels that may repeat."""
-        if is_pandas(given, "Index") and given.nlevels == self.index.nlevels:
+        is_index = is_pandas(given, "Index")
+        if is_index and self._are_strings() and given.inferred_type == "string":
+            places = self.table.find(given.tolist())
+        elif is_index and given.nlevels == self.index.nlevels:
             places = np.asarray(self.index.get_indexer(given))
         elif (
             isinstance(self.items, range)
@@ -65,8 +71,7 @@ class Labels:
             numbers = as_integers(given, name)
             places = np.where((numbers >= 0) & (numbers < len(self)), numbers, -1).astype(np.intp)
         else:
-            found = map(self._places.get, given, itertools.repeat(-1))
-            places = np.fromiter(found, np.intp, len(given))
+            places = self.table.find(given)
         if len(places) and places[places.argmin()] < 0:
             raise ValueError(
                 f"{name} must have only labels that are in {self.name}, "
@@ -74,19 +79,20 @@ class Labels:
             )
         return places
 
-    @functools.cached_property
-    def _places(self) -> dict[Hashable, int]:
-        return dict(zip(self.items, range(len(self.items)), strict=True))
+    def _starts_with(self, kind: type) -> bool:
+        return type(self.items) is list and bool(self.items) and type(self.items[0]) is kind
 
-    @functools.cached_property
-    def _zeros(self) -> dict[Hashable, int]:
-        return dict.fromkeys(self.items, 0)
+    def _are_strings(self) -> bool:
+        """pandas matches strings as Python does, so its slower table is not needed for them."""
+        return self._starts_with(str) and self.table.are_strings
 
     def _are_distinct(self, by_pandas: bool) -> bool:
         if isinstance(self.items, range):
             return True
         try:
-            return bool(self.index.is_unique) if by_pandas else len(self._zeros) == len(self)
+            if by_pandas and not self._are_strings():
+                return bool(self.index.is_unique)
+            return self.table.repeated < 0
         except TypeError as error:
             raise TypeError(f"{self.name} must be hashable: {error}") from None
 
@@ -139,7 +145,7 @@ def read_labelled(values: Any, axes: Sequence[Labels | str], name: str, limit: f
         isinstance(values, dict)
         and len(axes) == 1
         and isinstance(axes[0], Labels)
-        and (filled := axes[0].filled(values)) is not None
+        and (filled := axes[0].table.filled(values)) is not None
     ):
         return _read_numbers(filled, 1, name, limit)
     is_mapping = isinstance(values, Mapping)

@@ -31,17 +31,6 @@ def ratio_above(numerator: int, denominator: int) -> float:
     return nearest if top * denominator >= numerator * bottom else math.nextafter(nearest, math.inf)
 
 
-def rounded_root(numerator: int, denominator: int, *, upward: bool) -> float:
-    """The square root of a positive ratio, rounded to the float above or below."""
-    # With so many fractional bits, every float near the root is a whole number.
-    bits = max(64 - (numerator.bit_length() - denominator.bit_length()) // 2, 0)
-    square, rest = divmod(numerator << 2 * bits, denominator)
-    root = math.isqrt(square)
-    if upward:
-        return ratio_above(root + (rest > 0 or root * root < square), 1 << bits)
-    return -ratio_above(-root, 1 << bits)
-
-
 def least_float(excess: Callable[[float], float], guess: float | None = None) -> float:
     """The least positive float at which a decreasing function is at most 0, or infinity.
 
