@@ -26,7 +26,9 @@ FEWBITS_INLINE std::optional<View> byte_rows(py::handle object, int axes) {
 
 // An int that is below `bound`; otherwise the bound.
 size_t index_below(py::handle object, size_t bound) {
-  return smaller(static_cast<size_t>(short_integer(object).value_or(-1)), bound);
+  const auto* integer = reinterpret_cast<const PyLongObject*>(object.ptr());
+  if (!PyLong_CheckExact(object.ptr()) || PyUnstable_Long_IsCompact(integer) == 0) return bound;
+  return smaller(static_cast<size_t>(PyUnstable_Long_CompactValue(integer)), bound);
 }
 
 uintptr_t address_of(const uint8_t* bytes) { return reinterpret_cast<uintptr_t>(bytes); }

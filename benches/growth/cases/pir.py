@@ -86,6 +86,8 @@ SWEEPS = [
     Sweep("length", 7_000, LINEAR, LINEAR, lambda n: catalogue(13, n)),
     Sweep("messages", 700, N_LOG_N, LINEAR, lambda n: retrievals(n, 13, 46, " ".join(SCHEMES))),
     Sweep("messages, a tenth held", 700, N_LOG_N, LINEAR, lambda n: retrievals(n, n // 10, 460)),
+    Sweep("short messages, half held", 3_000, N_LOG_N, LINEAR,
+          lambda n: retrieval(n, n // 2, 6, "mds")),
     Sweep("held", 130, LINEAR, LINEAR, lambda n: retrievals(3_000, n, 46)),
     Sweep("length", 3_000, LINEAR, LINEAR, lambda n: retrievals(70, 13, n)),
     # Each set is compared with all that were spent before.
