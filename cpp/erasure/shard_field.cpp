@@ -84,9 +84,8 @@ void ShardField::convolve(std::span<uint16_t> scales, Points points, Points zero
   transform_signs(sums, spare);
   for (size_t i = 0; i < length; ++i) sums[i] = fold(uint32_t{sums[i]} * logarithms[i]);
   transform_signs(sums, spare);
-  const int shift = 16 - std::countr_zero(length);  // It divides by the length.
-  for (size_t i = 0; i < points.size(); ++i)
-    scales[i] = reduced(uint32_t{sums[points[i]]} << shift);
+  const int shift = std::countr_zero(length);  // Rotating by this divides by the length.
+  for (size_t i = 0; i < points.size(); ++i) scales[i] = reduced(std::rotr(sums[points[i]], shift));
 }
 
 std::span<uint16_t> ShardField::scales_at(Points points, Points zeros, Points poles,
