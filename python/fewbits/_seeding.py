@@ -1,10 +1,11 @@
 """What `rng=` may be, and the key that the core's streams derive from."""
 
-import os
-import struct
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
+
+from fewbits import _core
 
 type Rng = (
     int
@@ -15,9 +16,6 @@ type Rng = (
     | None
 )
 type Key = tuple[int, ...]
-
-_KEY_WORDS = 4
-_KEY = struct.Struct(f"{_KEY_WORDS}Q")
 
 
 def as_generator(rng: Rng, name: str = "rng") -> np.random.Generator:
@@ -33,10 +31,4 @@ def as_generator(rng: Rng, name: str = "rng") -> np.random.Generator:
 
 def draw_key(rng: Rng) -> Key:
     """The 256 bits from which every replicate's stream derives."""
-    if rng is None:
-        return _KEY.unpack(os.urandom(_KEY.size))
-    generator = as_generator(rng)
-    # These are the same words, sooner; the raw output of some other generators has 32 bits.
-    if type(bits := generator.bit_generator) is np.random.PCG64:
-        return tuple(bits.random_raw(_KEY_WORDS).tolist())
-    return tuple(generator.integers(1 << 64, size=_KEY_WORDS, dtype=np.uint64).tolist())
+    return cast("Key", _core.key_of(rng) or _core.key_of(as_generator(rng)))
