@@ -12,7 +12,7 @@ size_t best_of(size_t count, const Score& score) {
   double greatest = -infinity;
   for (size_t item = 0; item < count; ++item) {
     const double value = score(item);
-    if (value > greatest) {
+    if (value > greatest) [[unlikely]] {
       best = item;
       greatest = value;
     }
@@ -20,13 +20,7 @@ size_t best_of(size_t count, const Score& score) {
   return best;
 }
 
-inline size_t best_mean(const Record& record, const Estimates& estimates) {
-  return best_of(record.actions(), [&](size_t action) {
-    return record.action_pulls[action] == 0 ? -infinity : estimates.mean(action);
-  });
-}
-
-// The same among the actions that the probe has measured at least `pulls` times.
+// The best mean among the actions that the probe has measured at least `pulls` times.
 inline size_t best_measured(const Record& record, const Estimates& estimates, size_t probe,
                             double pulls) {
   return best_of(record.actions(), [&](size_t action) {

@@ -77,6 +77,7 @@ StartUp::StartUp(const Record& record)
       settled_(record),
       last_cells_(record.actions()),
       estimates_(record),
+      means_(record.actions()),
       listed_in_(record.probes()) {}
 
 void StartUp::expect(const Record& record, Pair pair) {
@@ -91,7 +92,7 @@ Pair StartUp::ask(const Record& record, double level) {
   catch_up(record);
   if (const auto pair = only_repeat(record)) return *pair;
   const size_t quiet = estimate(record, level);
-  const size_t leader = best_mean(record, estimates_);
+  const size_t leader = find_leader(record);
   const size_t probe = next_probe(record, leader);
   if (record.freedom[probe] > 0) return {best_measured(record, estimates_, probe, 2), probe};
   if (record.find({leader, probe}) != nullptr) return {leader, probe};
@@ -232,6 +233,15 @@ size_t StartUp::estimate(const Record& record, double level) {
   });
 }
 
+// The divisions have a loop of their own, which is vectorised.
+size_t StartUp::find_leader(const Record& record) {
+  for (size_t action = 0; action < means_.size(); ++action)
+    means_[action] = estimates_.mean(action);
+  return best_of(means_.size(), [&](size_t action) {
+    return record.action_pulls[action] == 0 ? -infinity : means_[action];
+  });
+}
+
 // First a probe under way, then one that has measured the leader, then one that has been used.
 size_t StartUp::next_probe(const Record& record, size_t leader) {
   size_t least = std::numeric_limits<size_t>::max();
@@ -246,21 +256,24 @@ size_t StartUp::next_probe(const Record& record, size_t leader) {
 }
 
 size_t StartUp::challenger(const Record& record, size_t leader) const {
+  const double reach =
+      root_slack * challenger_errors * challenger_errors * estimates_.unit_variance;
   double greatest = -infinity;
   return best_of(record.actions(), [&](size_t action) {
     const double pulls = record.action_pulls[action];
     if (pulls == 0) return infinity;
+    // Most fall well short, which shows without a root.
+    const double doubt = estimates_.doubt(action);
+    const double gap = greatest - means_[action];
+    if (gap * std::abs(gap) * estimates_.totals[action] > doubt * doubt * reach && action != leader)
+        [[likely]]
+      return -infinity;
     if (has_error_[action] == 0) return action == leader ? infinity : -infinity;
     if (action != leader && challenger_divisor * pulls > record.action_pulls[leader]) {
       return -infinity;
     }
-    const double mean = estimates_.mean(action);
-    const double errors = challenger_errors * estimates_.doubt(action);
-    // Most fall well short, which shows without a root.
-    const double gap = std::max(greatest - mean, 0.0);
-    const double reach = root_slack * errors * errors * estimates_.unit_variance;
-    if (gap * gap * estimates_.totals[action] > reach) return -infinity;
-    const double hope = mean + errors * std::sqrt(estimates_.variance_of_mean(action));
+    const double error = std::sqrt(estimates_.variance_of_mean(action));
+    const double hope = means_[action] + challenger_errors * doubt * error;
     greatest = std::max(greatest, hope);
     return hope;
   });

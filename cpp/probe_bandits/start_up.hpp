@@ -32,6 +32,7 @@ class StartUp {
   void settle(const Record& record, size_t place);
   [[nodiscard]] std::optional<Pair> only_repeat(const Record& record) const;
   size_t estimate(const Record& record, double level);
+  size_t find_leader(const Record& record);
   size_t next_probe(const Record& record, size_t leader);
   [[nodiscard]] size_t challenger(const Record& record, size_t leader) const;
 
@@ -59,6 +60,7 @@ class StartUp {
 
   // Of this round, with the probes that have weights.
   Estimates estimates_;
+  std::vector<double> means_;
   std::vector<size_t> weighed_probes_;
   // By probe: the number of the last estimate that listed it.
   std::vector<size_t> listed_in_;
