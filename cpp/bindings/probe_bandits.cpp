@@ -8,6 +8,7 @@
 #include "bindings/arrays.hpp"
 #include "bindings/batch.hpp"
 #include "bindings/input.hpp"
+#include "bindings/key.hpp"
 #include "bindings/raw_arrays.hpp"
 #include "probe_bandits/findings.hpp"
 #include "probe_bandits/lower_bound.hpp"
@@ -265,12 +266,11 @@ py::object labels_or_range(py::handle labels, py::ssize_t count) {
   return py::handle(reinterpret_cast<PyObject*>(&PyRange_Type))(count);
 }
 
-// A whole Simulation, if the job is short and its vectors are clean; otherwise None.
+// A whole Simulation, if the job is short and its input clean; otherwise None.
 py::object short_simulation(py::handle type, py::handle policy, py::handle rule,
                             py::handle exploration, py::handle given_horizon, py::handle given_runs,
-                            py::handle draw_key, py::handle rng, py::handle given_means,
-                            py::handle given_variances, py::handle action_labels,
-                            py::handle probe_labels) {
+                            py::handle rng, py::handle given_means, py::handle given_variances,
+                            py::handle action_labels, py::handle probe_labels) {
   const py::ssize_t horizon = short_integer(given_horizon).value_or(0);
   const py::ssize_t runs = short_integer(given_runs).value_or(0);
   if (horizon < 1 || runs < 1) return py::none();
@@ -281,12 +281,13 @@ py::object short_simulation(py::handle type, py::handle policy, py::handle rule,
   if (variances.empty() || !std::ranges::all_of(variances, is_variance)) return py::none();
 
   const Settings settings = settings_of(rule.cast<int>(), exploration.cast<double>());
-  const auto key = owned(PyObject_CallOneArg(draw_key.ptr(), rng.ptr())).cast<random::Key>();
+  const auto key = key_of(rng);
+  if (!key) return py::none();
   const auto times = spaced_times(horizon);
   const std::vector<double> grid(times.begin(), times.end());
   const size_t width = times.size() + means.size() * variances.size();
   std::vector<int64_t> rows(runs * width);
-  random::Replicates replicates(key, 0, runs);
+  random::Replicates replicates(*key, 0, runs);
   run_released(long_call, [&] {
     simulate(replicates, rows.data(), {centred(means), variances}, settings, grid);
   });

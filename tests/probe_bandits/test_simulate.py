@@ -75,6 +75,12 @@ def test_a_short_job_is_the_runners(policy, form, horizon, runs):
             assert not np.shares_memory(found, arguments[0])
 
 
+def test_every_form_of_a_seed_makes_the_same_short_runs():
+    expected = simulate(MEANS, VARIANCES, 100, 5, rng=7).curves
+    for form in (np.int64, np.random.SeedSequence, np.random.PCG64, np.random.default_rng):
+        assert np.array_equal(simulate(MEANS, VARIANCES, 100, 5, rng=form(7)).curves, expected)
+
+
 @pytest.mark.parametrize("horizon", [10, 10**6])
 def test_only_a_job_that_runs_draws_a_key(horizon):
     used, twin = np.random.default_rng(0), np.random.default_rng(0)

@@ -11,7 +11,8 @@ from fewbits._seeding import draw_key
 @example(0)
 @example(2**32 - 1)
 @example(2**32)
-@example(2**64 - 1)
+@example(2**63 - 1)
+@example(2**63)
 @example(2**64)
 def test_the_key_of_a_seed_is_the_first_words_of_its_generator(seed):
     words = np.random.default_rng(seed).integers(2**64, size=4, dtype=np.uint64)

@@ -1,12 +1,12 @@
 """Policies for bandits with noisy probes. A rule is a position in `probe_bandits.POLICIES`."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, final
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbits._seeding import Key, Rng
+from fewbits._seeding import Rng
 from fewbits._simulation import Batch
 from fewbits._typing import Floats, Integers
 
@@ -83,7 +83,6 @@ def short_simulation[Result](
     exploration: float,
     horizon: int,
     runs: int,
-    draw_key: Callable[[Rng], Key],
     rng: Rng,
     means: object,
     variances: object,
@@ -91,7 +90,7 @@ def short_simulation[Result](
     probes: Sequence[Hashable] | None,
     /,
 ) -> Result | None:
-    """None, with no key drawn, unless the job is short and its vectors are clean."""
+    """None, with no key drawn, unless the job is short and its input clean."""
 
 def sample_trace(
     means: Floats, variances: Floats, rule: int, exploration: float, horizon: int, batch: Batch

@@ -107,7 +107,7 @@ def simulate(
     horizon = as_count(horizon, "horizon", minimum=1, maximum=_core.probe_bandits.MAX_ROUNDS)
     runs = as_count(runs, "runs", minimum=1)
     may_be_short = times is None and executor is None and progress is None
-    job = (Simulation, policy, rule, exploration, horizon, runs, draw_key, rng)
+    job = (Simulation, policy, rule, exploration, horizon, runs, rng)
     if may_be_short and (result := short_simulation(*job, means, variances, None, None)):
         return result
     means, variances, actions, probes = _playable(means, variances)
