@@ -6,8 +6,9 @@ import random
 import numpy as np
 import pytest
 
-from fewbits.tensor import complete, hitting_time
+from fewbits.tensor import complete, fill, hitting_time
 from harness import Contender, Target, on_any_simd
+from peers import completion
 from reference import tensor_losses, tensor_samples
 
 SHAPE = (300, 300, 300)
@@ -58,3 +59,40 @@ def test_loss(gate, loss):
     ours = Contender("fewbits", lambda: complete(SHAPE, indices, values, loss).factors, [()], check)
     reference = Contender("reference", sweeps, [(indices.tolist(), values.tolist())], check)
     race(gate, f"complete {SHAPE}, {loss} loss", ours, reference, 30)
+
+
+@pytest.mark.parametrize("loss", ["exact", "squared", "poisson"])
+@pytest.mark.parametrize("call", ["complete", "fill"])
+def test_tiny_table(gate, call, loss):
+    """The rival checks nothing, and knows that the values are positive and determine the hole."""
+    table = np.outer([1, 2, 3], [2, 3, 5.0])
+    if loss != "exact":
+        table *= np.random.default_rng(0).uniform(0.9, 1.1, table.shape)
+    table[2, 2] = np.nan
+    indices, values = np.argwhere(~np.isnan(table)), table[~np.isnan(table)]
+
+    def bare_complete():
+        if loss == "exact":
+            return completion.matrix_by_lstsq((3, 3), indices, values)
+        cells, mask = np.zeros((2, 3, 3))
+        cells[*indices.T], mask[*indices.T] = values, 1
+        return completion.matrix_by_sweeps(cells, mask, loss)
+
+    def bare_fill():
+        known = ~np.isnan(table)
+        if loss == "exact":
+            fitted = completion.matrix_by_lstsq((3, 3), np.argwhere(known), table[known])
+        else:
+            fitted = completion.matrix_by_sweeps(np.where(known, table, 0), known * 1.0, loss)
+        return np.where(known, table, fitted)
+
+    run, bare = {
+        "complete": (lambda: complete((3, 3), indices, values, loss).to_dense(), bare_complete),
+        "fill": (lambda: fill(table, loss), bare_fill),
+    }[call]
+
+    def check(dense):
+        assert dense[2, 2] == pytest.approx(bare()[2, 2], rel=1e-8)
+
+    ours, rival = Contender("fewbits", run, [()], check), Contender("NumPy", bare, [()], None)
+    gate(f"{call} 3 x 3, {loss} loss", ours, Target([rival], None), budget=0.2)

@@ -8,7 +8,7 @@ import pytest
 from scipy import integrate, special, stats
 
 import urn_rivals
-from fewbits.urns import Birthday, Collector, Polya
+from fewbits.urns import Birthday, Collector, Occupancy, Polya
 from harness import Contender, Target, on_any_simd, optional, over_peer
 from reference import urns as reference
 from two_threads import race_one_thread
@@ -226,6 +226,55 @@ def test_one_value_of_a_new_model(gate, work):
 
     ours, rival = Contender("ours", model, [()], check), Contender("formula", formula, [()], None)
     gate(f"from scratch: {work}", ours, Target([rival], on_any_simd(1)), budget=0.2)
+
+
+def test_mean_of_a_new_occupancy(gate):
+    def formula():
+        return -365 * np.expm1(100 * np.log1p(-1 / 365))
+
+    def check(mean):
+        assert mean == pytest.approx(formula(), rel=1e-14)
+
+    ours = Contender("ours", lambda: Occupancy(365, 100).mean(), [()], check)
+    rival = Contender("NumPy", formula, [()], None)
+    gate("a new Occupancy(365, 100) and its mean", ours, Target([rival], None), budget=0.2)
+
+
+BETA_BINOMIAL, HYPERGEOMETRIC = Polya([3, 5], EYE[:2, :2], 20), Polya([30, 50], -EYE[:2, :2], 20)
+TEN_WEIGHTS = 1 / np.arange(1, 11)
+FEW_DRAWS = {
+    "one draw from a beta-binomial urn": (
+        lambda rng: BETA_BINOMIAL.rvs(rng=rng),
+        lambda rng: rng.binomial(20, rng.beta(3, 5)),
+        BETA_BINOMIAL,
+    ),
+    "ten draws from a hypergeometric urn": (
+        lambda rng: HYPERGEOMETRIC.rvs(10, rng=rng),
+        lambda rng: rng.hypergeometric(30, 50, 20, 10),
+        HYPERGEOMETRIC,
+    ),
+    "ten draws from a new Collector of ten weights": (
+        lambda rng: Collector(TEN_WEIGHTS).rvs(10, rng=rng),
+        lambda rng: urn_rivals.numpy_clocks(rng, 10, TEN_WEIGHTS / TEN_WEIGHTS.sum()),
+        Collector(TEN_WEIGHTS),
+    ),
+}
+
+
+@pytest.mark.parametrize("work", FEW_DRAWS)
+def test_a_few_draws(gate, work):
+    draw, bare, model = FEW_DRAWS[work]
+    inputs = [(np.random.default_rng(0),)]
+
+    def check(_):
+        rng = np.random.default_rng(1)
+        draws = np.reshape([draw(rng) for _ in range(1000)], (-1, *np.shape(model.mean())))
+        assert np.all(
+            abs(draws.mean(axis=0) - model.mean()) < 4.5 * model.std() / len(draws) ** 0.5
+        )
+
+    ours, rival = Contender("ours", draw, inputs, check), Contender("NumPy", bare, inputs, None)
+    gate(work, ours, Target([rival], on_any_simd(1)), budget=0.2)
 
 
 def test_collector_threads(gate):

@@ -13,6 +13,8 @@ Indices = NDArray[np.int64]
 # It leaves errors of 1e-12 to 1e-10 in the entries, which is more than fewbits is allowed.
 LSQR_TOLERANCE = 1e-14
 TENSORLY_ITERATIONS = 100
+# These are fewbits' defaults.
+MOST_SWEEPS, SWEEP_TOLERANCE = 500, 1e-10
 
 
 def incidence(length: int, indices: Indices) -> scipy.sparse.csr_array:
@@ -50,6 +52,30 @@ def gather_and_multiply(factors: list[Floats], indices: Indices) -> Floats:
     for mode in range(1, len(factors)):
         product *= factors[mode].take(indices[:, mode])
     return product
+
+
+def matrix_by_lstsq(shape: tuple[int, int], indices: Indices, values: Floats) -> Floats:
+    """For positive values that determine the whole matrix."""
+    matrix, rows = np.zeros((len(values), sum(shape))), np.arange(len(values))
+    matrix[rows, indices[:, 0]] = matrix[rows, shape[0] + indices[:, 1]] = 1
+    factors = np.exp(np.linalg.lstsq(matrix, np.log(values))[0])
+    return np.outer(factors[: shape[0]], factors[shape[0] :])
+
+
+def matrix_by_sweeps(table: Floats, mask: Floats, loss: str) -> Floats:
+    """Alternating least squares or proportional fitting, for positive values and zeros in holes."""
+    row_sums, column_sums, right = table.sum(axis=1), table.sum(axis=0), np.ones(table.shape[1])
+    for _ in range(MOST_SWEEPS):
+        before = right
+        if loss == "squared":
+            left = table @ right / (mask @ (right * right))
+            right = left @ table / ((left * left) @ mask)
+        else:
+            left = row_sums / (mask @ right)
+            right = column_sums / (left @ mask)
+        if abs(right - before).max() <= SWEEP_TOLERANCE * right.max():
+            break
+    return np.outer(left, right)
 
 
 def masked_parafac(shape: tuple[int, ...], indices: Indices, values: Floats) -> list[Floats]:

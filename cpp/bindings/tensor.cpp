@@ -1,12 +1,9 @@
 // Exact rank-1 completion, and the entries of any fit.
 #include "bindings/tensor.hpp"
 
-#include <pybind11/stl.h>
-
 #include <numeric>
 
-#include "bindings/direct.hpp"
-#include "tensor/finite_solver.hpp"
+#include "tensor/determinacy.hpp"
 #include "tensor/layout.hpp"
 #include "tensor/least_squares.hpp"
 #include "tensor/magnitudes.hpp"
@@ -15,72 +12,99 @@
 namespace fewbits::bindings {
 namespace {
 
-using namespace py::literals;
 using tensor::Peeling;
 using tensor::Predictor;
 
-template <class T, class Range, class Projection = std::identity>
-py::array_t<T> to_array(const Range& items, Projection projection = {}) {
-  py::array_t<T> array(static_cast<py::ssize_t>(items.size()));
-  std::ranges::transform(
-      items, array.mutable_data(), [](auto x) { return static_cast<T>(x); }, projection);
-  return array;
-}
+// Any number of such modes is within the limit on coordinates.
+constexpr py::ssize_t most_modest_length = 1 << 18;
 
 double cycles_for(const tensor::Entries& entries) {
   return 100.0 * static_cast<double>(entries.rows * entries.modes + entries.size);
 }
 
-Peeling peel(const Plain<uint32_t>& coordinates, size_t size) {
+// The equations of some entries, with the coordinates that they point to.
+struct Equations {
+  py::object coordinates;
+  Peeling peeling;
+  std::optional<tensor::Signs> solved;
+
+  [[nodiscard]] const tensor::Signs& signs() const {
+    if (!solved) throw py::value_error("the signs are not solved yet");
+    return *solved;
+  }
+};
+
+Equations peel(const py::object& coordinates, size_t size) {
   const tensor::Entries entries = as_entries(coordinates, size);
-  return run_released(cycles_for(entries), [&] { return Peeling(entries); });
+  return {coordinates, run_released(cycles_for(entries), [&] { return Peeling(entries); }), {}};
 }
 
-py::object anchor_of(const Peeling& peeling) {
-  const auto& steps = peeling.inner.empty() ? peeling.fringe : peeling.inner;
-  if (steps.empty()) return py::none();
-  return to_array<uint32_t>(peeling.entries.row(steps.front().row));
-}
-
-py::tuple solve_signs(const Peeling& peeling, const Plain<bool>& negative) {
-  const std::span<const bool> flags = as_span(negative, peeling.entries.rows);
-  const tensor::Signs signs = run_released(cycles_for(peeling.entries), [&] {
-    return tensor::solve_signs(peeling, {bytes_of(negative), flags.size()});
+size_t solve_signs(Equations& equations, py::handle values) {
+  const Peeling& peeling = equations.peeling;
+  require(!equations.solved, "the signs are solved already");
+  const auto items = vector_of<double>(values, peeling.entries.rows);
+  equations.solved = run_released(cycles_for(peeling.entries), [&] {
+    std::vector<uint8_t> is_negative(items.size());
+    std::ranges::transform(items, is_negative.begin(), [](double value) { return value < 0; });
+    return tensor::solve_signs(peeling, is_negative);
   });
-  return py::make_tuple(to_array<bool>(signs.is_negative), to_indices(signs.contradicted),
-                        to_array<uint64_t>(signs.null_space.sample),
-                        to_array<bool>(signs.null_space.is_free), signs.eliminations);
+  return equations.signs().contradicted.size();
 }
 
-py::tuple null_residues(const Peeling& peeling, uint64_t prime, bool eliminate) {
-  require(prime >> 32 != 0 && prime >> 63 == 0, "the prime must lie between 2^32 and 2^63");
-  const tensor::NullSpace space = run_released(cycles_for(peeling.entries), [&] {
-    return tensor::null_residues(peeling, prime, eliminate);
+py::tuple signs_of(const Equations& equations) {
+  const tensor::Signs& signs = equations.signs();
+  return py::make_tuple(array_of<bool>(signs.is_negative), array_of<int64_t>(signs.contradicted),
+                        array_of<uint64_t>(signs.null_space.sample),
+                        array_of<bool>(signs.null_space.is_free), signs.eliminations);
+}
+
+template <auto test>
+bool passes(const Equations& equations) {
+  return test(equations.peeling, equations.signs());
+}
+
+py::tuple determine(const Equations& equations, uint64_t prime, bool positive) {
+  const Peeling& peeling = equations.peeling;
+  const tensor::Signs& signs = equations.signs();
+  require((prime >> 32 != 0 && prime >> 63 == 0) || tensor::is_tied(peeling, signs),
+          "the prime must lie between 2^32 and 2^63");
+  const tensor::Determinacy found = run_released(cycles_for(peeling.entries), [&] {
+    return tensor::determine(peeling, signs, prime, positive);
   });
-  return py::make_tuple(to_array<uint64_t>(space.sample), to_array<bool>(space.is_free));
+  const auto anchor = tensor::anchor_of(peeling);
+  return py::make_tuple(array_of<bool>(peeling.is_live), array_of<bool>(found.is_free),
+                        anchor.empty() ? py::object(py::none()) : array_of<uint32_t>(anchor),
+                        array_of<uint64_t>(found.sign_words), array_of<uint64_t>(found.residues));
 }
 
-py::tuple solve_magnitudes(const Peeling& peeling, const Plain<double>& values, double rounding,
+py::tuple solve_magnitudes(const Equations& equations, py::handle values, double rounding,
                            double tolerance, size_t max_iterations, bool factorise) {
   using tensor::Magnitude;
-  const std::span<const double> observed = as_span(values, peeling.entries.rows);
+  const Peeling& peeling = equations.peeling;
+  const std::span<const double> observed = vector_of<double>(values, peeling.entries.rows);
   const tensor::Magnitudes result = run_released(cycles_for(peeling.entries), [&] {
     return tensor::solve_magnitudes(peeling, observed, {rounding, tolerance, max_iterations},
                                     factorise);
   });
-  return py::make_tuple(to_array<double>(result.factors, &Magnitude::mantissa),
-                        to_array<int64_t>(result.factors, &Magnitude::exponent),
-                        to_array<double>(result.factors, &Magnitude::drift), result.misfit,
+  if (equations.solved) {
+    const auto& is_negative = equations.solved->is_negative;
+    for (size_t j = 0; j < is_negative.size(); ++j) {
+      result.factors[j].mantissa *= 1 - 2 * is_negative[j];
+    }
+  }
+  return py::make_tuple(array_of<double>(result.factors, &Magnitude::mantissa),
+                        array_of<int64_t>(result.factors, &Magnitude::exponent),
+                        array_of<double>(result.factors, &Magnitude::drift), result.misfit,
                         result.worst_row, result.iterations, result.has_converged);
 }
 
-py::tuple least_squares(const Plain<uint32_t>& coordinates, size_t size,
-                        const Plain<double>& targets, const std::optional<Plain<double>>& weights,
+py::tuple least_squares(py::handle coordinates, size_t size, py::handle targets, py::handle weights,
                         double reduction, size_t max_iterations) {
   const tensor::Entries entries = as_entries(coordinates, size);
-  const double* target = as_span(targets, entries.rows).data();
-  const double* weight = weights ? as_span(*weights, entries.rows).data() : nullptr;
-  py::array_t<double> solution(static_cast<py::ssize_t>(size));
+  const double* target = vector_of<double>(targets, entries.rows).data();
+  const double* weight =
+      weights.is_none() ? nullptr : vector_of<double>(weights, entries.rows).data();
+  Reals solution = fresh<double>(size);
   double* x = solution.mutable_data();
   const auto [iterations, has_converged] = run_released(cycles_for(entries), [&] {
     tensor::LeastSquares solver(entries, [=](size_t i) { return weight ? weight[i] : 1.0; });
@@ -92,22 +116,31 @@ py::tuple least_squares(const Plain<uint32_t>& coordinates, size_t size,
   return py::make_tuple(solution, iterations, has_converged);
 }
 
-Predictor make_predictor(const std::vector<size_t>& shape, const Plain<double>& mantissas,
-                         const Plain<int64_t>& exponents, const Plain<uint64_t>& sign_words,
-                         const Plain<uint64_t>& residues, uint64_t prime,
-                         const Plain<double>& drifts, double largest_drift, double tolerance) {
-  require(prime % 2 == 1, "the prime must be odd");
+double largest_sum(py::handle lengths, py::handle live, py::handle terms) {
+  const std::vector<size_t> shape = lengths_of(lengths);
   const size_t size = size_of(shape);
-  const auto mantissa = as_span(mantissas, size);
-  const auto exponent = as_span(exponents, size);
-  const auto sign_word = as_span(sign_words, size);
-  const auto residue = as_span(residues, size);
-  const auto drift = as_span(drifts, size);
+  const bool* flags = vector_of<bool>(live, size).data();
+  const double* items = vector_of<double>(terms, size).data();
+  return run_released(2 * real(size), [&] { return tensor::largest_sum(shape, flags, items); });
+}
+
+Predictor make_predictor(py::handle lengths, py::handle live, py::handle mantissas,
+                         py::handle exponents, py::handle sign_words, py::handle residues,
+                         uint64_t prime, py::handle drifts, double tolerance) {
+  require(prime % 2 == 1, "the prime must be odd");
+  std::vector<size_t> shape = lengths_of(lengths);
+  const size_t size = size_of(shape);
+  const auto mantissa = vector_of<double>(mantissas, size);
+  const auto exponent = vector_of<int64_t>(exponents, size);
+  const auto sign_word = vector_of<uint64_t>(sign_words, size);
+  const auto residue = vector_of<uint64_t>(residues, size);
+  const auto drift = vector_of<double>(drifts, size);
+  const double largest_drift = largest_sum(lengths, live, drifts);
   tensor::Table<Predictor::Coordinate> coordinates(size);
   for (size_t j = 0; j < size; ++j) {
     coordinates[j] = {mantissa[j], exponent[j], sign_word[j], residue[j], drift[j]};
   }
-  return {shape, std::move(coordinates), prime, {largest_drift, tolerance}};
+  return {std::move(shape), std::move(coordinates), prime, {largest_drift, tolerance}};
 }
 
 // None unless `given` is a plain matrix of native integers, with one column per mode.
@@ -125,7 +158,7 @@ py::object predict(py::handle self, py::handle given) {
       bytes_of(indices),  static_cast<size_t>(indices.shape(0)), indices.strides(0),
       indices.strides(1), static_cast<size_t>(dtype.itemsize()), dtype.kind() == 'i'};
   check_size(static_cast<double>(queries.rows) * sizeof(double), "the result");
-  py::array_t<double> entries(indices.shape(0));
+  Reals entries = fresh<double>(queries.rows);
   const Predictor::Outcome outcome =
       run_released(4.0 * static_cast<double>(indices.size()),
                    [&, out = entries.mutable_data()] { return predictor->predict(out, queries); });
@@ -143,15 +176,17 @@ py::tuple dense(const Predictor& predictor) {
 }
 
 // None if an index is out of range.
-py::object coordinates_of(const std::vector<size_t>& shape,
-                          const py::array_t<int64_t, 0>& indices) {
+py::object coordinates_of(py::handle lengths, py::handle given) {
+  const std::vector<size_t> shape = lengths_of(lengths);
+  require(py::isinstance<py::array_t<int64_t, 0>>(given), "expected int64");
+  const py::array indices = as_array(given);
   require(size_of(shape) < UINT32_MAX && has_flags(indices, aligned) && indices.ndim() == 2 &&
               indices.shape(1) == std::ssize(shape),
           "expected an aligned matrix, with one column per mode");
   check_size(real(indices.size()) * sizeof(uint32_t), "the indices");
-  Plain<uint32_t> coordinates(Shape{indices.shape(0), indices.shape(1)});
+  auto coordinates = fresh<uint32_t>(shape_of(indices));
   uint32_t* next = coordinates.mutable_data();
-  const auto index = indices.unchecked<2>();
+  const auto index = indices.unchecked<int64_t, 2>();
   bool are_inside = true;
   run_released(2 * real(indices.size()), [&] {
     for_each_polled(static_cast<size_t>(index.shape(0)), 2 * real(shape.size()), [&](size_t row) {
@@ -166,22 +201,55 @@ py::object coordinates_of(const std::vector<size_t>& shape,
   return are_inside ? py::object(coordinates) : py::none();
 }
 
-double largest_sum(const std::vector<size_t>& shape, const Plain<bool>& live,
-                   const Plain<double>& terms) {
-  const size_t size = size_of(shape);
-  const bool* flags = as_span(live, size).data();
-  const double* items = as_span(terms, size).data();
-  return run_released(2 * real(size), [&] { return tensor::largest_sum(shape, flags, items); });
+// The checked shape, coordinates and values, if all three are short and clean; otherwise None.
+py::object observe(py::handle shape, py::handle indices, py::handle values) {
+  // A tuple of indices may hold one array for each mode.
+  if (!is_list_or_tuple(shape) || PyTuple_Check(indices.ptr())) return py::none();
+  const auto is_modest = [](py::handle length) {
+    const py::ssize_t count = short_integer(length).value_or(0);
+    return 0 < count && count <= most_modest_length;
+  };
+  const Arguments lengths = listed(shape);
+  const py::ssize_t modes = std::ssize(lengths);
+  if (modes == 0 || lengths.size() > tensor::max_modes ||
+      !std::ranges::all_of(lengths, is_modest)) {
+    return py::none();
+  }
+  const auto rows = few_numbers<int64_t>(indices);
+  const auto reals = rows ? few_numbers<double>(values) : std::nullopt;
+  if (!reals || reals->ndim() != 1 ||
+      !std::ranges::equal(shape_of(*rows), std::array{reals->size(), modes}) ||
+      !all_at_most(items_of(*reals), std::numeric_limits<double>::max())) {
+    return py::none();
+  }
+  const py::object coordinates = coordinates_of(shape, *rows);
+  if (coordinates.is_none()) return py::none();
+  return py::make_tuple(owned(PySequence_Tuple(shape.ptr())), coordinates, *reals);
 }
 
-py::tuple balance(const std::vector<size_t>& shape, const Plain<bool>& live,
-                  const Plain<bool>& zero, const Plain<double>& factors,
-                  const Plain<int64_t>& powers) {
+Plain<int64_t> indices_of(py::handle lengths, py::handle flags) {
+  const std::vector<size_t> shape = lengths_of(lengths);
+  const auto items = items_of(borrowed<bool>(flags));
+  const size_t modes = shape.size();
+  require(size_of(shape) > 0 && std::accumulate(shape.begin(), shape.end(), 1.0,
+                                                std::multiplies<double>{}) == real(items.size()),
+          "expected a flag for each entry");
+  const py::ssize_t count = std::ranges::count(items, true);
+  check_size(real(count) * real(modes) * sizeof(int64_t), "the indices");
+  auto indices = fresh<int64_t>(std::array{count, std::ssize(shape)});
+  run_released(5 * real(items.size()),
+               [&, next = indices.mutable_data()] { tensor::list_entries(shape, items, next); });
+  return indices;
+}
+
+py::tuple balance(py::handle lengths, py::handle live, py::handle zero, py::handle factors,
+                  py::handle powers) {
+  const std::vector<size_t> shape = lengths_of(lengths);
   const size_t size = size_of(shape);
-  const bool* lives = as_span(live, size).data();
-  const bool* zeros = as_span(zero, size).data();
-  auto mantissas = to_array<double>(as_span(factors, size));
-  auto exponents = to_array<int64_t>(as_span(powers, size));
+  const bool* lives = vector_of<bool>(live, size).data();
+  const bool* zeros = vector_of<bool>(zero, size).data();
+  auto mantissas = array_of<double>(vector_of<double>(factors, size));
+  auto exponents = array_of<int64_t>(vector_of<int64_t>(powers, size));
   run_released(15 * real(size),
                [&, first = mantissas.mutable_data(), second = exponents.mutable_data()] {
                  tensor::balance(shape, lives, zeros, first, second);
@@ -192,26 +260,26 @@ py::tuple balance(const std::vector<size_t>& shape, const Plain<bool>& live,
 }  // namespace
 
 void bind_tensor(py::module_& module) {
-  py::class_<Peeling>(module, "Peeling", py::is_final())
-      .def(py::init(&peel), "coordinates"_a.noconvert(), "size"_a, py::keep_alive<1, 2>())
-      .def_property_readonly("live", [](const Peeling& p) { return to_array<bool>(p.is_live); })
-      .def_property_readonly("core", [](const Peeling& p) { return to_array<uint32_t>(p.core); })
-      .def_property_readonly("anchor", &anchor_of)
-      .def("solve_signs", &solve_signs, "negative"_a.noconvert())
-      .def("null_residues", &null_residues, "prime"_a, "eliminate"_a)
-      .def("solve_magnitudes", &solve_magnitudes, "values"_a.noconvert(), "rounding"_a,
-           "tolerance"_a, "max_iterations"_a, "factorise"_a = false);
+  py::class_<Equations>(module, "Peeling", py::is_final())
+      .def(py::init(&peel))
+      .def("live", [](const Equations& self) { return array_of<bool>(self.peeling.is_live); })
+      .def("core_size", [](const Equations& self) { return self.peeling.core.size(); })
+      .def("solve_signs", solve_signs)
+      .def("signs", signs_of)
+      .def("is_tied", passes<tensor::is_tied>)
+      .def("has_deficient_core", passes<tensor::has_deficient_core>)
+      .def("determine", determine)
+      .def("solve_magnitudes", solve_magnitudes);
   py::class_<Predictor>(module, "Predictor", py::is_final())
-      .def(py::init(&make_predictor), "shape"_a, "mantissas"_a.noconvert(),
-           "exponents"_a.noconvert(), "sign_words"_a.noconvert(), "residues"_a.noconvert(),
-           "prime"_a, "drifts"_a.noconvert(), "largest_drift"_a, "tolerance"_a)
+      .def(py::init(&make_predictor))
       .def("dense", &dense);
   def_direct<predict>(module.attr("Predictor"), "predict");
-  module.def("tensor_coordinates", coordinates_of, "shape"_a, "indices"_a);
-  module.def("tensor_largest_sum", largest_sum, "shape"_a, "live"_a, "terms"_a);
-  module.def("tensor_balance", balance, "shape"_a, "live"_a, "zero"_a, "factors"_a, "powers"_a);
-  module.def("tensor_least_squares", &least_squares, "coordinates"_a.noconvert(), "size"_a,
-             "targets"_a.noconvert(), "weights"_a.noconvert(), "reduction"_a, "max_iterations"_a);
+  def_direct<observe>(module, "tensor_observe");
+  module.def("tensor_coordinates", coordinates_of);
+  module.def("tensor_indices", indices_of);
+  module.def("tensor_largest_sum", largest_sum);
+  module.def("tensor_balance", balance);
+  module.def("tensor_least_squares", least_squares);
 }
 
 }  // namespace fewbits::bindings

@@ -3,10 +3,19 @@
 
 #include <numeric>
 
-#include "bindings/arrays.hpp"
+#include "bindings/borrowed.hpp"
 #include "tensor/entries.hpp"
 
 namespace fewbits::bindings {
+
+inline std::vector<size_t> lengths_of(py::handle shape) {
+  require(is_list_or_tuple(shape), "expected a tuple of lengths");
+  std::vector<size_t> lengths(listed(shape).size());
+  std::ranges::transform(listed(shape), lengths.begin(), [](py::handle length) {
+    return static_cast<size_t>(short_integer(length).value_or(0));
+  });
+  return lengths;
+}
 
 // The number of coordinates.
 inline size_t size_of(std::span<const size_t> shape) {
@@ -16,7 +25,8 @@ inline size_t size_of(std::span<const size_t> shape) {
   return std::reduce(shape.begin(), shape.end());
 }
 
-inline tensor::Entries as_entries(const Plain<uint32_t>& coordinates, size_t size) {
+inline tensor::Entries as_entries(py::handle given, size_t size) {
+  const auto coordinates = borrowed<uint32_t>(given);
   require(coordinates.ndim() == 2 && has_flags(coordinates, aligned), "expected an aligned matrix");
   const tensor::Entries entries{coordinates.data(), static_cast<size_t>(coordinates.shape(0)),
                                 static_cast<size_t>(coordinates.shape(1)), size};

@@ -4,8 +4,8 @@
 
 #include "bindings/batch.hpp"
 #include "bindings/tensor.hpp"
+#include "tensor/overshoot.hpp"
 #include "tensor/poisson.hpp"
-#include "tensor/squared.hpp"
 #include "tensor/votes.hpp"
 #include "tensor/walk.hpp"
 
@@ -16,7 +16,7 @@ double pass_cycles(const tensor::Entries& entries) {
   return 10.0 * static_cast<double>(entries.rows * entries.modes + entries.size);
 }
 
-py::tuple newton_step(const Plain<uint32_t>& coordinates, const Plain<double>& curvatures,
+py::tuple newton_step(py::handle coordinates, const Plain<double>& curvatures,
                       const Plain<double>& scales, const Plain<double>& descent, double damping,
                       double reduction) {
   const tensor::Entries entries = as_entries(coordinates, static_cast<size_t>(scales.size()));
@@ -31,38 +31,108 @@ py::tuple newton_step(const Plain<uint32_t>& coordinates, const Plain<double>& c
   return py::make_tuple(step, is_convex);
 }
 
-py::tuple descend(const Plain<uint32_t>& coordinates, const std::vector<size_t>& shape,
-                  const Plain<double>& values, Plain<double> factors, bool positive,
-                  double tolerance, size_t limit) {
-  const tensor::Entries entries = as_entries(coordinates, size_of(shape));
-  const double* targets = as_span(values, entries.rows).data();
-  const std::span out(factors.mutable_data(), as_span(factors, entries.size).size());
-  const auto [iterations, success] = run_released(300 * pass_cycles(entries), [&] {
-    return tensor::descend(entries, shape, targets, positive, {tolerance, limit}, out);
+// A Python Observations, which must outlive this.
+struct Observations {
+  explicit Observations(py::handle given)
+      : shape(lengths_of(py::object(given.attr(interned<"layout">()).attr(interned<"shape">())))),
+        entries(as_entries(given.attr(interned<"coordinates">()), size_of(shape))),
+        values(vector_of<double>(given.attr(interned<"values">()), entries.rows).data()) {
+    require(entries.modes == shape.size(), "expected one column per mode");
+  }
+
+  [[nodiscard]] const double* by_coordinate(py::handle vector) const {
+    return vector_of<double>(vector, entries.size).data();
+  }
+
+  // Runs work(observed), which takes about this many passes over the rows.
+  template <class Work>
+  auto run(double passes, const Work& work) const {
+    return run_released(passes * pass_cycles(entries),
+                        [&] { return work(tensor::Observed{entries, shape, values}); });
+  }
+
+  std::vector<size_t> shape;
+  tensor::Entries entries;
+  const double* values;
+};
+
+Reals slice_sums(py::handle coordinates, size_t size, py::handle terms) {
+  const tensor::Entries entries = as_entries(coordinates, size);
+  const double* items = vector_of<double>(terms, entries.rows).data();
+  Reals sums = fresh<double>(size);
+  run_released(pass_cycles(entries), [&, out = sums.mutable_data()] {
+    std::fill_n(out, size, 0);
+    tensor::for_each_row(entries, out, [=](size_t i, std::span<const uint32_t> row) {
+      for (const uint32_t j : row) out[j] += items[i];
+    });
   });
-  return py::make_tuple(iterations, success);
+  return sums;
 }
 
-Plain<double> shrink(const Plain<uint32_t>& coordinates, const std::vector<size_t>& shape,
-                     const Plain<double>& values, const Plain<double>& signs, double noise,
-                     bool positive) {
-  const tensor::Entries entries = as_entries(coordinates, size_of(shape));
-  require(entries.modes == shape.size(), "expected one column per mode");
-  const double* targets = as_span(values, entries.rows).data();
-  Plain<double> means = to_array(as_span(signs, entries.size));
-  const std::span out(means.mutable_data(), entries.size);
-  run_released(100 * pass_cycles(entries),
-               [&] { tensor::shrink(entries, shape, targets, noise, positive, out); });
+Plain<uint64_t> hashes_of(py::handle coordinates, size_t size) {
+  const tensor::Entries entries = as_entries(coordinates, size);
+  auto hashes = fresh<uint64_t>(entries.rows);
+  run_released(pass_cycles(entries), [&, out = hashes.mutable_data()] {
+    for_each_polled(entries.rows, 10 * real(entries.modes), [&](size_t i) {
+      uint64_t hash = 0;
+      for (const uint32_t j : entries.row(i)) hash = random::mix(hash + j);
+      out[i] = hash;
+    });
+  });
+  return hashes;
+}
+
+double squared_error(py::handle given, py::handle factors) {
+  const Observations data(given);
+  return data.run(1, [fit = data.by_coordinate(factors)](const tensor::Observed& observed) {
+    return tensor::squared_error(observed, fit);
+  });
+}
+
+py::tuple descend(py::handle given, py::handle start, bool positive, double tolerance,
+                  size_t limit) {
+  const Observations data(given);
+  Reals factors = array_of<double>(vector_of<double>(start, data.entries.size));
+  const std::span out(factors.mutable_data(), data.entries.size);
+  const auto [progress, loss, log_ratio] = data.run(300, [&](const tensor::Observed& observed) {
+    const tensor::Progress ended = tensor::descend(observed, positive, {tolerance, limit}, out);
+    return std::tuple(ended, tensor::squared_error(observed, out.data()),
+                      tensor::log_ratio(observed, out.data()));
+  });
+  return py::make_tuple(loss, factors, progress.iterations, progress.success, log_ratio);
+}
+
+Reals shrink(py::handle given, py::handle signs, double loss, bool positive) {
+  const Observations data(given);
+  Reals means = array_of<double>(vector_of<double>(signs, data.entries.size));
+  const std::span out(means.mutable_data(), data.entries.size);
+  data.run(100, [&](const tensor::Observed& observed) {
+    tensor::shrink(observed, loss, positive, out);
+  });
   return means;
 }
 
-py::tuple match_sums(const Plain<uint32_t>& coordinates, const Plain<double>& sums,
-                     double tolerance, size_t limit, const std::optional<py::function>& ask,
-                     double vanishing, size_t patience) {
-  const tensor::Entries entries = as_entries(coordinates, static_cast<size_t>(sums.size()));
-  const auto targets = as_span(sums, entries.size);
-  Plain<double> logs(sums.size());
-  Plain<double> means(coordinates.shape(0));
+py::tuple judge(py::handle given, py::handle probes, py::handle factors, double loss,
+                py::handle shrunken, double suspect) {
+  const Observations data(given);
+  const tensor::Entries others = as_entries(probes, data.entries.size);
+  const tensor::Minimum fit{data.by_coordinate(factors), loss};
+  const double* modest = data.by_coordinate(shrunken);
+  const double passes = 100 + pass_cycles(others) / pass_cycles(data.entries);
+  const auto [is_swamped, ratio] = data.run(passes, [&](const tensor::Observed& observed) {
+    if (tensor::is_swamped(observed, others, fit, modest))
+      return std::pair(true, std::optional<double>());
+    return std::pair(false, tensor::loose_ratio(observed, others, fit, suspect));
+  });
+  return py::make_tuple(is_swamped, ratio);
+}
+
+py::tuple match_sums(py::handle coordinates, py::handle sums, double tolerance, size_t limit,
+                     const std::optional<py::function>& ask, double vanishing, size_t patience) {
+  const auto targets = items_of(borrowed<double>(sums));
+  const tensor::Entries entries = as_entries(coordinates, targets.size());
+  Reals logs = fresh<double>(entries.size);
+  Reals means = fresh<double>(entries.rows);
   const std::span log_items(logs.mutable_data(), entries.size);
   const std::span mean_items(means.mutable_data(), entries.rows);
   tensor::Doubt doubt{{}, vanishing, patience};
@@ -86,8 +156,8 @@ bool fill_by_chain_ladder(Plain<double> totals) {
                       [&] { return tensor::fill_by_chain_ladder(cells, columns); });
 }
 
-Plain<bool> vote_on_signs(const Plain<uint32_t>& coordinates, size_t size,
-                          const Plain<double>& evidence, const Plain<int64_t>& seeds) {
+Plain<bool> vote_on_signs(py::handle coordinates, size_t size, const Plain<double>& evidence,
+                          const Plain<int64_t>& seeds) {
   const tensor::Entries entries = as_entries(coordinates, size);
   const double* votes = as_span(evidence, entries.rows).data();
   const std::span<const int64_t> order = as_span(seeds, entries.rows);
@@ -115,14 +185,13 @@ py::array_t<int64_t> sample_hitting_time(const std::vector<uint32_t>& shape, siz
 void bind_tensor_fit(py::module_& module) {
   module.def("tensor_newton_step", newton_step, exact("coordinates"), exact("curvatures"),
              exact("scales"), exact("descent"), py::arg("damping"), py::arg("reduction"));
-  module.attr("TENSOR_LEAST_DAMPING") = tensor::least_damping;
-  module.def("tensor_descend", descend, exact("coordinates"), py::arg("shape"), exact("values"),
-             exact("factors"), py::arg("positive"), py::arg("tolerance"), py::arg("limit"));
-  module.def("tensor_shrink", shrink, exact("coordinates"), py::arg("shape"), exact("values"),
-             exact("signs"), py::arg("noise"), py::arg("positive"));
-  module.def("tensor_match_sums", match_sums, exact("coordinates"), exact("sums"),
-             py::arg("tolerance"), py::arg("limit"), py::arg("ask"), py::arg("vanishing"),
-             py::arg("patience"));
+  module.def("tensor_slice_sums", slice_sums);
+  module.def("tensor_hashes", hashes_of);
+  module.def("tensor_squared_error", squared_error);
+  module.def("tensor_descend", descend);
+  module.def("tensor_shrink", shrink);
+  module.def("tensor_judge", judge);
+  module.def("tensor_match_sums", match_sums);
   module.def("fill_by_chain_ladder", fill_by_chain_ladder, exact("totals"));
   module.def("vote_on_signs", vote_on_signs, exact("coordinates"), py::arg("size"),
              exact("evidence"), exact("seeds"));

@@ -78,9 +78,10 @@ py::object pair_of(py::handle law) {
   return py::make_tuple(first, second);
 }
 
-template <double urns::Moments::* moment>
-py::object moment_of(py::handle model) {
-  return py::float_(ask<&Law::moments>(law_of(model)).*moment);
+py::object mean_of(py::handle model) { return py::float_(ask<&Law::mean>(law_of(model))); }
+
+py::object variance_of(py::handle model) {
+  return py::float_(ask<&Law::moments>(law_of(model)).variance);
 }
 
 template <auto function>
@@ -297,8 +298,8 @@ void bind_urn_laws(py::module_& module) {
   law_type = reinterpret_cast<PyTypeObject*>(type.ptr());
   def_direct<pair_of<&Law::moments>>(type, "moments");
   def_direct<pair_of<urns::support>>(type, "support");
-  def_shortcut<moment_of<&urns::Moments::mean>>(module, "mean_shortcut");
-  def_shortcut<moment_of<&urns::Moments::variance>>(module, "var_shortcut");
+  def_shortcut<mean_of>(module, "mean_shortcut");
+  def_shortcut<variance_of>(module, "var_shortcut");
   def_function<urns::pmf>(module, "pmf");
   def_function<urns::cdf>(module, "cdf");
   def_function<urns::sf>(module, "sf");

@@ -31,6 +31,21 @@ std::vector<std::pair<T, T>> live_ranges(Lengths shape, const bool* live, const 
 
 }  // namespace
 
+void list_entries(Lengths shape, std::span<const bool> flags, int64_t* indices) {
+  const size_t width = shape.back();
+  std::vector<size_t> leading(shape.size() - 1);
+  for (size_t first = 0; first < flags.size(); first += width) {
+    for_each_polled(width, 4 * real(shape.size()), [&](size_t last) {
+      if (!flags[first + last]) return;
+      for (const size_t index : leading) *indices++ = static_cast<int64_t>(index);
+      *indices++ = static_cast<int64_t>(last);
+    });
+    for (size_t mode = leading.size(); mode-- > 0 && ++leading[mode] == shape[mode];) {
+      leading[mode] = 0;
+    }
+  }
+}
+
 double largest_sum(Lengths shape, const bool* live, const double* terms) {
   double lowest = 0;
   double highest = 0;

@@ -7,6 +7,9 @@ namespace fewbits::tensor {
 
 using Lengths = std::span<const size_t>;
 
+// Writes the indices of each flagged entry. The flags are in C order.
+void list_entries(Lengths shape, std::span<const bool> flags, int64_t* indices);
+
 // The largest magnitude that `terms` sum to over an entry of live coordinates; 0 if none is.
 double largest_sum(Lengths shape, const bool* live, const double* terms);
 

@@ -8,7 +8,6 @@ namespace fewbits::tensor {
 namespace {
 
 constexpr int sweeps_to_start = 5;
-constexpr int shrinking_sweeps = 40;
 constexpr double light_damping = 1e-6;
 
 // One sweep of alternating least squares. An element that no row constrains stays as it is.
@@ -37,12 +36,6 @@ void sweep(const Entries& entries, const double* values, bool positive, double* 
   }
 }
 
-double product_over(std::span<const uint32_t> row, const double* factors) {
-  double product = 1;
-  for (const uint32_t j : row) product *= factors[j];
-  return product;
-}
-
 // The largest move of an element, relative to the largest element of its mode.
 double largest_change(Lengths shape, const double* before, const double* after) {
   double change = 0;
@@ -63,8 +56,9 @@ double largest_change(Lengths shape, const double* before, const double* after) 
 
 }  // namespace
 
-Progress descend(const Entries& entries, Lengths shape, const double* values, bool positive,
-                 Stop stop, std::span<double> factors) {
+Progress descend(const Observed& observed, bool positive, Stop stop, std::span<double> factors) {
+  const Entries& entries = observed.entries;
+  const double* values = observed.values;
   for (int i = 0; i < sweeps_to_start; ++i) sweep(entries, values, positive, factors.data());
   std::vector<double> fitted(entries.rows);
   std::vector<double> curvatures(entries.rows);
@@ -103,7 +97,7 @@ Progress descend(const Entries& entries, Lengths shape, const double* values, bo
       const double move = product_over(row, trial.data()) - fitted[i];
       gain += move * (2 * (values[i] - fitted[i]) - move);
     });
-    change = largest_change(shape, factors.data(), trial.data());
+    change = largest_change(observed.shape, factors.data(), trial.data());
     // Under heavy damping a step is small wherever the factors are.
     progress.success = is_convex && change <= stop.tolerance && damping <= light_damping;
     if (change <= stop.tolerance || gain >= -rounding) {
@@ -116,33 +110,13 @@ Progress descend(const Entries& entries, Lengths shape, const double* values, bo
   return progress;
 }
 
-void shrink(const Entries& entries, Lengths shape, const double* values, double noise,
-            bool positive, std::span<double> means) {
-  std::vector<double> squares(entries.size, 1);
-  for (int round = 0; round < shrinking_sweeps; ++round) {
-    size_t first = 0;
-    for (size_t mode = 0; mode < entries.modes; first += shape[mode++]) {
-      // A mode's own elements are not read, so they gather its pulls and precisions.
-      std::fill_n(&means[first], shape[mode], 0);
-      std::fill_n(&squares[first], shape[mode], noise);
-      const auto gather = [&](size_t i, std::span<const uint32_t> row) {
-        double pull = values[i];
-        double precision = 1;
-        for (size_t k = 0; k < row.size(); ++k) {
-          if (k == mode) continue;
-          pull *= means[row[k]];
-          precision *= squares[row[k]];
-        }
-        means[row[mode]] += pull;
-        squares[row[mode]] += precision;
-      };
-      for_each_row(entries, means.data(), gather, squares.data());
-      for (size_t j = first; j < first + shape[mode]; ++j) {
-        means[j] = (positive ? std::max(means[j], 0.0) : means[j]) / squares[j];
-        squares[j] = means[j] * means[j] + noise / squares[j];
-      }
-    }
-  }
+double squared_error(const Observed& observed, const double* factors) {
+  double sum = 0;
+  for_each_row(observed.entries, factors, [&](size_t i, std::span<const uint32_t> row) {
+    const double residual = observed.values[i] - product_over(row, factors);
+    sum += residual * residual;
+  });
+  return sum;
 }
 
 }  // namespace fewbits::tensor

@@ -6,13 +6,21 @@
 
 namespace fewbits::tensor {
 
-// Alternates sweeps of least squares with damped Newton steps, which change `factors`.
-Progress descend(const Entries& entries, Lengths shape, const double* values, bool positive,
-                 Stop stop, std::span<double> factors);
+struct Observed {
+  Entries entries;
+  Lengths shape;
+  const double* values;
+};
 
-// Mean-field sweeps under a standard normal prior, from `means`, with `noise` as the variance of a
-// value. An element that is poorly known carries its variance into the others' equations.
-void shrink(const Entries& entries, Lengths shape, const double* values, double noise,
-            bool positive, std::span<double> means);
+inline double product_over(std::span<const uint32_t> row, const double* factors) {
+  double product = 1;
+  for (const uint32_t j : row) product *= factors[j];
+  return product;
+}
+
+double squared_error(const Observed& observed, const double* factors);
+
+// Alternates sweeps of least squares with damped Newton steps, which change `factors`.
+Progress descend(const Observed& observed, bool positive, Stop stop, std::span<double> factors);
 
 }  // namespace fewbits::tensor

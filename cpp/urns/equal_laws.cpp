@@ -229,6 +229,7 @@ class Occupancy final : public Counted {
       : types_(types), draws_(draws), most_(std::min(types.high, draws)) {}
 
   Moments moments() override { return seen_moments(types_.high, draws_); }
+  double mean() override { return seen_mean(types_.high, draws_); }
 
   Range range() override {
     require_at_most(most_, most_seen, "distribution", "the smaller of types and draws");

@@ -67,6 +67,7 @@ class Law {
 
   // Some laws leave their moments to quadrature, outside the core.
   virtual Moments moments() { throw std::logic_error("this law has no moments of its own"); }
+  virtual double mean() { return moments().mean; }
 
   // The first and last positions. It throws if there is no exact distribution.
   virtual Range range() = 0;

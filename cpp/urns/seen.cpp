@@ -109,10 +109,16 @@ double log_sparse_mass(double d, double t, double k) {
   return factorials + (repeats * std::log(t / (d * rho)) + k * (rho / 2 + curve)) + average;
 }
 
+double log_never_drawn(double types, double draws) { return draws * std::log1p(-1 / types); }
+
 }  // namespace
 
+double seen_mean(double types, double draws) {
+  return types * -std::expm1(log_never_drawn(types, draws));
+}
+
 Moments seen_moments(double types, double draws) {
-  const double log_unseen = draws * std::log1p(-1 / types);
+  const double log_unseen = log_never_drawn(types, draws);
   const double hit = -std::expm1(log_unseen);
   const double unseen = std::exp(log_unseen);
   const double odds = 1 / (types - 1);

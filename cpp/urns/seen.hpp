@@ -11,6 +11,7 @@ namespace fewbits::urns {
 // Up to this many draws the tails are found to 30 digits, so that they round to the nearest double.
 inline constexpr size_t most_counted_draws = 64;
 
+double seen_mean(double types, double draws);
 Moments seen_moments(double types, double draws);
 
 // P(K = seen), for 1 <= seen <= min(types, draws).

@@ -136,7 +136,7 @@ class TestCoreLimit:
     def test_a_larger_core_is_refused(self, rng):
         shape = (300,) * 6
         indices = random_indices(shape, 4000, rng)
-        size = len(design_of(shape, indices).peeling.core)
+        size = design_of(shape, indices).peeling.core_size()
         with pytest.raises(ValueError, match=f"core of {size} unknowns.*core_limit={size} accepts"):
             planted(shape, indices, rng, core_limit=size - 1)
         assert planted(shape, indices, rng, core_limit=size)[0].is_complete
@@ -144,7 +144,7 @@ class TestCoreLimit:
     def test_elimination_modulo_a_prime_has_a_lower_limit(self, rng):
         shape = (300,) * 6
         indices = even_entries(shape, 4000, rng)
-        size = len(design_of(shape, indices).peeling.core)
+        size = design_of(shape, indices).peeling.core_size()
         with pytest.raises(ValueError, match=f"modulo a prime.*core_limit={8 * size} accepts"):
             planted(shape, indices, rng, core_limit=size)
 
@@ -321,7 +321,15 @@ def test_ctrl_c_stops_the_iterations(rng):
         signal.setitimer(signal.ITIMER_REAL, 0.05)
         with pytest.raises(KeyboardInterrupt):
             results.extend(
-                map(design.peeling.solve_magnitudes, [values], [1e-16], [0], [10**5], strict=True)
+                map(
+                    design.peeling.solve_magnitudes,
+                    [values],
+                    [1e-16],
+                    [0],
+                    [10**5],
+                    [False],
+                    strict=True,
+                )
             )
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize
 
 from fewbits import _core
-from fewbits.tensor import AccuracyWarning, _overshoot, _squared, complete, fill
+from fewbits.tensor import AccuracyWarning, _squared, complete, fill
 from fewbits.tensor._design import Design
 from reference import tensor_losses as reference
 from tensor.planted import incidence
@@ -116,7 +116,7 @@ def test_a_fit_that_would_be_far_off_is_shrunken_and_does_not_claim_success():
 
 
 def test_without_the_check_of_its_size_it_does(monkeypatch):
-    monkeypatch.setattr(_overshoot, "COMPARED_RATIO", math.inf)
+    monkeypatch.setattr(_squared, "_COMPARED_RATIO", math.inf)
     errors, successes, _ = barely_enough_noisy_entries(10)
     assert errors[successes].max() > 3
 

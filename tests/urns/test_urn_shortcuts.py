@@ -104,6 +104,12 @@ def test_functions_of_one_number(name):
         assert_equal(outcome(function, model, x), outcome(function.__wrapped__, model, x))
 
 
+def test_moments():
+    for model in (Occupancy(20, 30), Occupancy(2**80, 9), Occupancy(1, 4), Birthday(365)):
+        assert model.mean() == Occupancy.mean.__wrapped__(model)
+        assert model.var() == Occupancy.var.__wrapped__(model)
+
+
 @pytest.mark.parametrize("name", ["PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64"])
 def test_a_key_is_the_next_four_words_of_any_generator(name):
     ours, theirs = (np.random.Generator(getattr(np.random, name)(3)) for _ in range(2))

@@ -24,6 +24,7 @@ from fewbits._core import probe_bandits as probe_bandits
 from fewbits._core import urns as urns
 from fewbits._simulation import Batch
 from fewbits._typing import Bytes, Flags, Floats, Integers, Words
+from fewbits.tensor._observations import Observations
 
 type _Array = np.ndarray[Any, Any]
 
@@ -250,24 +251,25 @@ def sample_reals(law: str, shape: float, batch: Batch) -> Floats:
 class Peeling:
     """An order in which to solve one equation per row of `coordinates`, which it keeps."""
 
-    def __init__(self, coordinates: NDArray[np.uint32], size: int) -> None: ...
-    @property
+    def __init__(self, coordinates: NDArray[np.uint32], size: int, /) -> None: ...
     def live(self) -> Flags:
         """The coordinates that some row uses."""
 
-    @property
-    def core(self) -> NDArray[np.uint32]:
-        """The coordinates that are left to dense elimination."""
+    def core_size(self) -> int:
+        """How many coordinates are left to dense elimination."""
 
-    @property
-    def anchor(self) -> NDArray[np.uint32] | None:
-        """A row whose coordinates are all free but one."""
+    def solve_signs(self, values: Floats, /) -> int:
+        """How many rows the solution fails. Call it once, before the next four methods."""
 
-    def solve_signs(self, negative: Flags) -> tuple[Flags, Integers, Words, Flags, int]:
+    def signs(self) -> tuple[Flags, Integers, Words, Flags, int]:
         """A solution, the rows it fails, 64 null vectors, the free coordinates, eliminations."""
 
-    def null_residues(self, prime: int, eliminate: bool) -> tuple[Words, Flags]:
-        """A null vector and the free coordinates. A core of full rank needs no elimination."""
+    def is_tied(self) -> bool: ...
+    def has_deficient_core(self) -> bool: ...
+    def determine(
+        self, prime: int, positive: bool, /
+    ) -> tuple[Flags, Flags, NDArray[np.uint32] | None, Words, Words]:
+        """Live, free, anchor, sign words and residues, as in cpp/tensor/determinacy.hpp."""
 
     def solve_magnitudes(
         self,
@@ -275,7 +277,8 @@ class Peeling:
         rounding: float,
         tolerance: float,
         max_iterations: int,
-        factorise: bool = False,
+        factorise: bool,
+        /,
     ) -> tuple[Floats, Integers, Floats, float, int, int, bool]:
         """Mantissas, exponents, drifts, the largest misfit, its row, iterations, converged."""
 
@@ -286,14 +289,15 @@ class Predictor:
     def __init__(
         self,
         shape: Sequence[int],
+        live: Flags,
         mantissas: Floats,
         exponents: Integers,
         sign_words: Words,
         residues: Words,
         prime: int,
         drifts: Floats,
-        largest_drift: float,
         tolerance: float,
+        /,
     ) -> None: ...
     def dense(self) -> tuple[Floats, float]:
         """All entries, and the largest drift of a determined one."""
@@ -304,12 +308,20 @@ class Predictor:
         None unless `indices` is a plain matrix of native integers, with one column per mode.
         """
 
-def tensor_coordinates(shape: Sequence[int], indices: NDArray[Any]) -> NDArray[np.uint32] | None:
+def tensor_observe(
+    shape: object, indices: object, values: object, /
+) -> tuple[tuple[int, ...], NDArray[np.uint32], Floats] | None:
+    """The shape, the coordinates and the values, if all are short and clean."""
+
+def tensor_indices(shape: Sequence[int], flags: Flags, /) -> Integers:
+    """Those of the flagged entries, in C order."""
+
+def tensor_coordinates(shape: Sequence[int], indices: NDArray[Any], /) -> NDArray[np.uint32] | None:
     """None if an index is out of range."""
 
-def tensor_largest_sum(shape: Sequence[int], live: Flags, terms: Floats) -> float: ...
+def tensor_largest_sum(shape: Sequence[int], live: Flags, terms: Floats, /) -> float: ...
 def tensor_balance(
-    shape: Sequence[int], live: Flags, zero: Flags, factors: Floats, powers: Integers
+    shape: Sequence[int], live: Flags, zero: Flags, factors: Floats, powers: Integers, /
 ) -> tuple[Floats, Integers]:
     """Mantissas and exponents of `factors * 2**powers`, with scale shared between the modes."""
 
@@ -320,6 +332,7 @@ def tensor_least_squares(
     weights: Floats | None,
     reduction: float,
     max_iterations: int,
+    /,
 ) -> tuple[Floats, int, bool]: ...
 
 # The inner loops of the squared and Poisson losses, and the subspace walk.
@@ -334,27 +347,28 @@ def tensor_newton_step(
 ) -> tuple[Floats, bool]:
     """Solve (A' diag(curvatures) A + damping diag(scales)) x = descent; and is that convex?"""
 
-TENSOR_LEAST_DAMPING: float
-
+def tensor_slice_sums(coordinates: NDArray[np.uint32], size: int, terms: Floats, /) -> Floats: ...
+def tensor_hashes(coordinates: NDArray[np.uint32], size: int, /) -> Words: ...
+def tensor_squared_error(observations: Observations, factors: Floats, /) -> float: ...
 def tensor_descend(
-    coordinates: NDArray[np.uint32],
-    shape: Sequence[int],
-    values: Floats,
-    factors: Floats,
-    positive: bool,
-    tolerance: float,
-    limit: int,
-) -> tuple[int, bool]:
-    """Takes `factors` to a minimum of the squared error. The iterations, and their success."""
+    observations: Observations, start: Floats, positive: bool, tolerance: float, limit: int, /
+) -> tuple[float, Floats, int, bool, float]:
+    """A minimum's squared error, factors, iterations, success and log_ratio."""
 
 def tensor_shrink(
-    coordinates: NDArray[np.uint32],
-    shape: Sequence[int],
-    values: Floats,
-    signs: Floats,
-    noise: float,
-    positive: bool,
+    observations: Observations, signs: Floats, loss: float, positive: bool, /
 ) -> Floats: ...
+def tensor_judge(
+    observations: Observations,
+    probes: NDArray[np.uint32],
+    factors: Floats,
+    loss: float,
+    shrunken: Floats,
+    suspect: float,
+    /,
+) -> tuple[bool, float | None]:
+    """is_swamped and, if it is not, loose_ratio, of cpp/tensor/overshoot.hpp."""
+
 def tensor_match_sums(
     coordinates: NDArray[np.uint32],
     sums: Floats,
@@ -363,6 +377,7 @@ def tensor_match_sums(
     ask: Callable[[], None] | None,
     vanishing: float,
     patience: int,
+    /,
 ) -> tuple[Floats, Floats, int, bool]:
     """The Poisson fit's logarithms, means, iterations and success; see cpp/tensor/poisson.hpp."""
 

@@ -32,11 +32,11 @@ def fit_if_exact(
     A descent would be less accurate, since it hardly weighs the smallest values.
     """
     values = observations.values
-    nonzero, zeros = observations.split(values != 0)
+    nonzero, zeros = observations.split_zeros()
     if (settings.positive and has_negative(values)) or _has_noisy_sample(nonzero):
         return None
     design = Design(nonzero, settings.core_limit)
-    if design.first_held(zeros) is not None or len(design.signs.contradicted):
+    if design.first_held(zeros) is not None or not design.has_consistent_signs:
         return None
     # Asking the exact solver at once would have it search noisy data for a culprit.
     if not _try_magnitudes(design.peeling, nonzero).misfit <= _EXACT_MISFIT:
@@ -62,9 +62,19 @@ def _try_magnitudes(peeling: _core.Peeling, nonzero: Observations) -> Magnitudes
 
 def rescale(observations: Observations, power: float) -> tuple[Observations, int]:
     """The values over 2**exponent, which is about the largest one to this `power`; and exponent."""
-    exponent = int(power * math.frexp(np.abs(observations.values).max(initial=0))[1])
-    values = np.ldexp(observations.values, -exponent)
-    return observations._replace(values=values), exponent
+    layout, coordinates, values, rounding, axes = observations
+    largest = max(values.item(values.argmax()), -values.item(values.argmin())) if len(values) else 0
+    exponent = int(power * math.frexp(largest)[1])
+    return Observations(layout, coordinates, np.ldexp(values, -exponent), rounding, axes), exponent
+
+
+def split_by_slices(
+    observations: Observations, vector: Floats
+) -> tuple[Observations, Observations | None]:
+    """Those at whose coordinates `vector` has no zero, and the others if there are any."""
+    if np.count_nonzero(vector) == len(vector):
+        return observations, None
+    return observations.split(per_entry(observations, np.logical_and, vector != 0))
 
 
 def first_mode(observations: Observations, exponent: int) -> Integers:
@@ -76,19 +86,16 @@ def first_mode(observations: Observations, exponent: int) -> Integers:
 
 def per_entry(observations: Observations, combine: np.ufunc, vector: NDArray[Any]) -> NDArray[Any]:
     """`vector` combined over each observation's coordinates."""
-    first, *others = observations.coordinates.T
-    result: NDArray[Any] = vector.take(first)
-    for column in others:
-        combine(result, vector.take(column), out=result)
+    coordinates = observations.coordinates
+    result: NDArray[Any] = vector.take(coordinates[:, 0])
+    for mode in range(1, coordinates.shape[1]):
+        combine(result, vector.take(coordinates[:, mode]), out=result)
     return result
 
 
 def per_slice(observations: Observations, terms: Floats) -> Floats:
     """The sum of `terms` over each coordinate's observations."""
-    sums = np.zeros(observations.layout.size)
-    for column in observations.coordinates.T:
-        sums += np.bincount(column, terms, len(sums))
-    return sums
+    return _core.tensor_slice_sums(observations.coordinates, observations.layout.size, terms)
 
 
 def report(success: bool, iterations: int, loss: float, advice: str) -> Convergence:

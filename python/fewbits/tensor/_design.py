@@ -1,6 +1,6 @@
 """The linear systems of a set of observed entries: one equation each, with a 1 per coordinate."""
 
-import functools
+import math
 import zlib
 from typing import NamedTuple
 
@@ -12,15 +12,8 @@ from fewbits.tensor._observations import Observations
 CORE_LIMIT = 60_000
 # A residue takes 64 times the memory of a bit, so the same memory holds an eighth of the unknowns.
 _RESIDUE_CORE_SHARE = 8
-
-
-class NullSpace(NamedTuple):
-    """The changes to the factors that no observation would notice."""
-
-    sample: Words
-    """By coordinate: 64 random null vectors over GF(2), or one modulo a prime."""
-    free: Flags
-    """Coordinates that can be chosen at will, and then fix all the others."""
+_PRIME_BITS = 60
+_ANY_PRIME = 2**61 - 1
 
 
 class Signs(NamedTuple):
@@ -28,7 +21,10 @@ class Signs(NamedTuple):
     """By coordinate: a solution of a largest independent set of the equations."""
     contradicted: Integers
     """The observations whose sign that solution gets wrong."""
-    null_space: NullSpace
+    null_words: Words
+    """By coordinate: 64 random changes to the signs that no observation would notice."""
+    free: Flags
+    """Coordinates that can be chosen at will, and then fix all the others."""
     eliminations: int
     """More than one if the first choice of equations for the dense core fell short in rank."""
 
@@ -41,20 +37,26 @@ class Design:
         self.peeling = _core.Peeling(observations.coordinates, observations.layout.size)
         self._core_limit = core_limit
         self._check_core(1, "")
+        self.has_consistent_signs = not self.peeling.solve_signs(observations.values)
 
-    @functools.cached_property
+    @property
     def signs(self) -> Signs:
         """The solution over GF(2). A zero counts as positive."""
-        negative, contradicted, sample, free, eliminations = self.peeling.solve_signs(
-            self.observations.values < 0
-        )
-        return Signs(negative, contradicted, NullSpace(sample, free), eliminations)
+        return Signs(*self.peeling.signs())
 
-    @functools.cached_property
-    def prime(self) -> int:
-        """A 61-bit prime. It varies with the design, since any fixed one divides some minor."""
+    def choose_prime(self) -> int:
+        """A 61-bit prime that shows the rank over the rationals; 1 if that is known to be full."""
+        if self.peeling.is_tied():
+            return 1
+        if self.peeling.has_deficient_core():
+            self._check_core(_RESIDUE_CORE_SHARE, " modulo a prime")
+        # A minor is 0 or a unit for a matrix, and otherwise within Hadamard's bound.
+        layout = self.observations.layout
+        if (modes := len(layout.shape)) <= 2 or layout.size * math.log2(modes) / 2 <= _PRIME_BITS:
+            return _ANY_PRIME
+        # It varies with the design, since any fixed one divides some minor.
         checksum = zlib.crc32(self.observations.coordinates.ravel().data)
-        candidate = 1 << 60 | checksum << 27 | 1
+        candidate = 1 << _PRIME_BITS | checksum << 27 | 1
         while not is_prime(candidate):
             candidate += 2
         return candidate
@@ -63,19 +65,11 @@ class Design:
         """The first of `others` in every one of whose slices this design has an entry."""
         if others is None:
             return None
-        is_held = self.peeling.live[others.coordinates].all(axis=1)
+        is_held = self.peeling.live()[others.coordinates].all(axis=1)
         return int(is_held.argmax()) if is_held.any() else None
 
-    def rational_null_space(self) -> NullSpace:
-        """The null space of the magnitudes, modulo `prime`."""
-        # Full rank over GF(2) implies full rank over the rationals.
-        is_deficient = bool(self.signs.null_space.free[self.peeling.core].any())
-        if is_deficient:
-            self._check_core(_RESIDUE_CORE_SHARE, " modulo a prime")
-        return NullSpace(*self.peeling.null_residues(self.prime, is_deficient))
-
     def _check_core(self, share: int, arithmetic: str) -> None:
-        size = len(self.peeling.core)
+        size = self.peeling.core_size()
         if size * share > self._core_limit:
             raise ValueError(
                 f"these observations leave a dense core of {size} unknowns to eliminate"

@@ -1,9 +1,8 @@
 """Which entries a set of observations determines, and which further ones would do the rest."""
 
-import dataclasses
 import itertools
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +13,7 @@ from fewbits.tensor._design import Design
 from fewbits.tensor._observations import Coordinates, Layout, Observations
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class Determinacy:
+class Determinacy(NamedTuple):
     """Arrays are by coordinate. A coordinate is live if a nonzero observation uses it.
 
     An entry of live coordinates is determined if every null vector sums to zero over them. Any
@@ -115,21 +113,8 @@ def find_determinacy(
 
     The values of neither matter. A zero whose coordinates are all live is ignored.
     """
-    layout, peeling = design.observations.layout, design.peeling
-    live, anchor = peeling.live, peeling.anchor
-    sign_words, free = design.signs.null_space
-    residues, prime = np.zeros(layout.size, dtype=np.uint64), 1
-    # Any design leaves free the scale of all modes but one; if that is all, no test is needed.
-    if np.count_nonzero(free & live) >= len(layout.shape):
-        (residues, rational_free), prime = design.rational_null_space(), design.prime
-        if positive:
-            free = rational_free
-        # With equal ranks, a combination of rows over the rationals is one over GF(2) too.
-        if rational_free.sum() == free.sum():
-            sign_words = np.zeros_like(sign_words)
-    free = free & live
-    if anchor is not None:
-        free[anchor] = False
+    layout, prime = design.observations.layout, design.choose_prime()
+    live, free, anchor, sign_words, residues = design.peeling.determine(prime, positive)
     zero, suspects = _blame_zeros(live, zeros)
     return Determinacy(layout, live, zero, suspects, free, anchor, sign_words, residues, prime)
 

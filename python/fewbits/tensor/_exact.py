@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from fewbits._results import warn_caller
-from fewbits._typing import Flags, Floats
+from fewbits._typing import Floats
 from fewbits.tensor._design import Design
 from fewbits.tensor._determinacy import Determinacy, find_determinacy
 from fewbits.tensor._errors import AccuracyWarning, Kind, NotRankOneError
@@ -22,19 +22,19 @@ def fit_exact(observations: Observations, settings: Settings) -> Completion:
     if settings.positive and has_negative(values):
         reason = "is negative, although positive=True"
         raise _contradiction(observations, "sign", int((values < 0).argmax()), reason)
-    is_nonzero = values != 0
-    nonzero, zeros = observations.split(is_nonzero)
+    nonzero, zeros = observations.split_zeros()
 
-    def blame(kind: Kind, among: Flags, row: int, reason: str) -> NotRankOneError:
+    def blame(kind: Kind, row: int, reason: str) -> NotRankOneError:
+        among = values == 0 if kind == "zero" else values != 0
         return _contradiction(observations, kind, int(np.flatnonzero(among)[row]), reason)
 
     design = Design(nonzero, settings.core_limit)
     if (unexplained := design.first_held(zeros)) is not None:
         reason = "is zero, although each of its slices holds a nonzero observation"
-        raise blame("zero", ~is_nonzero, unexplained, reason)
-    if len(design.signs.contradicted):
+        raise blame("zero", unexplained, reason)
+    if not design.has_consistent_signs:
         reason = "has the opposite sign to the one that other observations imply"
-        raise blame("sign", is_nonzero, _likeliest_wrong_sign(design), reason)
+        raise blame("sign", _likeliest_wrong_sign(design), reason)
     determinacy = find_determinacy(design, zeros, positive=settings.positive)
 
     tolerance = settings.tolerance or _default_tolerance(observations.rounding)
@@ -43,7 +43,7 @@ def fit_exact(observations: Observations, settings: Settings) -> Completion:
     )
     if misfit > tolerance:
         reason = f"is off the best fit by {misfit:.3g} in its logarithm (tolerance={tolerance:g})"
-        error = blame("magnitude", is_nonzero, worst, reason)
+        error = blame("magnitude", worst, reason)
         if has_converged:
             raise error
         raise np.linalg.LinAlgError(
@@ -56,7 +56,7 @@ def fit_exact(observations: Observations, settings: Settings) -> Completion:
         warn_caller(convergence.message, AccuracyWarning)
     return make_fit(
         determinacy,
-        np.where(design.signs.negative, -mantissas, mantissas),
+        mantissas,
         "exact",
         convergence,
         exponents=exponents,

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from fewbits import _core
 from fewbits._labels import is_labelled
 from fewbits._tables import coarsest_dtype, like_table, name_cell, narrowed, read_table
-from fewbits._typing import Flags
+from fewbits._typing import Flags, Integers
 from fewbits._validation import as_flag
 from fewbits.tensor._complete import Loss, as_settings, solve
 from fewbits.tensor._errors import NotRankOneError
@@ -59,7 +59,7 @@ def fill(table: Any, loss: Loss = "exact", cumulative: bool = False, **settings:
         data = cells.astype(coarsest_dtype(table, cells) if loss == "exact" else np.float64)
     axes = tuple(axis.tolist() for axis in table.axes) if is_labelled(table) else None
     try:
-        fit = solve(observe(cells.shape, _indices_of(~holes), data[~holes], axes), options)
+        fit = solve(observe(cells.shape, _indices_of(known := ~holes), data[known], axes), options)
     except NotRankOneError as error:
         error.add_note(f"That is the table's cell {name_cell(table, np.array(error.index))}.")
         raise
@@ -69,9 +69,9 @@ def fill(table: Any, loss: Loss = "exact", cumulative: bool = False, **settings:
     return _with_estimates(table, cells, holes, estimates)
 
 
-def _indices_of(flags: Flags) -> NDArray[np.intp]:
+def _indices_of(flags: Flags) -> Integers:
     """np.argwhere, in less time."""
-    return np.array(np.unravel_index(flags.ravel().nonzero()[0], flags.shape)).T
+    return _core.tensor_indices(flags.shape, flags.ravel())
 
 
 def _with_estimates(table: Any, cells: NDArray[Any], holes: Flags, estimates: NDArray[Any]) -> Any:

@@ -74,13 +74,13 @@ class Completion:
         known = self._determinacy
         predictor = _core.Predictor(
             known.layout.shape,
+            known.live,
             self._mantissas,
             self._exponents,
             known.sign_words,
             known.residues,
             known.prime,
             self._drifts,
-            known.largest_sum(self._drifts),
             self._tolerance,
         )
         self._predictor: _core.Predictor

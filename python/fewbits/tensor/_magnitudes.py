@@ -16,6 +16,7 @@ class Magnitudes(NamedTuple):
     """Arrays are by coordinate."""
 
     mantissas: Floats
+    """They carry the signs, if the peeling has solved for those."""
     exponents: Integers
     drifts: Floats
     """Summed over an entry, an estimate of its relative error."""

@@ -12,7 +12,7 @@ from fewbits import _core
 from fewbits._typing import Flags, Floats
 from fewbits.tensor._descent import per_entry
 from fewbits.tensor._design import Design, Signs
-from fewbits.tensor._observations import Observations
+from fewbits.tensor._observations import Observations, has_negative
 
 # The search for the run stops when it knows the length to within this share.
 _RUN_PRECISION = 1 / 32
@@ -20,9 +20,9 @@ _RUN_PRECISION = 1 / 32
 
 def merge_repeats(observations: Observations) -> Observations:
     """Each entry once, with the mean of its values. Entries are told apart by a 64-bit hash."""
-    words = np.random.default_rng(0).bit_generator.random_raw(observations.layout.size)
-    hashes = per_entry(observations, np.add, words)
-    if np.diff(np.sort(hashes)).all():
+    hashes = _core.tensor_hashes(observations.coordinates, observations.layout.size)
+    ordered = np.sort(hashes)
+    if not np.count_nonzero(ordered[1:] == ordered[:-1]):
         return observations
     _, firsts, entries = np.unique(hashes, return_index=True, return_inverse=True)
     means = np.bincount(entries, observations.values) / np.bincount(entries)
@@ -33,7 +33,7 @@ def estimate_signs(
     observations: Observations, trust: Floats, core_limit: int
 ) -> tuple[Flags, bool]:
     """Which factor elements are negative, and whether every observation agrees with that."""
-    if (observations.values > 0).all():
+    if not has_negative(observations.values):
         return np.zeros(observations.layout.size, np.bool_), True
     ranked = observations.subset(order := np.argsort(-trust))
     length, signs = _agreeing_run(ranked, core_limit)
@@ -66,7 +66,7 @@ def _agreeing_run(ranked: Observations, core_limit: int) -> tuple[int, Signs]:
         else:
             low, best = length, signs
             # Once most coordinates are tied together, votes settle the rest as well.
-            if np.count_nonzero(signs.null_space.free) < ranked.layout.size / 4:
+            if np.count_nonzero(signs.free) < ranked.layout.size / 4:
                 break
         length = (low + high) // 2
     return low, best
@@ -76,7 +76,7 @@ def _rigid_groups(ranked: Observations, signs: Signs) -> NDArray[np.uint32]:
     """By coordinate, the first one of its mode that every solution flips together with it."""
     layout = ranked.layout
     groups = []
-    for words, offset in zip(layout.split(signs.null_space.sample), layout.offsets, strict=True):
+    for words, offset in zip(layout.split(signs.null_words), layout.offsets, strict=True):
         _, firsts, inverse = np.unique(words, return_index=True, return_inverse=True)
         groups.append(firsts[inverse] + offset)
     return np.concatenate(groups).astype(np.uint32)

@@ -125,6 +125,11 @@ class Observations(NamedTuple):
         chosen = self.subset(flags)
         return chosen, None if chosen is self else self.subset(~flags)
 
+    def split_zeros(self) -> tuple[Observations, Observations | None]:
+        """Those that are not zero, and the others if there are any."""
+        has_zeros = np.count_nonzero(self.values) < len(self.values)
+        return self.split(self.values != 0) if has_zeros else (self, None)
+
     def without_unobserved_slices(self) -> tuple[Observations, Coordinates]:
         """The same data in the tensor of the observed slices, and their coordinates in this one."""
         is_used = np.zeros(self.layout.size, np.bool_)
@@ -146,7 +151,7 @@ class Observations(NamedTuple):
 
 
 def has_negative(values: Floats) -> bool:
-    return bool(np.count_nonzero(values < 0))
+    return len(values) > 0 and values.item(values.argmin()) < 0
 
 
 def as_shape(shape: Any) -> tuple[int, ...]:
@@ -163,6 +168,8 @@ def as_shape(shape: Any) -> tuple[int, ...]:
 
 def observe(shape: object, indices: Any, values: Any, axes: Axes | None = None) -> Observations:
     """The arguments of `complete`, checked."""
+    if (clean := _core.tensor_observe(shape, indices, values)) is not None:
+        return Observations(Layout(clean[0]), clean[1], clean[2], axes=axes)
     names = None
     if is_pandas(indices, "DataFrame"):
         names = tuple(indices.columns)

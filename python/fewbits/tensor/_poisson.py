@@ -39,10 +39,9 @@ def fit_poisson(observations: Observations, settings: Settings) -> Completion:
     scaled, exponent = _descent.rescale(observations, 0.5)  # Sums stay finite.
     sums = _slice_sums(scaled, exponent)
     # A slice that sums to zero has a zero factor, which leaves nothing to fit in its cells.
-    is_summed = sums > 0
-    cells, closed = scaled.split(per_entry(scaled, np.logical_and, is_summed))
+    cells, closed = _descent.split_by_slices(scaled, sums)
     design = Design(cells, settings.core_limit)
-    if np.count_nonzero(stranded := is_summed & ~design.peeling.live):
+    if closed is not None and (stranded := (sums > 0) & ~design.peeling.live()).any():
         raise no_maximum(
             f"{scaled.name_slice(int(stranded.argmax()))} has a positive sum, but each of its "
             "observations lies in another slice that sums to zero"
@@ -59,13 +58,13 @@ def fit_poisson(observations: Observations, settings: Settings) -> Completion:
     convergence = _descent.report(success, iterations, float(loss), advice)
     if not success:
         warn_caller(convergence.message, AccuracyWarning)
-    powers = np.rint(logs / _LN2).astype(np.int64)
+    powers = np.rint(logs / _LN2)
     return make_fit(
         determinacy,
         np.exp(logs - powers * _LN2),
         "poisson",
         convergence,
-        exponents=powers + _descent.first_mode(scaled, exponent),
+        exponents=powers.astype(np.int64) + _descent.first_mode(scaled, exponent),
     )
 
 

@@ -23,12 +23,11 @@ type Reals = Any
 _PICKLE_VERSION = 1
 
 
-class Model:
+class Model(ABC):
     """Immutable parameters, which a constructor puts straight into `__dict__`, and a sampler."""
 
     _fields: ClassVar[tuple[str, ...]]
     _defaults: ClassVar[dict[str, object]] = {}
-    _sampler: Prepared
 
     @laws.rvs_shortcut
     def rvs(
@@ -53,6 +52,11 @@ class Model:
             row_shape=self._row_shape,
         )
         return draws if draws.ndim else draws.item()
+
+    @property
+    @abstractmethod
+    def _sampler(self) -> Prepared:
+        """What `rvs` runs."""
 
     @property
     def _row_shape(self) -> tuple[int, ...]:
@@ -81,7 +85,7 @@ class Model:
         return f"{type(self).__name__}({', '.join(f'{k}={v}' for k, v in shown.items())})"
 
 
-class Distribution(Model, ABC):
+class Distribution(Model):
     """The distribution of an integer. Its functions take a number or an array of any shape.
 
     What has no exact method for the given parameters raises `NoExactMethodError`.

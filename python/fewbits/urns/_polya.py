@@ -198,6 +198,10 @@ class Marginal(Distribution):
         counts = self.urn.rvs(size, rng=rng, executor=executor, progress=progress)
         return counts[..., self.index].copy() if counts.ndim > 1 else counts.item(self.index)
 
+    @property
+    def _sampler(self) -> Prepared:
+        return self.urn._sampler
+
     def mean(self) -> float:
         return float(self.urn._mean[self.index])
 
