@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "bindings/direct.hpp"
 #include "bindings/gil.hpp"
 #include "field/field.hpp"
 #include "linalg/view.hpp"
@@ -67,16 +68,25 @@ inline void require_unsigned(const py::array& array, size_t size) {
                        std::string(py::str(array.dtype())));
 }
 
+inline const py::detail::npy_api& numpy() {
+  static const py::detail::npy_api& api = py::detail::npy_api::get();
+  return api;
+}
+
+// An uninitialised array, of a size that needs no check. Any `strides` leave no gaps.
+inline py::object new_array(PyTypeObject* type, PyObject* dtype, std::span<const py::ssize_t> shape,
+                            const py::ssize_t* strides = nullptr) {
+  return owned(numpy().PyArray_NewFromDescr_(type, Py_NewRef(dtype), static_cast<int>(shape.size()),
+                                             shape.data(), strides, nullptr, 0, nullptr));
+}
+
 // An uninitialised array of the model's Python type and dtype.
 inline py::array new_like(const py::array& model, std::span<const py::ssize_t> shape) {
   auto bytes = static_cast<double>(model.itemsize());
   for (const py::ssize_t extent : shape) bytes *= static_cast<double>(extent);
   check_size(bytes, "the result");
-  PyObject* array = py::detail::npy_api::get().PyArray_NewFromDescr_(
-      Py_TYPE(model.ptr()), model.dtype().release().ptr(), static_cast<int>(shape.size()),
-      const_cast<py::ssize_t*>(shape.data()), nullptr, nullptr, 0, nullptr);
-  if (array == nullptr) throw py::error_already_set();
-  return py::reinterpret_steal<py::array>(array);
+  py::object array = new_array(Py_TYPE(model.ptr()), model.dtype().ptr(), shape);
+  return py::reinterpret_steal<py::array>(array.release());
 }
 
 // A plain C-contiguous array with the same values: a copy only if need be.

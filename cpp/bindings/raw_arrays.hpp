@@ -6,11 +6,6 @@
 
 namespace fewbits::bindings {
 
-inline const py::detail::npy_api& numpy() {
-  static const py::detail::npy_api& api = py::detail::npy_api::get();
-  return api;
-}
-
 // The fields of what is known to be an array.
 inline const py::detail::PyArray_Proxy& raw(py::handle array) {
   return *py::detail::array_proxy(array.ptr());
@@ -36,13 +31,6 @@ template <class T>
 PyObject* dtype_of() {
   static PyObject* const dtype = py::dtype::of<T>().release().ptr();
   return dtype;
-}
-
-// An uninitialised array, of a size that needs no check. Any `strides` leave no gaps.
-inline py::object new_array(PyTypeObject* type, PyObject* dtype, std::span<const py::ssize_t> shape,
-                            const py::ssize_t* strides = nullptr) {
-  return owned(numpy().PyArray_NewFromDescr_(type, Py_NewRef(dtype), static_cast<int>(shape.size()),
-                                             shape.data(), strides, nullptr, 0, nullptr));
 }
 
 // A view of `array` without its first `skipped` axes, from `offset` bytes on. `dtype` is no wider.
