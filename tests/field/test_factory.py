@@ -4,6 +4,7 @@ import pickle
 import subprocess
 import sys
 
+import cloudpickle
 import numpy as np
 import pytest
 
@@ -192,6 +193,20 @@ def test_copy(duplicate):
 def run_python(code, stdin=b""):
     command = [sys.executable, "-c", code]
     return subprocess.run(command, input=stdin, capture_output=True, check=True).stdout.decode()
+
+
+@pytest.mark.spawns
+def test_cloudpickle_ships_fields_and_local_subclasses():
+    fields = [GF(7), GF(7, primitive_element=5), GF(16), GF(16, 0x19)]
+
+    class Symbols(GF(7)):
+        pass
+
+    a, x = Symbols([[1, 2], [3, 4]]), GF(16)(2)
+    assert pickle.loads(cloudpickle.dumps(fields)) == fields
+    data = cloudpickle.dumps(lambda: (type(a @ a) is Symbols, (a @ a).tolist(), x / GF(16)(3)))
+    code = "import pickle, sys; print(*pickle.load(sys.stdin.buffer)())"
+    assert run_python(code, data).strip() == "True [[0, 3], [1, 1]] 15"
 
 
 @pytest.mark.spawns

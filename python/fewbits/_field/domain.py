@@ -1,6 +1,5 @@
 """What defines one field, and the link between it and its array type."""
 
-import copy
 import functools
 import math
 from collections.abc import Callable
@@ -65,9 +64,13 @@ class Domain:
 
     def for_subclass(self, array_type: type[Any]) -> Domain:
         """The same field, with results of another type."""
-        domain = copy.copy(self)
-        domain.array_type = array_type
+        domain = object.__new__(Domain)
+        vars(domain).update(vars(self), array_type=array_type)
         return domain
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # cloudpickle copies the attributes of a script's subclass, having made that class anew.
+        return getattr, (self.array_type, "_domain")
 
     def wrap(self, elements: Any) -> Any:
         """A field array on the memory of `elements`, which are trusted to lie in the field."""
