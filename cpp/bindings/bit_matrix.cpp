@@ -258,6 +258,7 @@ void unpack_block(RowIterator& rows) {
                [&] { unpack_to(block, rows.matrix.row_range(start, count)); });
   rows.block_start = start;
   Py_XSETREF(rows.block, block.release().ptr());
+  check_signals();
 }
 
 PyObject* next_row(PyObject* self) {

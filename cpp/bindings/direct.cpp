@@ -60,14 +60,6 @@ PyObject* call(PyObject* callable, PyObject* const* values, size_t flags, PyObje
   return PyObject_Vectorcall(self.general, values, flags, keywords);
 }
 
-int traverse(PyObject* self, visitproc visit, void* arg) {
-  Py_VISIT(Py_TYPE(self));
-  Py_VISIT(as_shortcut(self).general);
-  Py_VISIT(as_shortcut(self).defaults);
-  Py_VISIT(as_shortcut(self).attributes);
-  return 0;
-}
-
 void destroy(PyObject* object) {
   PyObject_GC_UnTrack(object);
   PyObject_ClearWeakRefs(object);
@@ -92,15 +84,17 @@ PyTypeObject* new_shortcut_type() {
   static PyGetSetDef properties[] = {
       {"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict, nullptr, nullptr}, {}};
   static PyMethodDef methods[] = {{"__reduce__", reduce, METH_NOARGS, nullptr}, {}};
-  PyType_Slot slots[] = {type_slot(Py_tp_call, PyVectorcall_Call),
-                         type_slot(Py_tp_descr_get, as_method),
-                         type_slot(Py_tp_repr, describe),
-                         type_slot(Py_tp_traverse, traverse),
-                         type_slot(Py_tp_dealloc, destroy),
-                         {Py_tp_members, members},
-                         {Py_tp_getset, properties},
-                         {Py_tp_methods, methods},
-                         {}};
+  PyType_Slot slots[] = {
+      type_slot(Py_tp_call, PyVectorcall_Call),
+      type_slot(Py_tp_descr_get, as_method),
+      type_slot(Py_tp_repr, describe),
+      type_slot(Py_tp_traverse,
+                traverse<Shortcut, &Shortcut::general, &Shortcut::defaults, &Shortcut::attributes>),
+      type_slot(Py_tp_dealloc, destroy),
+      {Py_tp_members, members},
+      {Py_tp_getset, properties},
+      {Py_tp_methods, methods},
+      {}};
   return new_type({"fewbits._core.Shortcut", sizeof(Shortcut), 0,
                    Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_METHOD_DESCRIPTOR |
                        Py_TPFLAGS_MANAGED_WEAKREF | Py_TPFLAGS_IMMUTABLETYPE |

@@ -54,6 +54,19 @@ void deallocate(PyObject* self) {
   Py_DECREF(type);
 }
 
+// Shows the garbage collector the given references of an `Object`, which may be null.
+template <class Object, PyObject* Object::*... Owned>
+int traverse(PyObject* self, visitproc visit, void* arg) {
+  Py_VISIT(Py_TYPE(self));
+  for (PyObject* part : {reinterpret_cast<Object*>(self)->*Owned...}) Py_VISIT(part);
+  return 0;
+}
+
+// For an iterator, which `list` or `max` drains without running any Python code.
+inline void check_signals() {
+  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+}
+
 // The T in an initialised instance of py::class_<T> or of a Python subclass; otherwise null.
 template <class T>
 T* held(py::handle object) {

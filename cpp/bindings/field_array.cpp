@@ -19,7 +19,7 @@ struct {
   py::handle matrix_rank, det, inv, solve, where, concatenate, array_equal;
 } known;
 
-// A class with the layout of the types that `GF` makes, and without their `__array_finalize__`.
+// Has the C base and layout of the types that `GF` makes, but not their `__array_finalize__`.
 PyTypeObject* unguarded_type = nullptr;
 
 PyTypeObject* type_of(py::handle object) { return Py_TYPE(object.ptr()); }
@@ -30,7 +30,9 @@ bool is_array(py::handle object) {
 
 // Null for all but the types that `GF` makes: their subclasses only inherit a core.
 const Field* field_of_type(PyTypeObject* type) {
+  // What `blank_like` relies on: an instance is allocated, tracked and freed in the same way.
   const bool has_layout = type->tp_basicsize == unguarded_type->tp_basicsize &&
+                          type->tp_free == unguarded_type->tp_free &&
                           type->tp_dealloc == unguarded_type->tp_dealloc &&
                           (type->tp_flags & Py_TPFLAGS_PREHEADER) == 0;
   if (!has_layout || PyType_IsSubtype(type, numpy().PyArray_Type_) == 0) return nullptr;
@@ -312,8 +314,16 @@ PyObject* flat_item(PyObject* self, PyObject* key) {
 
 PyObject* next_flat_item(PyObject* self) {
   FlatReader& reader = reader_of(self);
-  if (static_cast<size_t>(reader.index) >= size_of(reader.base)) return nullptr;
-  return translated([&] { return owned(flat_item(self, py::int_(reader.index++).ptr())); });
+  return translated([&] {
+    if (reader.index % 1024 == 0) check_signals();
+    if (static_cast<size_t>(reader.index) >= size_of(reader.base)) return py::object();
+    return owned(flat_item(self, py::int_(reader.index++).ptr()));
+  });
+}
+
+void destroy_reader(PyObject* self) {
+  PyObject_GC_UnTrack(self);
+  deallocate<FlatReader, &FlatReader::base>(self);
 }
 
 PyTypeObject* new_reader_type() {
@@ -321,14 +331,16 @@ PyTypeObject* new_reader_type() {
       {"base", Py_T_OBJECT_EX, offsetof(FlatReader, base), Py_READONLY, nullptr},
       {"index", Py_T_PYSSIZET, offsetof(FlatReader, index), Py_READONLY, nullptr},
       {}};
-  PyType_Slot slots[] = {type_slot(Py_tp_dealloc, deallocate<FlatReader, &FlatReader::base>),
+  PyType_Slot slots[] = {type_slot(Py_tp_dealloc, destroy_reader),
+                         type_slot(Py_tp_traverse, traverse<FlatReader, &FlatReader::base>),
                          type_slot(Py_mp_subscript, flat_item),
                          type_slot(Py_tp_iter, PyObject_SelfIter),
                          type_slot(Py_tp_iternext, next_flat_item),
                          {Py_tp_members, members},
                          {}};
   return new_type({"fewbits._core.field_array.FlatReader", sizeof(FlatReader), 0,
-                   Py_TPFLAGS_BASETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots});
+                   Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+                   slots});
 }
 
 // NumPy's own `function` on plain arrays, for a result in the field of `model`.
@@ -407,13 +419,14 @@ void bind_field_array(py::module_& module) {
            .where = member("numpy", "where"),
            .concatenate = member("numpy", "concatenate"),
            .array_equal = member("numpy", "array_equal")};
+  PyTypeObject* operators_type = new_operators_type();
   unguarded_type = reinterpret_cast<PyTypeObject*>(
       owned(PyObject_CallFunction(reinterpret_cast<PyObject*>(&PyType_Type), "s(O){s()}",
-                                  "Unguarded", numpy().PyArray_Type_, "__slots__"))
+                                  "Unguarded", operators_type, "__slots__"))
           .release()
           .ptr());
   reader_type = new_reader_type();
-  for (PyTypeObject* type : {new_operators_type(), reader_type}) {
+  for (PyTypeObject* type : {operators_type, reader_type}) {
     if (PyModule_AddType(module.ptr(), type) != 0) throw py::error_already_set();
   }
   def_direct<new_reader>(module, "new_reader");

@@ -1,5 +1,6 @@
 """The calls that the core answers by itself, on both sides of each limit of theirs."""
 
+import gc
 import inspect
 import itertools
 import operator
@@ -12,6 +13,7 @@ import pytest
 from numpy.linalg import LinAlgError
 
 from fewbits import GF, FieldArray
+from fewbits._core.field_array import Operators
 from reference import linalg
 
 # Each storage width at both its ends, and either side of where two products fit one sum.
@@ -176,6 +178,47 @@ def test_a_subclass_of_a_field_keeps_its_type(name):
     found, expected = RESULTS[name](a.view(Symbols)), RESULTS[name](a)
     assert (type(found), type(expected)) == (Symbols, GF(7))
     assert found.tolist() == expected.tolist()
+
+
+def test_an_operator_gives_the_type_of_its_left_operand():
+    a = GF(7)([[1, 2], [3, 4]])
+    for combine in (*ARITHMETIC, operator.truediv, operator.matmul):
+        assert type(combine(a, Symbols(a))) is GF(7)
+        assert type(combine(Symbols(a), a)) is Symbols
+
+
+@pytest.mark.parametrize("layout", [{}, {"__slots__": ()}, {"__slots__": ("label",)}])
+def test_a_subclass_sees_its_results_made_and_freed(layout):
+    living = set()
+
+    def record(self, source):
+        FieldArray.__array_finalize__(self, source)
+        living.add(id(self))
+
+    hooks = {"__array_finalize__": record, "__del__": lambda self: living.remove(id(self))}
+    a = type("Watched", (GF(7),), layout | hooks)([[1, 2], [3, 4]])
+    results = [a + a, -a, 3 * a, a @ a, a[0], a[0, 0], a.flat[1], np.linalg.det(a)]
+    assert living >= set(map(id, results))
+    del a, results
+    assert not living
+
+
+def test_python_allows_the_change_of_type_that_makes_short_results():
+    (unguarded,) = (cls for cls in Operators.__subclasses__() if cls.__name__ == "Unguarded")
+    array = np.ones(2, np.uint8).view(unguarded)
+    array.__class__ = GF(7)
+    count = sys.getrefcount(unguarded)
+    assert gc.is_tracked(array + array) == gc.is_tracked(array)
+    assert sys.getrefcount(unguarded) == count
+
+
+def test_an_array_that_holds_its_flat_iterator_is_collected():
+    a = Symbols([1, 2])
+    a.cursor = a.flat
+    reference = weakref.ref(a)
+    del a
+    gc.collect()
+    assert reference() is None
 
 
 def test_views_stay_read_only():

@@ -6,6 +6,7 @@ probe bandits' `simulate`, the secure sampler, and the calls that change a state
 """
 
 import signal
+from collections import deque
 
 import numpy as np
 import pytest
@@ -32,6 +33,14 @@ def order_of_many(count):
     return field.Random(count, low=1, seed=0).multiplicative_order()
 
 
+def last_element(count):
+    return deque(np.broadcast_to(PRIME(1), count).flat, maxlen=1).pop()
+
+
+def last_row(count):
+    return deque(fewbits.gf2.BitMatrix.zeros((count, 0)), maxlen=1).pop()
+
+
 def certify(k, shared_bits):
     return fewbits.gof.DomainCompression(k, shared_bits).certify()
 
@@ -54,6 +63,8 @@ JOBS = [
     (later(convolve_with_itself, PRIME([1, 2])), {"first": elements(PRIME, 2_000_000)}),
     (later(np.log, fewbits.GF(7)([3])), {"first": elements(fewbits.GF(2**59), 100_000)}),
     (later(order_of_many, 3), {"first": 10**7}),
+    (later(last_element, 3), {"first": 10**9}),
+    (later(last_row, 3), {"first": 10**9}),
     (later(np.fft.fft, PRIME([1, 2])), {"first": elements(fewbits.GF(2_000_303), 1_000_151)}),
     (
         later(np.linalg.matrix_power, PRIME.Identity(2), 3),
