@@ -65,6 +65,16 @@ class LabelTable {
     return result;
   }
 
+  // A label may refer to the table's owner. No tp_clear: a cycle has a mutable link elsewhere.
+  static void enable_collection(PyHeapTypeObject* heap_type) {
+    heap_type->ht_type.tp_flags |= Py_TPFLAGS_HAVE_GC;
+    heap_type->ht_type.tp_traverse = [](PyObject* self, visitproc visit, void* arg) {
+      Py_VISIT(Py_TYPE(self));
+      if (const auto* table = held<LabelTable>(self)) Py_VISIT(table->labels_.ptr());
+      return 0;
+    };
+  }
+
  private:
   static constexpr uint32_t vacant = UINT32_MAX;
 
@@ -94,9 +104,10 @@ class LabelTable {
     }
   }
 
+  // The label is on the left, as in a dict: np.int64(2) == Decimal(2), but the reverse raises.
   [[nodiscard]] bool holds_another(Slot slot, uint32_t tag, py::handle key) const {
     return slot.place != vacant &&
-           (slot.tag != tag || !key.equal(py::handle(listed(labels_)[slot.place])));
+           (slot.tag != tag || !py::handle(listed(labels_)[slot.place]).equal(key));
   }
 
   py::object labels_;
@@ -108,7 +119,8 @@ class LabelTable {
 }  // namespace
 
 void bind_label_table(const py::module_& module) {
-  py::class_<LabelTable>(module, "LabelTable", py::is_final())
+  py::class_<LabelTable>(module, "LabelTable", py::is_final(),
+                         py::custom_type_setup(LabelTable::enable_collection))
       .def(py::init<py::handle>(), py::arg("labels"))
       .def_property_readonly("repeated", &LabelTable::repeated)
       .def_property_readonly("are_strings", &LabelTable::are_strings)

@@ -1,7 +1,9 @@
 """Exact scaling, and the Gaussian mechanism on real values."""
 
 import collections
+import gc
 import math
+import weakref
 from decimal import Decimal
 from fractions import Fraction
 
@@ -259,3 +261,40 @@ def test_a_missing_label_among_strings(dtype):
         seeded(counts, labels=["a", "b"])
     with pytest.raises(TypeError, match="labels must be hashable"):
         seeded(counts, labels=["a", ["b"]])
+
+
+@pytest.mark.parametrize("form", [dict, collections.UserDict])
+def test_numpy_labels_find_decimal_keys_as_a_dict_does(form):
+    labels = list(np.arange(3))
+    assert seeded(form({Decimal(2): 7}), labels=labels) == seeded({2: 7}, labels=labels)
+
+
+class Label(str):
+    """Its hash runs `hook`."""
+
+    hook = None
+
+    def __hash__(self):
+        if self.hook:
+            self.hook()
+        return super().__hash__()
+
+
+def test_hashes_may_empty_the_containers_that_are_being_read():
+    labels, values = list(map(Label, range(200))), {Label(k): k + 0.5 for k in range(200)}
+    keys = list(map(Label, range(200)))
+    for container in labels, values, keys:
+        next(iter(container)).hook = container.clear
+    table = _core.privacy.LabelTable(labels)
+    assert table.filled(values) == [k + 0.5 for k in range(200)]
+    assert table.find(keys).tolist() == list(range(200))
+    assert not any([labels, values, keys])
+
+
+def test_a_label_that_refers_to_its_table_is_collected():
+    label = Label("a")
+    label.hook = _core.privacy.LabelTable([label])
+    watched = weakref.ref(label)
+    del label
+    gc.collect()
+    assert watched() is None
