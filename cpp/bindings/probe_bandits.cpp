@@ -223,6 +223,7 @@ py::array_t<int64_t> sample_runs(const Reals& means, const Reals& variances, int
 // A copy of a clean vector of at most `limit` numbers. Of anything else, an empty one.
 template <class T>
 std::vector<double> short_vector(py::handle values, double limit) {
+  if (is_list_or_tuple(values) && real(listed(values).size()) > limit) return {};
   const auto array = clean_array<T>(values);
   if (!array || array->ndim() != 1 || real(array->size()) > limit) return {};
   const auto* items = static_cast<const T*>(array->data());

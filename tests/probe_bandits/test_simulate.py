@@ -71,8 +71,11 @@ def test_a_short_job_is_the_runners(policy, form, horizon, runs):
         assert type(found) is type(expected)
         np.testing.assert_array_equal(found, expected, strict=True)
         if isinstance(found, np.ndarray):
-            assert not found.flags.writeable
-            assert not np.shares_memory(found, arguments[0])
+            for array in (found, expected):
+                assert array.flags.c_contiguous
+                assert not array.flags.writeable
+                assert not np.shares_memory(array, arguments[0])
+    assert pickle.dumps(short, protocol=5) == pickle.dumps(usual, protocol=5)
 
 
 def test_every_form_of_a_seed_makes_the_same_short_runs():

@@ -124,7 +124,7 @@ def simulate(
         row_shape=(len(grid) + len(actions) * len(probes),),
     )
     curves = rows[:, : len(grid)].view(np.float64).copy()
-    pulls = rows[:, len(grid) :].reshape(runs, len(actions), len(probes))
+    pulls = np.ascontiguousarray(rows[:, len(grid) :]).reshape(runs, len(actions), len(probes))
     return Simulation(policy, actions, probes, means, variances, grid, curves, pulls)
 
 
