@@ -3,6 +3,7 @@
 #include <sys/random.h>
 
 #include <cerrno>
+#include <string>
 #include <system_error>
 
 #include "bindings/input.hpp"
@@ -31,6 +32,10 @@ random::Key next_words(py::handle generator) {
   const auto* source =
       static_cast<const BitGenerator*>(PyCapsule_GetPointer(capsule.ptr(), "BitGenerator"));
   if (source == nullptr) throw py::error_already_set();
+  if (source->next_word == nullptr) {
+    throw py::type_error("rng must have a bit generator that draws, got " +
+                         std::string(py::repr(bits)));
+  }
   random::Key key{};
   owned(PyObject_CallMethodNoArgs(lock.ptr(), interned<"acquire">().ptr()));
   for (uint64_t& word : key) word = source->next_word(source->state);

@@ -1,4 +1,5 @@
-// The algorithms and constants are O'Neill's, as NumPy's SeedSequence and PCG64 use them.
+// The algorithms and constants are Melissa O'Neill's: her seed_seq_fe, in the form that NumPy's
+// SeedSequence has, and then her generator PCG XSL RR 128/64, which is NumPy's PCG64.
 #include "random/seed.hpp"
 
 #include <bit>
