@@ -21,9 +21,11 @@ namespace {
 constexpr size_t band_entries = size_t{1} << 22;
 // No transform repays fewer known or missing shards than this.
 constexpr size_t least_transformed = 7;
-// Shards of bytes are short up to this length, if the multiply-adds are so few.
-constexpr size_t longest_short = 256;
+// Shards of bytes are short up to this length, if the multiply-adds are so few, and the missing
+// shards repay packing the known ones.
+constexpr size_t longest_short = 128;
 constexpr size_t most_short_work = size_t{1} << 19;
+constexpr size_t most_known_per_missing = 24;
 
 // Shards, and the logarithms of g at their indices. There are none where g is 1.
 struct Shards {
@@ -96,6 +98,7 @@ void rebuild_short(const ShardField& symbols, const Shards& known, const Shards&
 void compute(const ShardField& symbols, const Shards& known, const Shards& missing, Arena& arena) {
   const size_t length = known.rows.columns;
   if (known.rows.bits == 8 && length <= longest_short &&
+      known.rows.rows <= most_known_per_missing * missing.rows.rows &&
       known.rows.rows * missing.rows.rows * round_up(length, cache_line) <= most_short_work) {
     return rebuild_short(symbols, known, missing, arena);
   }
