@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 from fewbits._core import MAX_BYTES
 from fewbits._core.input import plain_array, reals_within
 from fewbits._seeding import draw_key
+from fewbits._tables import read_table
 from fewbits._validation import (
+    as_array,
     as_between,
     as_count,
     as_finite,
@@ -182,6 +184,36 @@ def test_a_hole_among_categories_is_no_integer():
     assert np.array_equal(as_reals(frame, "x"), [[1, 2], [np.nan, 3]], equal_nan=True)
     with pytest.raises(ValueError, match="x must be a whole number, got nan"):
         as_integers(frame, "x")
+
+
+@pytest.mark.parametrize("rows", [1, 2000])
+@pytest.mark.parametrize("dtype", ["bool", "int64", "uint8", "float32", "boolean", "Int64"])
+@pytest.mark.parametrize("is_categorical", [False, True])
+def test_a_hole_in_a_frame_stays_a_hole(rows, dtype, is_categorical):
+    whole = pd.Series([0, 1] * rows).astype(dtype)
+    holed = (whole.astype("category") if is_categorical else whole.convert_dtypes()).shift()
+    for columns in ([holed], [holed, holed], [holed, whole], [whole, holed]):
+        frame = pd.concat(columns, axis=1)
+        assert np.array_equal(pd.isna(as_array(frame, "x")), frame.isna())
+        with pytest.raises((TypeError, ValueError), match=r"got (nan|<NA>)"):
+            as_integers(frame, "x")
+
+
+@pytest.mark.parametrize("rows", [2, 128, 129])
+@pytest.mark.parametrize("value", [3, 2**70])
+def test_nullable_floats_as_integers(rows, value):
+    frame = pd.DataFrame(np.full((rows, 20), float(value)), dtype="Float64")
+    assert as_integers(frame, "x").tolist() == [[value] * 20] * rows
+    frame.iloc[-1, -1] = 0.5
+    with pytest.raises(ValueError, match=r"x must hold whole numbers, got 0\.5"):
+        as_integers(frame, "x")
+
+
+@pytest.mark.parametrize("read", [as_reals, as_integers, read_table])
+@pytest.mark.parametrize("duration", ["NaT", 3])
+def test_a_duration_is_no_number(read, duration):
+    with pytest.raises(TypeError, match=r"^x must .*, got np\.timedelta64"):
+        read(np.array([1.0, np.timedelta64(duration, "ns")], object), "x")
 
 
 def test_reals_are_aligned():

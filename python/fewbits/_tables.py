@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fewbits._core.input import plain_array
 from fewbits._labels import import_pandas, is_labelled, is_pandas
-from fewbits._validation import PLAIN_REALS, cell_types, is_sparse
+from fewbits._validation import NOT_REAL, PLAIN_REALS, cell_types, is_sparse
 
 _EXACT_INTEGERS = 2**53
 _PLAIN = frozenset({float, bool, type(None)})
@@ -169,7 +169,7 @@ def _read_cell(cell: Any, name: str) -> float:
         return np.nan
     if isinstance(cell, np.bool_):
         return float(cell)
-    if not isinstance(cell, numbers.Number) or isinstance(cell, complex | np.complexfloating):
+    if not isinstance(cell, numbers.Number) or isinstance(cell, NOT_REAL):
         raise TypeError(f"{name} must hold real numbers, got {cell!r}")
     real: Any = int(cell) if isinstance(cell, numbers.Integral) else cell
     if sys.float_info.max < abs(real) < np.inf or (type(real) is int and float(real) != real):

@@ -22,6 +22,8 @@ MAX_COUNT = 2**63 - 1
 PLAIN_REALS = frozenset(
     {bool, int, float, *(np.dtype(code).type for code in "?efd" + np.typecodes["AllInteger"])}
 )
+# NumPy's durations pass for integers, and a missing one would become -2**63.
+NOT_REAL = complex | np.complexfloating | np.timedelta64
 
 _MASKLESS = PLAIN_REALS | {np.ndarray}
 _FEW_CELLS = 2048
@@ -29,7 +31,6 @@ _FEW_ROWS = 128
 _INT64 = np.dtype(np.int64)
 _FLOAT64 = np.dtype(np.float64)
 _REAL_SCALARS = (float, np.int64, np.float32)
-_COMPLEX = complex | np.complexfloating
 _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
 
@@ -155,8 +156,11 @@ def as_integers(values: object, name: str) -> NDArray[Any]:
     elif kind != "O":
         raise TypeError(f"{name} must hold integers, got dtype {array.dtype}")
     items = array.ravel().tolist() if kind == "O" else list(array.flat)
-    if kind == "O" and {int}.issuperset(map(type, items)):
+    kinds = set(map(type, items))
+    if kinds <= {int}:
         return array
+    if kinds == {float}:
+        return as_integers(array.astype(_FLOAT64), name)
     exact = [_exact_integer(item, name) for item in items]
     return np.array(exact, dtype=object).reshape(array.shape)
 
@@ -189,7 +193,7 @@ def as_reals(values: object, name: str) -> Floats:
         return array.astype(_FLOAT64, order="C")
     if array.dtype.kind == "O":
         for kind, item in dict(zip(map(type, array.flat), array.flat, strict=True)).items():
-            if not issubclass(kind, numbers.Number) or issubclass(kind, _COMPLEX):
+            if not issubclass(kind, numbers.Number) or issubclass(kind, NOT_REAL):
                 raise TypeError(f"{name} must be real numbers, got {item!r}")
     elif array.dtype.kind != "f":
         raise TypeError(f"{name} must be real numbers, got dtype {array.dtype}")
@@ -208,6 +212,27 @@ def as_finite(values: object, name: str, limit: float) -> Floats:
         rule = f"at most {limit:g} in magnitude" if math.isfinite(value) else "finite"
         raise ValueError(f"{name} must be {rule}, got {value}")
     return reals
+
+
+def from_pandas(values: Any) -> NDArray[Any]:
+    """The cells of a Series or DataFrame, with no hole filled. Mixed columns may round integers.
+
+    `np.asarray` would first seek its protocols' names among the labels, which is slow.
+    """
+    # pandas makes objects of nullable numbers. Only long columns repay asking about them first.
+    if values.ndim == 2 and len(values) > _FEW_ROWS and math.prod(values.shape) > _FEW_CELLS:
+        _, first_column = next(values.items())
+        plain = getattr(first_column.dtype, "numpy_dtype", None)
+        is_nullable = plain is not None and plain.kind in "iuf" and values.dtypes.nunique() == 1
+        if is_nullable and not values.isna().any(axis=None):
+            return np.asarray(values.to_numpy(plain))
+    # Beside other columns, pandas casts a hole among categories to an integer, or to True.
+    with contextlib.suppress(FloatingPointError), np.errstate(invalid="raise"):
+        array = np.asarray(values.to_numpy())
+        # A read-only array is a view, and so was not cast.
+        if array.dtype.kind != "b" or not array.flags.writeable or not values.isna().any(axis=None):
+            return array
+    return np.asarray(values.to_numpy(object))
 
 
 def require_unmasked(values: object, name: str) -> None:
@@ -245,27 +270,11 @@ def _as_plain(values: Any, name: str) -> NDArray[Any]:
         if values and is_pandas(values[0], "Series"):
             _require_one_index(values, name)
     elif is_labelled(values):
-        return _from_pandas(values)
+        return from_pandas(values)
     try:
         return np.asarray(values)
     except ValueError as error:
         raise ValueError(f"{name} must be rectangular: {error}") from None
-
-
-def _from_pandas(values: Any) -> NDArray[Any]:
-    """`np.asarray` would first seek its protocols' names among the labels, which is slow."""
-    # pandas makes objects of nullable numbers. Only long columns repay asking about them first.
-    if values.ndim == 2 and len(values) > _FEW_ROWS and math.prod(values.shape) > _FEW_CELLS:
-        _, first_column = next(values.items())
-        plain = getattr(first_column.dtype, "numpy_dtype", None)
-        is_nullable = plain is not None and plain.kind in "iuf" and values.dtypes.nunique() == 1
-        if is_nullable and not values.isna().any(axis=None):
-            return np.asarray(values.to_numpy(plain))
-    try:
-        with np.errstate(invalid="raise"):
-            return np.asarray(values.to_numpy())
-    except FloatingPointError:  # pandas casts a hole among integer categories to an integer.
-        return np.asarray(values.to_numpy(object))
 
 
 def _require_one_index(rows: Sequence[Any], name: str) -> None:
@@ -301,9 +310,9 @@ def _has_masked_entries(values: object) -> bool:
 def _exact_integer(value: Any, name: str) -> int:
     if isinstance(value, np.ndarray) and value.ndim == 0 and not _has_masked_entries(value):
         value = value.item()
-    if isinstance(value, (numbers.Integral, np.bool_)):
+    if isinstance(value, (numbers.Integral, np.bool_)) and not isinstance(value, NOT_REAL):
         return int(value)
-    if not isinstance(value, numbers.Number) or isinstance(value, _COMPLEX):
+    if not isinstance(value, numbers.Number) or isinstance(value, NOT_REAL):
         raise TypeError(f"{name} must be integer-valued, got {value!r}")
     real: Any = value
     with contextlib.suppress(ValueError, OverflowError):  # No float holds it.
