@@ -48,6 +48,7 @@ void move_bits(const View& spread, const View& compact, std::span<const uint64_t
   std::vector<BitMoves> plans(chosen.size());
   std::ranges::transform(chosen, plans.begin(), moves_for);
   const auto move = Gathers ? bit_kernels().gather : bit_kernels().scatter;
+  const bool begin_together = spread.data == compact.data && spread.skew == compact.skew;
   const auto cycles = static_cast<double>(6 * chosen.size());
   parallel_pieces(spread.rows, band, cycles, [&](size_t first, size_t count) {
     alignas(cache_line) std::array<uint64_t, band> words;
@@ -57,7 +58,7 @@ void move_bits(const View& spread, const View& compact, std::span<const uint64_t
       const View apart = spread.block(first, word * word_bits, count, std::bit_width(chosen[word]));
       const View together = compact.block(first, place, count, std::popcount(chosen[word]));
       place += together.columns;
-      const bool stays = spread.data == compact.data && place == word * word_bits + apart.columns;
+      const bool stays = begin_together && place == word * word_bits + apart.columns;
       if (stays || word < first_word(pivots, first)) continue;
       read_words(words.data(), Gathers ? apart : together);
       if (apart.columns != together.columns) move(words.data(), count, plans[word]);

@@ -14,8 +14,8 @@ using ColumnSet = std::vector<uint64_t>;
 ColumnSet column_set(std::span<const size_t> members, size_t columns);
 ColumnSet complement(ColumnSet set, size_t columns);
 
-// Copies the chosen columns of `spread`, in order, to `compact`, which may begin where it does.
-// For an echelon form, give its `pivots`: the zeros left of them may then be passed over.
+// Copies the chosen columns of `spread`, in order, to `compact`, which may begin where it does or
+// to its left. For an echelon form, give its `pivots`: what is left of them may be passed over.
 void gather_columns(const View& compact, const View& spread, std::span<const uint64_t> chosen,
                     std::span<const size_t> pivots = {});
 // The reverse; the other columns of `spread` become zero. With `pivots`, it has a row for each,

@@ -59,7 +59,7 @@ bool suits_crout(const Field& field, const View& matrix, const View& companion) 
 }
 
 Steps factor_crout(const Field& field, const View& matrix, const View& companion,
-                   const View& multipliers) {
+                   bool keeps_multipliers) {
   const RowKernels& kernels = row_kernels();
   const size_t rows = matrix.rows;
   const Matrix upper = word_rows(rows, matrix.columns + companion.columns);
@@ -100,8 +100,8 @@ Steps factor_crout(const Field& field, const View& matrix, const View& companion
 
   convert(matrix, upper.column_range(0, matrix.columns));
   convert(companion, upper.columns_from(matrix.columns));
-  for (size_t k = 0; k < smaller(steps.size(), multipliers.columns); ++k) {
-    for (size_t i = k + 1; i < rows; ++i) set(multipliers, i, k, lower.words(k)[i]);
+  for (size_t k = 0; keeps_multipliers && k < steps.size(); ++k) {
+    for (size_t i = k + 1; i < rows; ++i) set(matrix, i, k, lower.words(k)[i]);
   }
   return steps;
 }

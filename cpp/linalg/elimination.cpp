@@ -1,8 +1,8 @@
 #include "linalg/elimination.hpp"
 
 #include <algorithm>
-#include <array>
 #include <bit>
+#include <optional>
 
 #include "linalg/crout.hpp"
 #include "linalg/product.hpp"
@@ -76,8 +76,7 @@ Elimination::Elimination(const Field& field, const View& matrix, const View& com
   const size_t most_pivots = smaller(matrix.rows, matrix.columns);
   if (!matrix.is_packed()) field.expect_inversions(16 * most_pivots);
   if (by_dots_) {
-    if (purpose == Purpose::factor) multipliers_ = Matrix(matrix.rows, most_pivots, matrix.bits);
-    steps_ = factor_crout(field, matrix, companion, multipliers_);
+    steps_ = factor_crout(field, matrix, companion, purpose == Purpose::factor);
     return;
   }
   steps_.reserve(most_pivots);
@@ -86,13 +85,14 @@ Elimination::Elimination(const Field& field, const View& matrix, const View& com
   const bool looks_ahead = purpose == Purpose::reduce && threads_ > 1 &&
                            most_pivots >= 3 * threads_ * least_block_width(matrix) &&
                            matrix.columns <= max_stretches * widths.stretch;
+  PivotSearch search(field, widths.panel, matrix.bits);
   if (looks_ahead) {
     // Two stretches are kept, so each is half as wide, as far as that leaves slices their depth.
     const size_t least = field.is_binary() && !matrix.is_packed() ? sliced_stretch : widths.leaf;
     const size_t stretch = std::max(smaller(least, widths.stretch), widths.stretch / 2);
-    factor_ahead({widths.panel, widths.leaf, stretch});
+    factor_ahead({widths.panel, widths.leaf, stretch}, search);
   } else {
-    factor_in_turn(widths, purpose);
+    factor_in_turn(widths, search);
   }
 }
 
@@ -102,33 +102,33 @@ std::vector<size_t> Elimination::pivots() const {
   return columns;
 }
 
-void Elimination::factor(Stretch& stretch, size_t first_column, size_t width) {
+Stretch Elimination::factor(size_t first_column, size_t width, const Stretch::Widths& widths,
+                            PivotSearch& search) {
   const size_t top = rank();
-  stretch.factor(matrix_.column_range(first_column, width), top);
+  Stretch stretch(field_, matrix_.column_range(first_column, width), top, widths, search, space_);
   for (const Step& step : stretch.steps()) {
     steps_.push_back({first_column + step.column, top + step.source, step.divisor});
   }
   for (const size_t start : stretch.panel_starts()) {
     if (start > 0) panel_ends_.push_back(top + start);
   }
+  return stretch;
 }
 
 // Any threads share each product.
-void Elimination::factor_in_turn(const Stretch::Widths& widths, Purpose purpose) {
-  Stretch stretch(field_, matrix_, widths, space_);
+void Elimination::factor_in_turn(const Stretch::Widths& widths, PivotSearch& search) {
   for (size_t column = 0; column < matrix_.columns && rank() < matrix_.rows;) {
     const size_t width = smaller(widths.stretch, matrix_.columns - column);
-    factor(stretch, column, width);
+    const Stretch stretch = factor(column, width, widths, search);
     column += width;
     stretch.apply(matrix_.columns_from(column));
     stretch.apply(companion_);
   }
-  if (purpose == Purpose::factor) multipliers_ = stretch.take_multipliers();
 }
 
 // One thread factors the next stretch while the others apply the last, so none waits for the small
 // steps of a factorisation.
-void Elimination::factor_ahead(const Stretch::Widths& widths) {
+void Elimination::factor_ahead(const Stretch::Widths& widths, PivotSearch& search) {
   const std::vector<size_t> starts = plan_stretches(field_, matrix_, companion_, widths, threads_);
   const size_t turns = starts.size() - 1;
   const size_t part = round_up(companion_.columns / (threads_ + 1) + 1, least_block_width(matrix_));
@@ -138,16 +138,22 @@ void Elimination::factor_ahead(const Stretch::Widths& widths) {
     const View rest = companion_.columns_from((first - turns) * part);
     return rest.column_range(0, smaller(part, rest.columns));
   };
-  std::array stretches{Stretch(field_, matrix_, widths, space_),
-                       Stretch(field_, matrix_, widths, space_)};
+  std::vector<std::optional<Stretch>> stretches(turns);
   const auto factor_turn = [&](size_t turn) {
-    factor(stretches[turn % 2], starts[turn], columns_of(turn, turn + 1).columns);
+    stretches[turn].emplace(factor(starts[turn], starts[turn + 1] - starts[turn], widths, search));
   };
   const auto apply_turn = [&](size_t turn, size_t first, size_t end) {
-    stretches[turn % 2].apply(columns_of(first, end));
+    stretches[turn]->apply(columns_of(first, end));
   };
   factor_turn(0);
   run_ahead({turns, blocks, factor_turn, apply_turn}, threads_);
+}
+
+void Elimination::clear_multipliers() const {
+  for_rows(matrix_.row_range(0, rank()), [&](size_t i) {
+    if (steps_[i].column > 0) clear(matrix_.block(i, 0, 1, steps_[i].column));
+  });
+  if (rank() > 0) clear(matrix_.rows_from(rank()));
 }
 
 // Brings them together at the left, where they are the triangle that substitution needs.
@@ -191,6 +197,7 @@ void Elimination::reduce_companion() {
 }
 
 void Elimination::reduce() {
+  if (!by_dots_) clear_multipliers();
   if (rank() < 2 || panel_ends_.size() == 1) return;
   const std::vector<size_t> columns = pivots();
   // Columns without a pivot are solved apart from those with one; past the last pivot, in place.

@@ -10,11 +10,12 @@
 namespace fewbits {
 
 // Brings `matrix` to echelon form in place, and does the same row operations on `companion`.
+// Multipliers lie where its zeros belong, until they are cleared.
 class Elimination {
  public:
   enum class Purpose : uint8_t {
     reduce,
-    factor,  // Panels of one column, and all multipliers kept: an LU decomposition.
+    factor,  // An LU decomposition: below the diagonal, column j has the multiples of row j.
   };
 
   Elimination(const Field& field, const View& matrix, const View& companion = {},
@@ -23,18 +24,18 @@ class Elimination {
   [[nodiscard]] size_t rank() const { return steps_.size(); }
   [[nodiscard]] const Steps& steps() const { return steps_; }
   [[nodiscard]] std::vector<size_t> pivots() const;
-  // When factoring: below the diagonal, the multiple of each pivot row that was subtracted.
-  [[nodiscard]] const View& multipliers() const { return multipliers_; }
 
+  void clear_multipliers() const;
   // Continues to the reduced form.
   void reduce();
   // Continues for the companion alone, and leaves the matrix unspecified.
   void reduce_companion();
 
  private:
-  void factor(Stretch& stretch, size_t first_column, size_t width);
-  void factor_in_turn(const Stretch::Widths& widths, Purpose purpose);
-  void factor_ahead(const Stretch::Widths& widths);
+  Stretch factor(size_t first_column, size_t width, const Stretch::Widths& widths,
+                 PivotSearch& search);
+  void factor_in_turn(const Stretch::Widths& widths, PivotSearch& search);
+  void factor_ahead(const Stretch::Widths& widths, PivotSearch& search);
   void gather_pivot_columns(std::span<const size_t> pivots) const;
   void solve_backward(const View& target, bool is_staircase = false) const;
   void solve_panels_backward(size_t first_panel, size_t end_panel, const View& target,
@@ -48,7 +49,6 @@ class Elimination {
   mutable WorkSpace space_;
   Steps steps_;
   std::vector<size_t> panel_ends_;  // The rank after each panel with pivots.
-  Matrix multipliers_;
 };
 
 }  // namespace fewbits

@@ -134,11 +134,12 @@ void factor_plu(const Field& field, std::span<int64_t> order, const View& lower,
   set_identity(lower);
   for_rows(lower, [&](size_t i) {
     const size_t count = smaller(i, rank);
-    copy(lower.block(i, 0, 1, count), elimination.multipliers().block(i, 0, 1, count));
+    copy(lower.block(i, 0, 1, count), matrix.block(i, 0, 1, count));
     if (!lower.is_packed()) return;
     clear(lower.row_range(i, 1).columns_from(count));
     set(lower, i, i, 1);
   });
+  elimination.clear_multipliers();
   if (field.is_gf2() || rank == 0) return;
 
   // Elimination leaves the pivots with the multipliers, but convention gives them to U.

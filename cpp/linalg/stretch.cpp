@@ -12,7 +12,6 @@ namespace {
 
 // The copy of a panel's pivot rows takes at most this many bytes a row.
 constexpr size_t strip_size = 16384;
-constexpr size_t band_rows = 256;
 
 // Drops columns from the right while they are zero in `rows`, as in a band or an identity.
 View without_zero_tail(const View& view, size_t first_row, size_t rows) {
@@ -28,24 +27,18 @@ View without_zero_tail(const View& view, size_t first_row, size_t rows) {
 
 }  // namespace
 
-Stretch::Stretch(const Field& field, const View& matrix, const Widths& widths, WorkSpace& space)
+Stretch::Stretch(const Field& field, const View& columns, size_t top, const Widths& widths,
+                 PivotSearch& search, WorkSpace& space)
     : field_(field),
       widths_(widths),
+      search_(search),
       space_(space),
-      search_(field, widths.panel, matrix.bits),
-      multipliers_(matrix.rows, std::min({widths.stretch, matrix.rows, matrix.columns}),
-                   matrix.bits) {
-  // Bits are written into words that are read first.
-  if (matrix.is_packed()) clear(multipliers_);
-  steps_.reserve(multipliers_.columns);
-  panel_starts_.reserve(multipliers_.columns / widths.panel + 2);
-}
-
-void Stretch::factor(const View& columns, size_t top) {
-  block_ = columns.rows_from(top);
-  top_ = top;
-  steps_.clear();
-  panel_starts_.assign(1, 0);
+      block_(columns.rows_from(top)),
+      top_(top),
+      inverses_(Matrix::zeros(smaller(block_.rows, block_.columns), widths.panel, block_.bits)) {
+  steps_.reserve(inverses_.rows);
+  panel_starts_.reserve(inverses_.rows / widths.panel + 2);
+  panel_starts_.push_back(0);
   factor_range(0, columns.columns);
 }
 
@@ -92,26 +85,17 @@ void Stretch::factor_panel(size_t first_column, size_t width) {
   panel_starts_.push_back(rank());
 
   const size_t count = rank() - top;
-  const View multipliers = multipliers_.rows_from(top).column_range(top, count);
   const View tile = search_.square();
   for (size_t i = 0; i < count; ++i) {
     const size_t row = steps_[top + i].column - first_column;
     if (row != i) copy_row(tile, i, tile, row);
   }
-  gather_columns(multipliers.row_range(0, count), tile.row_range(0, count), {&columns, 1});
-  // Each row is a cache miss, so a band is cleared while it is still near. Threads share the rows
-  // as they do in products.
-  const size_t rows = panel.rows - count;
-  const size_t threads = threads_for(24 * real(rows));
-  parallel_for(threads, threads, [&](size_t task) {
-    const size_t end = count + rows * (task + 1) / threads;
-    for (size_t first = count + rows * task / threads; first < end; first += band_rows) {
-      const View band = panel.row_range(first, smaller(band_rows, end - first));
-      gather_columns(multipliers.row_range(first, band.rows), band, {&columns, 1});
-      clear(band);
-      poll(24 * real(band.rows));
-    }
-  });
+  gather_columns(inverses_.block(top, 0, count, count), tile.row_range(0, count), {&columns, 1});
+  // While every column has had a pivot, the multipliers are already in their place.
+  if (rank() < first_column + width) {
+    gather_columns(block_.rows_from(rank()).column_range(top, count), panel.rows_from(count),
+                   {&columns, 1});
+  }
 
   clear(panel.row_range(0, count));
   const uint64_t others = low_bits(width) & ~columns;
@@ -131,18 +115,12 @@ void Stretch::factor_panel(size_t first_column, size_t width) {
 // Records the pivots that the search found, and brings their rows up in column order.
 void Stretch::swap_pivot_rows_up(size_t first_column) {
   const size_t top = rank();
-  // Left of the panel these rows are zero.
-  const View rest = block_.columns_from(first_column);
-  const View multipliers = multipliers_.column_range(0, top);
   for (uint64_t columns = search_.columns(); columns != 0; columns &= columns - 1) {
     const size_t column = std::countr_zero(columns);
     const size_t row = rank();
     size_t source = top + search_.source(column);
     while (source < row) source = steps_[source].source;  // Follows a row that was swapped away.
-    if (source != row) {
-      swap_rows(rest, row, source);
-      if (top > 0) swap_rows(multipliers, row, source);
-    }
+    if (source != row) swap_rows(block_, row, source);
     steps_.push_back({first_column + column, source, search_.divisor(column)});
   }
 }
@@ -166,7 +144,7 @@ void Stretch::subtract_multiples(size_t first_panel, size_t end_panel, size_t en
   const size_t below = panel_starts_[end_panel];
   multiply(field_,
            {target.row_range(below, end_row - below),
-            multipliers_.block(below, top, end_row - below, below - top),
+            block_.block(below, top, end_row - below, below - top),
             target.row_range(top, below - top), Update::subtract},
            &space_);
 }
@@ -187,8 +165,7 @@ void Stretch::solve_forward(size_t first_panel, size_t end_panel, const View& ta
         target.block(top, column, count, smaller(spare.columns, target.columns - column));
     const View original = spare.block(0, 0, count, rows.columns);
     copy(original, rows);
-    multiply(field_,
-             {rows, multipliers_.block(top, top, count, count), original, Update::subtract});
+    multiply(field_, {rows, inverses_.block(top, 0, count, count), original, Update::subtract});
   }
 }
 

@@ -9,6 +9,9 @@ namespace fewbits {
 
 // Columns go in panels. The pivot rows of a panel are multiplied by the inverse of their pivot
 // block, so each panel's pivots form an identity and all that remains are products.
+//
+// The multiples of pivot row j that were subtracted are kept in column j, in the rows below its
+// panel. So what lies left of a row's pivot is not zero, and nor are the rows without one.
 class Stretch {
  public:
   struct Widths {
@@ -17,10 +20,10 @@ class Stretch {
     size_t stretch;
   };
 
-  Stretch(const Field& field, const View& matrix, const Widths& widths, WorkSpace& space);
+  // Brings the rows of `columns` from `top` on to echelon form.
+  Stretch(const Field& field, const View& columns, size_t top, const Widths& widths,
+          PivotSearch& search, WorkSpace& space);
 
-  // Brings the rows of `columns` from `top` on to echelon form, and forgets any earlier stretch.
-  void factor(const View& columns, size_t top);
   // Does the same row operations on other columns. Threads may do so at once.
   void apply(const View& columns) const;
 
@@ -28,8 +31,6 @@ class Stretch {
   [[nodiscard]] const Steps& steps() const { return steps_; }
   // The first row of each panel with pivots, then the rank.
   [[nodiscard]] const std::vector<size_t>& panel_starts() const { return panel_starts_; }
-  // The multiples of the pivot rows that were subtracted. A panel's own rows hold I - 1/D.
-  Matrix take_multipliers() { return std::move(multipliers_); }
 
  private:
   void factor_range(size_t first_column, size_t end_column);
@@ -45,11 +46,11 @@ class Stretch {
 
   const Field& field_;
   Widths widths_;
+  PivotSearch& search_;
   WorkSpace& space_;
-  PivotSearch search_;
-  Matrix multipliers_;
   View block_;
-  size_t top_ = 0;
+  size_t top_;
+  Matrix inverses_;  // I - 1/D for each panel's pivot block D, one below another.
   Steps steps_;
   std::vector<size_t> panel_starts_;
 };
