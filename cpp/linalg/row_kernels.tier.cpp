@@ -223,6 +223,18 @@ void multiply_wide(const FieldConstants& constants, const Product& product) {
 // The sums of so many rows of a tall product are made, and then reduced.
 constexpr size_t tall_band = side_by_side * word_lanes;
 
+// Adds to sums[i] entry(row i of `band`, k), for k in [first, end), each times a vector of weights.
+template <class Entry>
+FEWBITS_INLINE void add_along_rows(LimbSums* sums, const View& band, const SplitWeights& weights,
+                                   size_t first, size_t end, const Entry& entry) {
+  for_groups(band.rows, [&]<size_t Count>(size_t start) FEWBITS_LAMBDA {
+    const uint8_t* rows[Count];
+    for (size_t j = 0; j < Count; ++j) rows[j] = band.row(start + j);
+    add_terms<Count, true>(sums + start, weights, first, end,
+                           [&](size_t k, size_t j) FEWBITS_LAMBDA { return entry(rows[j], k); });
+  });
+}
+
 // A vector holds some columns of `b`, whose few rows are all split at once.
 void multiply_shallow(const FieldConstants& constants, const Product& product) {
   const FieldConstants field = constants;
@@ -238,14 +250,9 @@ void multiply_shallow(const FieldConstants& constants, const Product& product) {
     for (size_t top = 0; top < c.rows; top += tall_band) {
       const size_t count = smaller(tall_band, c.rows - top);
       LimbSums sums[tall_band];
-      for_groups(count, [&]<size_t Count>(size_t start) FEWBITS_LAMBDA {
-        const uint8_t* rows[Count];
-        for (size_t j = 0; j < Count; ++j) rows[j] = a.row(top + start + j);
-        add_terms<Count, true>(sums + start, split, 0, a.columns,
-                               [&](size_t k, size_t j) FEWBITS_LAMBDA {
-                                 return broadcast(load<uint64_t>(rows[j] + 8 * k));
-                               });
-      });
+      add_along_rows(sums, a.row_range(top, count), split, 0, a.columns,
+                     [](const uint8_t* row, size_t k)
+                         FEWBITS_LAMBDA { return broadcast(load<uint64_t>(row + 8 * k)); });
       for (size_t i = 0; i < count; ++i) {
         update_row<uint64_t>(field, c.row(top + i), column, c.columns, reducer.total(sums[i]),
                              product.update);
@@ -284,19 +291,16 @@ void multiply_deep(const FieldConstants& constants, const Product& product) {
     for (size_t top = 0; top < c.rows; top += tall_band) {
       const size_t count = smaller(tall_band, c.rows - top);
       LimbSums sums[tall_band];
-      for_groups(count, [&]<size_t Count>(size_t start) FEWBITS_LAMBDA {
-        const uint8_t* rows[Count];
-        for (size_t j = 0; j < Count; ++j) rows[j] = a.row(top + start + j);
-        add_terms<Count, true>(sums + start, split, 0, whole,
-                               [&](size_t k, size_t j) FEWBITS_LAMBDA {
-                                 return load<Words>(rows[j] + k * vector_size);
-                               });
-        if (a.columns % word_lanes == 0) return;
-        add_terms<Count, true>(sums + start, split, whole, whole + 1,
-                               [&](size_t k, size_t j) FEWBITS_LAMBDA {
-                                 return load_clipped(rows[j], k * vector_size, 8 * a.columns);
-                               });
+      const View band = a.row_range(top, count);
+      add_along_rows(sums, band, split, 0, whole, [](const uint8_t* row, size_t k) FEWBITS_LAMBDA {
+        return load<Words>(row + k * vector_size);
       });
+      if (a.columns % word_lanes != 0) {
+        add_along_rows(sums, band, split, whole, whole + 1,
+                       [&](const uint8_t* row, size_t k) FEWBITS_LAMBDA {
+                         return load_clipped(row, k * vector_size, 8 * a.columns);
+                       });
+      }
       for (size_t first = 0; first < count; first += word_lanes) {
         const size_t lanes = smaller(word_lanes, count - first);
         LimbSums totals;
