@@ -24,22 +24,25 @@ size_t limbs_of(uint64_t prime) { return prime >> 2 * limb_bits(2) == 0 ? 2 : 3;
 uint64_t invert_modulo(const FieldConstants& field, uint64_t a) {
   if (a == 0) return 0;
   size_t twos = std::countr_zero(a);
-  uint64_t value = a >> twos;
-  uint64_t other = field.modulus;
+  // Both are odd, and kept without that bit. Then a difference has a sign, and negating it is
+  // flipping its bits, which shortens the chain from one step to the next.
+  auto value = static_cast<int64_t>(a >> twos >> 1);
+  auto other = static_cast<int64_t>(field.modulus >> 1);
   uint64_t cofactor = 1;
   uint64_t other_cofactor = 0;
   uint64_t reversed = 0;
   while (value != other) {
-    const uint64_t difference = value - other;
-    const uint64_t swap = -static_cast<uint64_t>(value < other);
-    const int shift = std::countr_zero(difference);
+    const int64_t difference = value - other;
+    const int64_t sign = difference >> 63;
+    const auto swap = static_cast<uint64_t>(sign);
+    const int shift = std::countr_zero(static_cast<uint64_t>(difference));
     const uint64_t kept = other_cofactor ^ ((other_cofactor ^ cofactor) & swap);
-    other += difference & swap;
-    value = ((difference ^ swap) - swap) >> shift;
+    other += difference & sign;
+    value = (difference >> 1 ^ sign) >> shift;
     cofactor += other_cofactor;
-    other_cofactor = kept << shift;
+    other_cofactor = 2 * kept << shift;
     reversed ^= swap;
-    twos += shift;
+    twos += shift + 1;
   }
   // Montgomery's reduction divides by 2^64.
   for (size_t shift = 0; twos > 0; twos -= shift) {

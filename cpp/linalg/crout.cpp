@@ -18,9 +18,10 @@ constexpr size_t max_side_for(uint64_t prime) {
 }
 static_assert(max_side_for(~uint64_t{0}) <= max_combined_rows);
 
-// Zeros, with a word for each entry and laid out as the kernels need.
+// With a word for each entry, and laid out as the kernels need. The entries are unset.
 Matrix word_rows(size_t rows, size_t columns) {
-  Matrix matrix = Matrix::zeros(rows, round_up(columns, words_in_line), word_bits);
+  Matrix matrix(rows, round_up(columns, words_in_line), word_bits);
+  clear(matrix.columns_from(columns));
   matrix.columns = columns;
   return matrix;
 }
@@ -28,6 +29,7 @@ Matrix word_rows(size_t rows, size_t columns) {
 // Between the field's storage and words.
 void convert(const View& target, const View& source) {
   if (source.is_empty()) return;
+  if (target.bits == source.bits) return copy(target, source);
   with_element_type(smaller(target.bits, source.bits) / 8, [=]<class T>(T) {
     for (size_t i = 0; i < source.rows; ++i) {
       if (target.bits == word_bits) {
@@ -37,6 +39,14 @@ void convert(const View& target, const View& source) {
       }
     }
   });
+}
+
+// Leaves zeros behind.
+void take_column(std::span<uint64_t> entries, View column) {
+  for (uint64_t& entry : entries) {
+    entry = std::exchange(*reinterpret_cast<uint64_t*>(column.data), 0);
+    column.data += column.stride;
+  }
 }
 
 // By Montgomery's method. The rows are too short to repay splitting the factor for vectors.
@@ -78,7 +88,8 @@ Steps factor_crout(const Field& field, const View& matrix, const View& companion
   for (size_t column = 0; column < matrix.columns && steps.size() < rows; ++column) {
     const size_t top = steps.size();
     uint64_t* const candidates = lower.words(top);
-    for (size_t i = top; i < rows; ++i) candidates[i] = std::exchange(upper.words(i)[column], 0);
+    std::fill_n(candidates + top - top % words_in_line, words_in_line, 0);  // Vectors read these.
+    take_column({candidates + top, candidates + rows}, upper.block(top, column, rows - top, 1));
     update(candidates, lower, top, upper, column);
     size_t source = top;
     while (source < rows && candidates[source] == 0) ++source;

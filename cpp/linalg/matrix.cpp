@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "bytes/transpose.hpp"
+#include "bytes/xor.hpp"
 #include "gf2/kernels.hpp"
 #include "runtime/parallel.hpp"
 
@@ -60,12 +61,15 @@ Matrix Matrix::copy_of(const View& source) {
 }
 
 void copy(const View& target, const View& source) {
+  const auto copy_bytes = xor_kernels().copy;
   if (target.stride == source.stride && target.offsets == nullptr && is_one_short_run(source)) {
-    std::memmove(target.data, source.data, source.rows * source.row_bytes());
-    return;
+    return copy_bytes(target.data, source.data, source.rows * source.row_bytes());
   }
   with_row_size(source, [&](auto size) {
-    for_rows(source, [=](size_t i) { std::memmove(target.row(i), source.row(i), size); });
+    for_rows(source, [=](size_t i) {
+      if (size > cache_line) return copy_bytes(target.row(i), source.row(i), size);
+      std::memmove(target.row(i), source.row(i), size);
+    });
   });
 }
 

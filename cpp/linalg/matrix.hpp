@@ -69,6 +69,7 @@ inline void copy_row(const View& target, size_t to, const View& source, size_t f
   if (size == 8) return store(target.row(to), load<uint64_t>(source.row(from)));
   std::memmove(target.row(to), source.row(from), size);
 }
+// The target may overlap the source from the left.
 void copy(const View& target, const View& source);
 void swap_rows(const View& view, size_t first, size_t second);
 bool is_zero(const View& view);
