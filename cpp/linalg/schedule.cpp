@@ -24,7 +24,7 @@ class Schedule {
 
   void serve(size_t thread) {
     std::unique_lock lock(mutex_);
-    while (factored_ < work_.turns || !has_ended(work_.turns - 1)) {
+    while (!has_ended()) {
       const std::optional<size_t> index = choose(thread);
       if (!index) {
         await_progress(lock);
@@ -53,9 +53,10 @@ class Schedule {
     bool operator==(const Block&) const = default;
   };
 
-  [[nodiscard]] bool has_ended(size_t turn) const {
-    return std::all_of(blocks_.begin() + static_cast<ptrdiff_t>(factored_), blocks_.end(),
-                       [turn](const Block& block) { return block.turn > turn; });
+  [[nodiscard]] bool has_ended() const {
+    return factored_ == work_.turns &&
+           std::all_of(blocks_.begin() + static_cast<ptrdiff_t>(factored_), blocks_.end(),
+                       [&](const Block& block) { return block.turn == work_.turns; });
   }
 
   [[nodiscard]] std::optional<size_t> choose(size_t thread) const {
@@ -65,12 +66,11 @@ class Schedule {
       const size_t age = block.turn == i ? 0 : block.turn + 1;
       return std::tuple(block.owner != thread, age, block.owner < thread ? blocks_.size() - i : i);
     };
-    const bool can_factor = factored_ < work_.turns && (factored_ < 2 || has_ended(factored_ - 2));
     std::optional<size_t> best;
     for (size_t i = factored_; i < blocks_.size(); ++i) {
       const Block& block = blocks_[i];
       const bool is_ready =
-          !block.is_busy && (block.turn < factored_ || (i == factored_ && can_factor));
+          !block.is_busy && (block.turn < factored_ || (i == factored_ && i < work_.turns));
       if (is_ready && (!best || cost(i) < cost(*best))) best = i;
     }
     return best;

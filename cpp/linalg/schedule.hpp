@@ -16,7 +16,7 @@ struct LookAhead {
   std::function<void(size_t turn, size_t first_block, size_t end_block)> apply;
 };
 
-// The first block is already factored. Turn t + 2 does not begin until turn t has ended.
+// The first block is already factored.
 void run_ahead(const LookAhead& work, size_t threads);
 
 }  // namespace fewbits
