@@ -91,7 +91,10 @@ def test_memory_of_elimination(gate, tmp_path):
     judge_peak(gate, problem.work, peak, "3 packed matrices", 3 * packed.nbytes)
 
 
-@pytest.mark.parametrize(("field", "n"), [(binary(8), 4096), (binary(16), 3072)], ids=field_id)
+SLICED = [(binary(8), 2048), (binary(8), 4096), (binary(16), 3072), (binary(32), 1024)]
+
+
+@pytest.mark.parametrize(("field", "n"), SLICED, ids=field_id)
 def test_memory_of_elimination_by_slices(gate, field, n, tmp_path):
     """The peak counts the matrix itself and the result."""
     problem = matrix_problems.reduction(field, n)

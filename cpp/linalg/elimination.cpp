@@ -25,7 +25,7 @@ Stretch::Widths widths_for(const Field& field, const View& matrix, Elimination::
   size_t panel = most_pivots > 24 * narrow ? 2 * narrow : narrow;
   if (matrix.is_packed()) panel = word_bits;
   const size_t leaf = matrix.is_packed() ? 8 * cache_line : leaf_panels * panel;
-  // Deep enough for fast products, narrow enough that its multipliers take little memory.
+  // A stretch is wide enough to make deep products.
   return {panel, leaf, std::max(leaf, std::bit_floor(most_pivots / 3))};
 }
 
@@ -56,10 +56,10 @@ std::vector<size_t> plan_stretches(const Field& field, const View& matrix, const
 
 size_t bytes_of(const View& view) { return view.rows * view.row_bytes(); }
 
-// The work space of all threads. With the multipliers, it is less than another copy of any but a
-// small matrix.
-size_t room_for(const View& matrix, const View& companion) {
-  return std::max((bytes_of(matrix) + bytes_of(companion)) / 8 * 3, size_t{3} << 20);
+// The work space of each thread. Less would cut even slices of bytes into inefficient blocks.
+size_t room_for(const View& matrix, const View& companion, size_t threads) {
+  const size_t share = std::max(bytes_of(matrix), bytes_of(companion)) / 8 * 3 / threads;
+  return std::max(share, size_t{7} << 17);
 }
 
 }  // namespace
@@ -71,7 +71,7 @@ Elimination::Elimination(const Field& field, const View& matrix, const View& com
       companion_(companion),
       by_dots_(suits_crout(field, matrix, companion)),
       threads_(threads_for(64 * real(bytes_of(matrix)))),
-      space_(room_for(matrix, companion) / threads_) {
+      space_(room_for(matrix, companion, threads_)) {
   if (matrix.is_empty()) return;
   const size_t most_pivots = smaller(matrix.rows, matrix.columns);
   if (!matrix.is_packed()) field.expect_inversions(16 * most_pivots);
@@ -87,7 +87,7 @@ Elimination::Elimination(const Field& field, const View& matrix, const View& com
                            matrix.columns <= max_stretches * widths.stretch;
   PivotSearch search(field, widths.panel, matrix.bits);
   if (looks_ahead) {
-    // Two stretches are kept, so each is half as wide, as far as that leaves slices their depth.
+    // One thread factors a stretch, so it is half as wide, as far as slices keep their depth.
     const size_t least = field.is_binary() && !matrix.is_packed() ? sliced_stretch : widths.leaf;
     const size_t stretch = std::max(smaller(least, widths.stretch), widths.stretch / 2);
     factor_ahead({widths.panel, widths.leaf, stretch}, search);

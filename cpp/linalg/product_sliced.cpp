@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <map>
 #include <span>
 #include <vector>
 
@@ -12,74 +11,19 @@
 #include "linalg/matrix.hpp"
 #include "linalg/prefetch.hpp"
 #include "linalg/product.hpp"
+#include "linalg/slice_stages.hpp"
 
 namespace fewbits {
 namespace {
 
-// A term multiplies the sums of the same slices of both operands, and is added to some slices of
-// the result. This maps the first set to the second, each as the bits of a word.
-using Terms = std::map<uint64_t, uint64_t>;
-
-// Adds `weight` times the product of the polynomials whose coefficients are these sums of slices.
-void add_terms(Terms& terms, const Field& field, std::span<const uint64_t> sums, uint64_t weight) {
-  if (sums.size() == 1) {
-    terms[sums[0]] ^= weight;
-    return;
-  }
-  const size_t half = ceil_div(sums.size(), 2);
-  const uint64_t middle = field.multiply(weight, uint64_t{1} << half);
-  const uint64_t top = field.multiply(middle, uint64_t{1} << half);
-  std::vector<uint64_t> both(sums.begin(), sums.begin() + static_cast<ptrdiff_t>(half));
-  for (size_t i = half; i < sums.size(); ++i) both[i - half] ^= sums[i];
-  add_terms(terms, field, sums.first(half), weight ^ middle);
-  add_terms(terms, field, sums.subspan(half), middle ^ top);
-  add_terms(terms, field, both, middle);
-}
-
-// Each term is added to a running sum, which then goes to the slices of the result that take this
-// term and not the next, or the reverse.
-struct Stage {
-  uint64_t factors;
-  uint64_t targets;
-};
-
-// Terms with nearly the same targets are made neighbours, which about halves those additions.
-std::vector<Stage> stages_of(const Field& field) {
-  std::vector<uint64_t> slices(field.constants().degree);
-  for (size_t i = 0; i < slices.size(); ++i) slices[i] = uint64_t{1} << i;
-  Terms terms;
-  add_terms(terms, field, slices, 1);
-  std::vector<Stage> stages;
-  for (const auto& [factors, targets] : terms) {
-    if (targets != 0) stages.push_back({factors, targets});
-  }
-  constexpr ptrdiff_t most_candidates = 64;
-  for (auto next = stages.begin() + 1; next != stages.end(); ++next) {
-    uint64_t& targets = next[-1].targets;
-    const auto distance = [&](const Stage& stage) {
-      return std::popcount(stage.targets ^ targets);
-    };
-    const auto end = next + std::min(most_candidates, stages.end() - next);
-    std::iter_swap(next, std::ranges::min_element(next, end, {}, distance));
-    targets ^= next->targets;
-  }
-  return stages;
-}
-
-// Halving an odd degree leaves one product that two of the three parts share.
-size_t term_count(size_t degree) {
-  if (degree == 1) return 1;
-  return degree % 2 == 0 ? 3 * term_count(degree / 2)
-                         : 2 * term_count(degree / 2 + 1) + term_count(degree / 2) - 1;
-}
+constexpr size_t strip = 8 * cache_line;  // The kernels' width, and about the least good side.
 
 // The slices of a matrix, one after another, and a spare one.
 class Slices {
  public:
   // Each has `width` columns. A row between them keeps them from sharing sets of the cache.
-  static size_t bytes_for(const Field& field, const View& matrix, size_t width) {
-    return round_up((field.constants().degree + 1) * (matrix.rows + 1) * stride_for(width),
-                    cache_line);
+  static size_t bytes_for(const Field& field, size_t rows, size_t width) {
+    return round_up((field.constants().degree + 1) * (rows + 1) * stride_for(width), cache_line);
   }
 
   Slices(const Field& field, const View& matrix, size_t width, uint8_t* space)
@@ -113,7 +57,7 @@ class Slices {
       for (uint64_t rest = added; rest != 0; rest &= rest - 1) {
         sources[count++] = slice(std::countr_zero(rest)).data + offset;
       }
-      if (!continues) std::memcpy(spare().data + offset, first + offset, size);
+      if (!continues) xor_kernels().copy(spare().data + offset, first + offset, size);
       xor_kernels().add_bundle(spare().data + offset, sources, count, size);
     });
     in_spare_ = chosen;
@@ -127,7 +71,7 @@ class Slices {
       for (uint64_t rest = chosen; rest != 0; rest &= rest - 1) {
         const int bit = std::countr_zero(rest);
         if ((written_ >> bit & 1) == 0) {
-          std::memcpy(slice(bit).data + offset, source, size);
+          xor_kernels().copy(slice(bit).data + offset, source, size);
         } else {
           xor_kernels().add_bundle(slice(bit).data + offset, &source, 1, size);
         }
@@ -175,27 +119,38 @@ class Slices {
   uint64_t written_ = 0;
 };
 
+size_t bytes_of_slices(const Field& field, size_t rows, size_t depth, size_t columns) {
+  const size_t width = round_up(columns, slicers().group);
+  return Slices::bytes_for(field, rows, depth) + Slices::bytes_for(field, depth, width) +
+         Slices::bytes_for(field, rows, width);
+}
+
+// The left operand is cut once, and meets `part` columns of the others at a time.
 void multiply_block(const Field& field, std::span<const Stage> stages, const Product& product,
-                    WorkSpace* space) {
+                    size_t part, WorkSpace* space) {
   // Several allocations, freed at once, would make glibc give their pages back each time.
   const size_t depth = product.b.rows;
-  const size_t width = round_up(product.c.columns, slicers().group);
-  const size_t a_size = Slices::bytes_for(field, product.a, depth);
-  const size_t b_size = Slices::bytes_for(field, product.b, width);
-  const size_t size = a_size + b_size + Slices::bytes_for(field, product.c, width);
+  const size_t size =
+      bytes_of_slices(field, product.c.rows, depth, smaller(part, product.c.columns));
   Buffer buffer = space != nullptr ? space->take(size) : Buffer(size);
+  uint8_t* const after_a = buffer.data() + Slices::bytes_for(field, product.a.rows, depth);
   Slices a(field, product.a, depth, buffer.data());
-  Slices b(field, product.b, width, buffer.data() + a_size);
-  Slices c(field, product.c, width, buffer.data() + a_size + b_size);
   a.cut(/*in_order=*/true);
-  b.cut(/*in_order=*/false);
-  Update update = Update::assign;
-  for (const auto [factors, targets] : stages) {
-    multiply(Field::gf2(), {c.spare(), a.sum(factors), b.sum(factors), update});
-    c.spread(targets);
-    update = Update::add;
+  for (size_t column = 0; column < product.c.columns; column += part) {
+    const size_t columns = smaller(part, product.c.columns - column);
+    const size_t width = round_up(columns, slicers().group);
+    Slices b(field, product.b.column_range(column, columns), width, after_a);
+    Slices c(field, product.c.column_range(column, columns), width,
+             after_a + Slices::bytes_for(field, depth, width));
+    b.cut(/*in_order=*/false);
+    Update update = Update::assign;
+    for (const auto [factors, targets] : stages) {
+      multiply(Field::gf2(), {c.spare(), a.sum(factors), b.sum(factors), update});
+      c.spread(targets);
+      update = Update::add;
+    }
+    c.join(product.update != Update::assign);
   }
-  c.join(product.update != Update::assign);
   if (space != nullptr) space->give_back(std::move(buffer));
 }
 
@@ -209,48 +164,46 @@ struct Blocks {
   size_t rows;
   size_t depth;
   size_t columns;
+  size_t span;  // The columns of a thread's task.
 };
 
 // A thread takes whole blocks and shares no slices, since cores may not share a cache.
 Blocks plan_blocks(const Field& field, const Product& product, size_t threads, size_t room) {
-  constexpr size_t strip = 8 * cache_line;  // The kernels' width, and about the least good side.
   const View& c = product.c;
   Blocks blocks{even_part(c.rows, max_sliced_side),
                 even_part(product.b.rows, max_sliced_side, word_bits),
-                even_part(c.columns, max_sliced_side, strip)};
+                even_part(c.columns, max_sliced_side, strip), round_up(c.columns, strip)};
   const auto cut_rows = [&] { blocks.rows = even_part(c.rows, blocks.rows - 1); };
-  const auto cut_columns = [&] {
-    blocks.columns = even_part(c.columns, blocks.columns - 1, strip);
-  };
-  const auto bytes = [&] {
-    const size_t entries =
-        (blocks.rows + blocks.columns) * blocks.depth + blocks.rows * blocks.columns;
-    return entries * (field.constants().degree + 1) / 8;
-  };
-  while (bytes() > room) {
-    if (blocks.rows > std::max({blocks.columns - 1, blocks.depth - 1, 3 * strip / 2})) {
-      cut_rows();
-    } else if (blocks.columns > std::max(blocks.depth - 1, strip)) {
-      cut_columns();
-    } else if (blocks.depth > strip) {
+  while (bytes_of_slices(field, blocks.rows, blocks.depth, smaller(blocks.columns, c.columns)) >
+         room) {
+    // Each block of rows makes the kernel's tables anew, so rows are kept twice as long.
+    const size_t half_rows = (blocks.rows - 1) / 2;
+    const size_t least_depth = blocks.rows > strip / 2 ? strip : strip / 2;
+    if (blocks.columns > std::max({blocks.depth - 1, half_rows, strip})) {
+      blocks.columns = even_part(c.columns, blocks.columns - 1, strip);
+    } else if (blocks.depth > std::max(half_rows, least_depth)) {
       blocks.depth = even_part(product.b.rows, blocks.depth - 1, word_bits);
+    } else if (blocks.rows > strip / 2) {
+      cut_rows();
     } else {
       break;
     }
   }
   // Equal tasks in a multiple of the threads, or so many that the last hardly matters.
   const auto tasks = [&] {
-    return ceil_div(c.rows, blocks.rows) * ceil_div(c.columns, blocks.columns);
+    return ceil_div(c.rows, blocks.rows) * ceil_div(c.columns, blocks.span);
   };
   while (tasks() % threads != 0 && tasks() < 8 * threads) {
-    if (blocks.columns > std::max(2 * blocks.rows, strip)) {
-      cut_columns();
+    const bool has_even_parts = ceil_div(blocks.span, blocks.columns) % 2 == 0;
+    if (has_even_parts || blocks.span > std::max(2 * blocks.rows, strip)) {
+      blocks.span = even_part(c.columns, blocks.span - 1, strip);
     } else if (blocks.rows >= 4 * min_sliced_side) {
       cut_rows();
     } else {
       break;
     }
   }
+  blocks.columns = even_part(blocks.span, blocks.columns, strip);
   return blocks;
 }
 
@@ -258,18 +211,19 @@ Blocks plan_blocks(const Field& field, const Product& product, size_t threads, s
 
 double sliced_cycles(const Field& field, const Product& product) {
   const ProductKernel& kernel = bit_kernels().product;
-  const size_t degree = field.constants().degree;
+  const auto degree = static_cast<double>(field.constants().degree);
   const auto rows = static_cast<double>(product.c.rows);
   const auto depth = static_cast<double>(round_up(product.b.rows, word_bits));
   const auto columns =
       static_cast<double>(round_up(sliced_columns(product.c.columns), slicers().group));
   const double entries = (rows + columns) * depth + rows * columns;
   // Tables cost as much as some more rows, and a narrow strip almost as much as a whole one.
-  const double term = kernel.cycles * (rows + 48) * (depth + 16) * (columns + 64) +
-                      entries * static_cast<double>(degree + 8) / 1024 + 2000;
+  const double term =
+      kernel.cycles * (rows + 48) * (depth + 16) * (columns + 64) + entries * degree / 512 + 2000;
+  const double planning = 10 * degree * degree * degree;
   // Only the left operand is cut in order, which costs four times as much.
-  return term * static_cast<double>(term_count(degree)) +
-         (entries + 3 * rows * depth) * static_cast<double>(field.element_bits() + degree) / 128;
+  return term * rough_stage_count(field) +
+         (entries + 3 * rows * depth) * (field.element_bits() + degree) / 128 + planning;
 }
 
 void multiply_sliced(const Field& field, const Product& product, WorkSpace* space) {
@@ -281,21 +235,25 @@ void multiply_sliced(const Field& field, const Product& product, WorkSpace* spac
   const Update update = product.update;
   multiply(field, {product.c.columns_from(columns), a, product.b.columns_from(columns), update});
   const size_t threads = threads_for(sliced_cycles(field, product));
-  const Blocks blocks =
-      plan_blocks(field, {c, a, b, update}, threads, space != nullptr ? space->room() : size_limit);
-  const size_t column_parts = ceil_div(c.columns, blocks.columns);
+  // Alone, a product takes half of what all its slices would, if that leaves good blocks.
+  const size_t room = space != nullptr
+                          ? space->room()
+                          : std::max(bytes_of_slices(field, c.rows, b.rows, c.columns) / 2,
+                                     bytes_of_slices(field, 2 * strip, strip, strip));
+  const Blocks blocks = plan_blocks(field, {c, a, b, update}, threads, room);
+  const size_t column_parts = ceil_div(c.columns, blocks.span);
   parallel_for(ceil_div(c.rows, blocks.rows) * column_parts, threads, [&](size_t task) {
     const size_t row = task / column_parts * blocks.rows;
-    const size_t column = task % column_parts * blocks.columns;
+    const size_t column = task % column_parts * blocks.span;
     const View target = c.block(row, column, smaller(blocks.rows, c.rows - row),
-                                smaller(blocks.columns, c.columns - column));
+                                smaller(blocks.span, c.columns - column));
     for (size_t step = 0; step < b.rows; step += blocks.depth) {
       const size_t steps = smaller(blocks.depth, b.rows - step);
       multiply_block(
           field, stages,
           {target, a.block(row, step, target.rows, steps),
            b.block(step, column, steps, target.columns), step == 0 ? update : Update::add},
-          space);
+          blocks.columns, space);
     }
   });
 }

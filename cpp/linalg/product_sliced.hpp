@@ -1,5 +1,5 @@
 // A matrix over GF(2^m) is a polynomial whose coefficients, its slices, are matrices over GF(2).
-// Karatsuba's method multiplies two by about m^1.6 products of packed bits.
+// Two are multiplied by about 1.5 m^(4/3) products of packed bits.
 #pragma once
 
 #include "field/field.hpp"

@@ -6,11 +6,13 @@ from functools import cache
 import numpy as np
 import pytest
 
+from fewbits import GF
 from kernels.cases import (
     BINARY_CASES,
     PRIME_CASES,
     around,
     assert_same,
+    binary,
     every_field,
     every_size_of_field,
     layouts,
@@ -103,6 +105,12 @@ def test_thin_shapes(case):
 @pytest.mark.parametrize("case", BINARY_CASES, ids=repr)
 def test_binary_fields_large_enough_to_be_sliced(case):
     check_shapes(case, [(387, 445, 507)])
+
+
+@pytest.mark.parametrize("degree", range(2, 65))
+def test_slices_of_every_degree(degree):
+    """Each has its own plan of products."""
+    check_shapes(binary(int(GF(2**degree).irreducible_poly)), [(200, 256, 512)])
 
 
 def test_slices_in_several_blocks():
