@@ -105,6 +105,8 @@ def test_entries_other_than_0_and_1(value, form):
         ([[1.0, np.nan]], ValueError, "got nan"),
         ([[1.0, 2]], ValueError, "got 2"),
         (pd.DataFrame([[1, None]], dtype="Int64"), TypeError, "NA"),
+        (pd.DataFrame({"a": pd.Categorical([False, None]), "b": False}), ValueError, "got nan"),
+        (pd.DataFrame({"a": pd.Categorical([1, None]), "b": 0}), ValueError, "got nan"),
         ([[1, None]], TypeError, "None"),
         (np.array([[1j]]), TypeError, "complex"),
         (sparse.csr_array([[2]]), ValueError, "got 2"),

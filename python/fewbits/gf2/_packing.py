@@ -15,7 +15,7 @@ from fewbits._byte_rows import UINT8, as_byte_rows
 from fewbits._labels import is_pandas
 from fewbits._seeding import Rng, as_generator
 from fewbits._typing import Bytes, Integers, Words
-from fewbits._validation import as_integers, check_size, is_sparse
+from fewbits._validation import as_integers, check_size, from_pandas, is_sparse
 
 _BLOCK_ENTRIES = 1 << 16
 # The system gives this many random words sooner than a generator can be seeded.
@@ -124,7 +124,7 @@ def _refuse_other_fields(bits: object, name: str) -> None:
 def _as_numbers(bits: Any, name: str) -> NDArray[Any]:
     _refuse_other_fields(bits, name)
     if is_pandas(bits, "DataFrame"):
-        bits = bits.to_numpy()  # It may round a large integer, but never to a bit.
+        bits = from_pandas(bits)  # It may round a large integer, but never to a bit.
     if isinstance(bits, np.ndarray) and bits.dtype.kind in "biuf" and not hasattr(bits, "mask"):
         return np.asarray(bits)
     return as_integers(bits, name)
