@@ -44,11 +44,12 @@ struct Observations {
     return vector_of<double>(vector, entries.size).data();
   }
 
+  [[nodiscard]] tensor::Observed observed() const { return {entries, shape, values}; }
+
   // Runs work(observed), which takes about this many passes over the rows.
   template <class Work>
-  auto run(double passes, const Work& work) const {
-    return run_released(passes * pass_cycles(entries),
-                        [&] { return work(tensor::Observed{entries, shape, values}); });
+  [[nodiscard]] auto run(double passes, const Work& work) const {
+    return run_released(passes * pass_cycles(entries), [&] { return work(observed()); });
   }
 
   std::vector<size_t> shape;
@@ -106,9 +107,8 @@ Reals shrink(py::handle given, py::handle signs, double loss, bool positive) {
   const Observations data(given);
   Reals means = array_of<double>(vector_of<double>(signs, data.entries.size));
   const std::span out(means.mutable_data(), data.entries.size);
-  data.run(100, [&](const tensor::Observed& observed) {
-    tensor::shrink(observed, loss, positive, out);
-  });
+  run_released(100 * pass_cycles(data.entries),
+               [&] { tensor::shrink(data.observed(), loss, positive, out); });
   return means;
 }
 

@@ -11,6 +11,9 @@
 namespace fewbits::bindings {
 namespace {
 
+// Sorting more weights would slow down a model that is never sampled.
+constexpr int64_t most_prepared_types = 128;
+
 std::optional<int64_t> count_of(py::handle object, int64_t least, int64_t most = INT64_MAX) {
   const auto count = short_integer(object);
   return count && least <= *count && *count <= most ? std::optional<int64_t>(count) : std::nullopt;
@@ -72,7 +75,7 @@ py::object new_collector(py::handle model, py::handle types, py::handle copies, 
   set<"group">(model, group);
   set<"urns">(model, urns);
   set<"_weights">(model, weights ? py::handle(*weights) : py::handle(Py_None));
-  if (!weights) return py::none();
+  if (!weights || *count > most_prepared_types) return py::none();
   const auto size = static_cast<size_t>(*count);
   std::vector<double> sorted(weights->data(), weights->data() + size);
   std::ranges::sort(sorted);

@@ -56,6 +56,7 @@ struct Order {
   template <class Draw>
   [[nodiscard]] py::object fill_each(double cycles, const Draw& draw) const {
     return fill(cycles, [&](Replicates& replicates, int64_t* rows) {
+      // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): a lone number has one replicate.
       replicates.for_each(cycles, [&](Stream& stream, size_t row) { rows[row] = draw(stream); });
     });
   }

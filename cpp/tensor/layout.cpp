@@ -40,7 +40,8 @@ void list_entries(Lengths shape, std::span<const bool> flags, int64_t* indices) 
       for (const size_t index : leading) *indices++ = static_cast<int64_t>(index);
       *indices++ = static_cast<int64_t>(last);
     });
-    for (size_t mode = leading.size(); mode-- > 0 && ++leading[mode] == shape[mode];) {
+    for (size_t mode = leading.size(); mode-- > 0;) {
+      if (++leading[mode] < shape[mode]) break;
       leading[mode] = 0;
     }
   }

@@ -68,7 +68,7 @@ Survey::Survey(Counts start, Counts matrix, int64_t steps)
 void reinforced_mean(Counts start, int64_t added, int64_t steps, double* mean) {
   const int128_t total = sum_of(start);
   const double last = real(total + int128_t{steps} * added);
-  for (const int64_t own : start) *mean++ = real(own) / real(total) * last;
+  for (size_t i = 0; i < start.size(); ++i) mean[i] = real(start[i]) / real(total) * last;
 }
 
 void reinforced_covariance(Counts start, int64_t added, int64_t steps, double* covariance) {

@@ -79,6 +79,7 @@ def test_constructors(kind):
         Collector(6),
         Collector(9, copies=2, group=3),
         Collector([3, 1, 2], urns=2),
+        Collector(np.arange(1, 200)),
         Polya([3, 5], np.eye(2), 20),
         Polya([3, 5, 1], np.tri(3), 20),
     ],
