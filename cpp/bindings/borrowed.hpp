@@ -17,6 +17,12 @@ Plain<T> borrowed(py::handle array) {
   return py::reinterpret_borrow<Plain<T>>(array);
 }
 
+// For an array that an object keeps, since unpickling may leave it at any address.
+template <class T>
+Plain<T> realigned(py::handle array) {
+  return borrowed<T>(contiguous_copy(borrowed<T>(array)));
+}
+
 template <class T>
 std::span<const T> vector_of(py::handle array, size_t size) {
   return as_span(borrowed<T>(array), size);

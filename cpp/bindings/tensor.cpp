@@ -130,12 +130,12 @@ Predictor make_predictor(py::handle lengths, py::handle live, py::handle mantiss
   require(prime % 2 == 1, "the prime must be odd");
   std::vector<size_t> shape = lengths_of(lengths);
   const size_t size = size_of(shape);
-  const auto mantissa = vector_of<double>(mantissas, size);
-  const auto exponent = vector_of<int64_t>(exponents, size);
-  const auto sign_word = vector_of<uint64_t>(sign_words, size);
-  const auto residue = vector_of<uint64_t>(residues, size);
-  const auto drift = vector_of<double>(drifts, size);
-  const double largest_drift = largest_sum(lengths, live, drifts);
+  const std::tuple arrays{realigned<double>(mantissas), realigned<int64_t>(exponents),
+                          realigned<uint64_t>(sign_words), realigned<uint64_t>(residues),
+                          realigned<double>(drifts)};
+  const auto [mantissa, exponent, sign_word, residue, drift] =
+      std::apply([=](const auto&... array) { return std::tuple(as_span(array, size)...); }, arrays);
+  const double largest_drift = largest_sum(lengths, live, std::get<4>(arrays));
   tensor::Table<Predictor::Coordinate> coordinates(size);
   for (size_t j = 0; j < size; ++j) {
     coordinates[j] = {mantissa[j], exponent[j], sign_word[j], residue[j], drift[j]};

@@ -132,7 +132,8 @@ py::tuple survey(const Plain<int64_t>& start, const Plain<int64_t>& replacement,
 
 template <auto moment, size_t axes>
 Reals reinforced_moment(py::handle start, int64_t added, int64_t steps) {
-  const auto counts = items_of(borrowed<int64_t>(start));
+  const auto array = realigned<int64_t>(start);
+  const auto counts = items_of(array);
   const double size = real(counts.size()) * (axes == 2 ? real(counts.size()) : 1);
   check_size(size * sizeof(double), "the result");
   const std::array shape{std::ssize(counts), std::ssize(counts)};

@@ -120,7 +120,11 @@ template <auto function, bool takes_probability>
 py::object evaluate_number(py::handle model, py::handle x) {
   double point = 0;
   if (!read_number(x.ptr(), point) || (takes_probability && (point < 0 || point > 1))) return {};
-  return evaluate_at<function>(shared_of(law_of(model)), point);
+  try {
+    return evaluate_at<function>(shared_of(law_of(model)), point);
+  } catch (const urns::NoExactMethod&) {
+    return {};  // Like every other refusal, it comes from the general path.
+  }
 }
 
 template <auto function, bool takes_probability = false>
