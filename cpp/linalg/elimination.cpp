@@ -59,7 +59,7 @@ size_t bytes_of(const View& view) { return view.rows * view.row_bytes(); }
 // The work space of each thread. Less would cut even slices of bytes into inefficient blocks.
 size_t room_for(const View& matrix, const View& companion, size_t threads) {
   const size_t share = std::max(bytes_of(matrix), bytes_of(companion)) / 8 * 3 / threads;
-  return std::max(share, size_t{7} << 17);
+  return std::max(share, size_t{1} << 19);
 }
 
 }  // namespace
