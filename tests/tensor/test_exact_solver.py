@@ -132,6 +132,28 @@ class TestRankRepair:
             assert not complete(shape, indices, entries(factors, indices)).is_complete
 
 
+def doubling_chain(doublings):
+    """A design, and an entry whose logarithm moves 2**doublings - 1 times as far as a free one."""
+    links = [[(t, t, 0), (t, 0, t), (t + 1, t, t)] for t in range(1, doublings + 1)]
+    indices = [(0, 0, 0), *itertools.chain.from_iterable(links)]
+    shape = (doublings + 2, doublings + 1, doublings + 1)
+    fit = complete(shape, indices, np.ones(len(indices)), positive=True)
+    return fit, (doublings + 1, 1, 0)
+
+
+@pytest.mark.parametrize("doublings", [1, 23, 24, 31, 61, 122])
+def test_an_entry_is_open_whichever_prime_divides_its_minor(doublings):
+    fit, entry = doubling_chain(doublings)
+    assert not fit.determined(entry)
+    assert np.isnan(fit.to_dense()[entry])
+
+
+def test_one_prime_for_all_designs_would_miss_it(monkeypatch):
+    monkeypatch.setattr(Design, "choose_prime", lambda _: 2**61 - 1)
+    fit, entry = doubling_chain(61)
+    assert fit.determined(entry)
+
+
 class TestCoreLimit:
     def test_a_larger_core_is_refused(self, rng):
         shape = (300,) * 6
