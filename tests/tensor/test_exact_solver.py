@@ -154,6 +154,12 @@ def test_one_prime_for_all_designs_would_miss_it(monkeypatch):
     assert fit.determined(entry)
 
 
+def test_a_contradictory_zero_is_refused_before_any_elimination(monkeypatch):
+    monkeypatch.delattr(_core.Peeling, "solve_signs")
+    with pytest.raises(NotRankOneError, match="zero"):
+        complete((2, 2), [[0, 0], [1, 1], [0, 1]], [1, 2, 0])
+
+
 class TestCoreLimit:
     def test_a_larger_core_is_refused(self, rng):
         shape = (300,) * 6

@@ -36,7 +36,7 @@ def fit_if_exact(
     if (settings.positive and has_negative(values)) or _has_noisy_sample(nonzero):
         return None
     design = Design(nonzero, settings.core_limit)
-    if design.first_held(zeros) is not None or not design.has_consistent_signs:
+    if design.first_held(zeros) is not None or not design.solve_signs():
         return None
     # Asking the exact solver at once would have it search noisy data for a culprit.
     if not _try_magnitudes(design.peeling, nonzero).misfit <= _EXACT_MISFIT:

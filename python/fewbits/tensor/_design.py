@@ -37,15 +37,23 @@ class Design:
         self.peeling = _core.Peeling(observations.coordinates, observations.layout.size)
         self._core_limit = core_limit
         self._check_core(1, "")
-        self.has_consistent_signs = not self.peeling.solve_signs(observations.values)
+        self._is_consistent: bool | None = None
+
+    def solve_signs(self) -> bool:
+        """Whether some factors have the observed signs. The first call eliminates the core."""
+        if self._is_consistent is None:
+            self._is_consistent = not self.peeling.solve_signs(self.observations.values)
+        return self._is_consistent
 
     @property
     def signs(self) -> Signs:
         """The solution over GF(2). A zero counts as positive."""
+        self.solve_signs()
         return Signs(*self.peeling.signs())
 
     def choose_prime(self) -> int:
         """A 61-bit prime that shows the rank over the rationals; 1 if that is known to be full."""
+        self.solve_signs()
         if self.peeling.is_tied():
             return 1
         if self.peeling.has_deficient_core():

@@ -32,7 +32,7 @@ def fit_exact(observations: Observations, settings: Settings) -> Completion:
     if (unexplained := design.first_held(zeros)) is not None:
         reason = "is zero, although each of its slices holds a nonzero observation"
         raise blame("zero", unexplained, reason)
-    if not design.has_consistent_signs:
+    if not design.solve_signs():
         reason = "has the opposite sign to the one that other observations imply"
         raise blame("sign", _likeliest_wrong_sign(design), reason)
     determinacy = find_determinacy(design, zeros, positive=settings.positive)
