@@ -1,6 +1,8 @@
 #include "bindings/key.hpp"
 
+// macOS declares getentropy in the first of these, and POSIX in the second.
 #include <sys/random.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <string>

@@ -1,9 +1,9 @@
 #include "bindings/urns.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "bindings/borrowed.hpp"
+#include "urns/counts.hpp"
 #include "urns/kinds.hpp"
 #include "urns/reinforced_law.hpp"
 #include "urns/replacement_law.hpp"
@@ -45,11 +45,10 @@ void destroy_law(PyObject* object) {
   Py_DECREF(law_type);
 }
 
-py::object new_law_type() {
-  std::array<PyType_Slot, 2> slots{{{Py_tp_dealloc, reinterpret_cast<void*>(destroy_law)}}};
-  PyType_Spec spec{"fewbits._core.urns.Law", sizeof(LawObject), 0,
-                   Py_TPFLAGS_DISALLOW_INSTANTIATION, slots.data()};
-  return owned(PyType_FromSpec(&spec));
+PyTypeObject* new_law_type() {
+  std::array<PyType_Slot, 2> slots{type_slot(Py_tp_dealloc, destroy_law)};
+  return new_type({"fewbits._core.urns.Law", sizeof(LawObject), 0,
+                   Py_TPFLAGS_DISALLOW_INSTANTIATION, slots.data()});
 }
 
 py::object new_law(std::function<LawPointer()> make) {
@@ -209,7 +208,7 @@ Reals reinforced_masses(const Plain<int64_t>& start, int64_t added, int64_t step
   const auto rows = items_of(counts);
   require(counts.ndim() == 2 && counts.shape(1) == start.size(),
           "expected a column for each colour");
-  require_reinforced(std::accumulate(first.begin(), first.end(), int128_t{0}), added, steps);
+  require_reinforced(urns::sum_of(first), added, steps);
   Reals masses(counts.shape(0));
   double* results = masses.mutable_data();
   run_released(300 * real(rows.size()),
@@ -297,9 +296,9 @@ void bind_urn_laws(py::module_& module) {
   });
   module.def("require_at_most", urns::require_at_most);
 
-  const py::handle type = new_law_type().release();
+  law_type = new_law_type();
+  const py::handle type = reinterpret_cast<PyObject*>(law_type);
   module.attr("Law") = type;
-  law_type = reinterpret_cast<PyTypeObject*>(type.ptr());
   def_direct<pair_of<&Law::moments>>(type, "moments");
   def_direct<pair_of<urns::support>>(type, "support");
   def_shortcut<mean_of>(module, "mean_shortcut");

@@ -5,6 +5,7 @@
 
 #include "random/saddle.hpp"
 #include "runtime/parallel.hpp"
+#include "urns/counts.hpp"
 #include "urns/memo.hpp"
 
 namespace fewbits::urns {
@@ -192,8 +193,7 @@ void reinforced_masses(std::span<const int64_t> start, int64_t added, int64_t st
   const Factors factors(total, added, steps);
   for_each_polled(rows, real(colours), [&](size_t row) {
     const auto own = counts.subspan(row * colours, colours);
-    const bool adds_up =
-        std::accumulate(own.begin(), own.end(), int128_t{0}) == total + added * steps;
+    const bool adds_up = sum_of(own) == total + added * steps;
     results[row] = adds_up ? -factors.log_whole() : -infinity;
   });
   for (size_t colour = 0; colour < colours; ++colour) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "random/samplers.hpp"
+#include "urns/counts.hpp"
 #include "urns/hazard_table.hpp"
 #include "urns/kernels.hpp"
 #include "urns/reinforced.hpp"
@@ -16,7 +17,6 @@ namespace fewbits::urns {
 namespace {
 
 using random::Stream;
-using Counts = std::span<const int64_t>;
 
 constexpr int64_t steps_between_polls = 1 << 14;
 // Each task of an executor builds its own table, so larger ones would not pay.
@@ -34,10 +34,6 @@ constexpr int64_t most_balls = std::numeric_limits<int64_t>::max();
                           std::to_string(drawn) + " at step " + std::to_string(steps_taken + 1) +
                           " leaves " + std::to_string(count) + " of colour " +
                           std::to_string(colour));
-}
-
-int128_t sum_of(Counts counts) {
-  return std::accumulate(counts.begin(), counts.end(), int128_t{0});
 }
 
 // Whether the matrix is c times the identity, and no count can pass over zero.

@@ -4,15 +4,10 @@
 #include <numeric>
 
 #include "runtime/parallel.hpp"
+#include "urns/counts.hpp"
 
 namespace fewbits::urns {
 namespace {
-
-using Counts = std::span<const int64_t>;
-
-int128_t sum_of(Counts counts) {
-  return std::accumulate(counts.begin(), counts.end(), int128_t{0});
-}
 
 // A colour is safe if it cannot run out, or if it leaves only when drawn, in whole lots.
 bool is_safe(size_t colour, Counts start, Counts matrix, std::span<const size_t> live,

@@ -1,5 +1,6 @@
 """The key of any `rng=` is what NumPy's generator of it would draw."""
 
+import multiprocessing
 from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
@@ -40,6 +41,13 @@ def test_a_negative_seed_is_refused(seed):
 
 def test_every_word_of_an_unseeded_key_is_fresh():
     assert len({*draw_key(None), *draw_key(None)}) == 8
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_has_its_own_unseeded_keys():
+    draw_key(None)
+    with multiprocessing.get_context("fork").Pool(1) as child:
+        assert len({*child.apply(draw_key, (None,)), *draw_key(None)}) == 8
 
 
 def test_a_key_waits_for_the_generators_lock_and_frees_it():

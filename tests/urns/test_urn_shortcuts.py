@@ -71,6 +71,15 @@ def test_constructors(kind):
         assert_equal(quick, general, err_msg=repr(parameters))
 
 
+@pytest.mark.parametrize("dtype", [np.int64, np.float64])
+def test_a_model_neither_shares_nor_freezes_the_callers_arrays(dtype):
+    counts, matrix = np.array([3, 1], dtype), np.eye(2, dtype=dtype)
+    collector, urn = Collector(counts), Polya(counts, matrix, 4)
+    counts[:] = matrix[:] = 9
+    assert collector.types.tolist() == urn.start.tolist() == [3, 1]
+    assert urn.replacement.tolist() == [[1, 0], [0, 1]]
+
+
 @pytest.mark.parametrize(
     "model",
     [
