@@ -136,7 +136,8 @@ void factor_plu(const Field& field, std::span<int64_t> order, const View& lower,
     const size_t count = smaller(i, rank);
     copy(lower.block(i, 0, 1, count), matrix.block(i, 0, 1, count));
     if (!lower.is_packed()) return;
-    clear(lower.row_range(i, 1).columns_from(count));
+    // The last word came whole, with bits of U that may reach into the padding.
+    clear(lower.block(i, count, 1, 8 * lower.row_bytes() - count));
     set(lower, i, i, 1);
   });
   elimination.clear_multipliers();

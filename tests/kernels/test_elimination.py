@@ -261,6 +261,14 @@ def test_three_threads_that_look_ahead_beside_other_columns(threads):
     assert_same(case.core.row_reduce(partial, 1700), known.reduced)
 
 
+def test_threads_factor_bits_whose_words_also_hold_multipliers(threads):
+    """Columns without a pivot make the multipliers move, within words and across them."""
+    case = BINARY_CASES[0]
+    known = Known(case, (2300, 2100, 2000), density=1)
+    threads(3)
+    check_plu(case, known.matrix, known.pivots, case)
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="sets the C library's default stack size")
 def test_one_thread_finishes_when_no_other_can_start(threads):
     case = next(case for case in BINARY_CASES if case.order == 256)
