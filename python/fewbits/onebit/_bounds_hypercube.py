@@ -77,7 +77,7 @@ class Hypercube:
 
 def corners(cube: Hypercube, signs: NDArray[Any]) -> Floats:
     """The matrices for `signs`, whose last two axes are the classes and the free axis."""
-    distinct = cube.centre + cube.step * signs.astype(np.float64)
-    if cube.axis == 1:
-        distinct = distinct.swapaxes(-1, -2)
+    distinct = (signs.swapaxes(-1, -2) if cube.axis == 1 else signs).astype(np.float64, order="C")
+    distinct *= cube.step
+    distinct += cube.centre
     return distinct.take(np.arange(cube.shape[cube.axis]) % cube.classes, axis=cube.axis - 2)
