@@ -2,8 +2,8 @@
 #include <cmath>
 
 #include "bindings/arrays.hpp"
+#include "bindings/borrowed.hpp"
 #include "bindings/input.hpp"
-#include "bindings/raw_arrays.hpp"
 #include "factorization/covariances.hpp"
 #include "factorization/measure.hpp"
 #include "factorization/prefix.hpp"
@@ -119,8 +119,8 @@ py::object products_binding(py::handle matrix, py::handle vector, py::handle fac
   const Scaling scaling{factor.cast<uint64_t>(), shift.cast<size_t>(), divisor.cast<double>()};
   require(length_of(integers_of(vector)) == columns && scaling.shift < 191,
           "the shapes or the shift are wrong");
-  py::object result = new_array(numpy().PyArray_Type_, dtype_of<double>(), extents_of(noise));
-  auto* const target = reinterpret_cast<double*>(data_of(result));
+  Reals result = fresh<double>(extents_of(noise));
+  auto* const target = result.mutable_data();
   const auto items = [](py::handle array) {
     return reinterpret_cast<const int64_t*>(data_of(array));
   };
@@ -138,16 +138,16 @@ py::object copied_counts(py::handle values, py::ssize_t cells) {
   constexpr uint64_t most_records = uint64_t{1} << 52;
   const auto array = clean_array<T>(values);
   if (!array || array->ndim() != 1 || array->size() != cells) return {};
-  py::object copy = new_array(numpy().PyArray_Type_, dtype_of<int64_t>(), {&cells, 1});
-  auto* counts = reinterpret_cast<int64_t*>(data_of(copy));
+  auto copy = fresh<int64_t>(static_cast<size_t>(cells));
+  const std::span counts(copy.mutable_data(), static_cast<size_t>(cells));
   uint64_t total = 0;
-  for (const T value :
-       std::span(static_cast<const T*>(array->data()), static_cast<size_t>(cells))) {
+  for (size_t i = 0;
+       const T value : std::span(static_cast<const T*>(array->data()), counts.size())) {
     if (!(value > -T{most_records} && value < T{most_records})) return {};
     const auto count = static_cast<int64_t>(value);
     total += static_cast<uint64_t>(std::abs(count));
     if (static_cast<T>(count) != value || total > most_records) return {};
-    *counts++ = count;
+    counts[i++] = count;
   }
   return copy;
 }

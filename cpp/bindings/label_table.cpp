@@ -4,7 +4,7 @@
 #include <array>
 #include <bit>
 
-#include "bindings/raw_arrays.hpp"
+#include "bindings/borrowed.hpp"
 #include "random/splitmix.hpp"
 
 namespace fewbits::bindings {
@@ -33,9 +33,8 @@ class LabelTable {
 
   [[nodiscard]] py::object find(py::handle given) const {
     const py::object keys = as_tuple(given);
-    const py::ssize_t count = std::ssize(listed(keys));
-    py::object places = new_array(numpy().PyArray_Type_, dtype_of<py::ssize_t>(), {&count, 1});
-    auto* const found = reinterpret_cast<py::ssize_t*>(data_of(places));
+    auto places = fresh<py::ssize_t>(listed(keys).size());
+    auto* const found = places.mutable_data();
     search(listed(keys), [&](size_t i, size_t slot, uint32_t /*tag*/) {
       found[i] = slots_[slot].place == vacant ? nowhere : py::ssize_t{slots_[slot].place};
     });
@@ -100,7 +99,7 @@ class LabelTable {
         while (holds_another(slots_[slot], tag, some[i])) slot = (slot + 1) & mask;
         visit(first + i, slot, tag);
       }
-      if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+      check_signals();
     }
   }
 

@@ -1,9 +1,9 @@
 #include <cmath>
 
 #include "bindings/arrays.hpp"
+#include "bindings/borrowed.hpp"
 #include "bindings/input.hpp"
 #include "bindings/label_table.hpp"
-#include "bindings/raw_arrays.hpp"
 #include "bindings/secure.hpp"
 #include "privacy/gaussian.hpp"
 #include "privacy/kernels.hpp"
@@ -18,9 +18,8 @@ double cycles_for(size_t draws) { return privacy::cycles_per_draw * static_cast<
 
 py::object gaussian(size_t count, const py::function& source) {
   check_size(static_cast<double>(count) * sizeof(int64_t), "the noise");
-  const auto length = static_cast<py::ssize_t>(count);
-  py::object draws = new_array(numpy().PyArray_Type_, dtype_of<int64_t>(), {&length, 1});
-  const std::span target(reinterpret_cast<int64_t*>(data_of(draws)), count);
+  auto draws = fresh<int64_t>(count);
+  const std::span target(draws.mutable_data(), count);
   random::SecureBits bits = secure_bits(source, privacy::words_for(count));
   run_released(cycles_for(count), [&] { privacy::draw_gaussian(bits, target); });
   return draws;
